@@ -1,0 +1,1 @@
+"""Write a Transformer as a spreadsheet of live formulas, and prove it right."""

@@ -1,0 +1,13 @@
+"""The one exception that users are meant to see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class XlsxformerError(Exception):
+    """A job could not be done. The message names the cause and the remedy, on one line."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice that is spelled most like `word`."""
+    return max(choices, key=lambda c: difflib.SequenceMatcher(None, word.lower(), c).ratio())

@@ -1,0 +1,1 @@
+"""Matrices that know their NumPy value, their formula and their gradient."""

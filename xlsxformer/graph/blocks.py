@@ -1,0 +1,178 @@
+"""Blocks, the named and visible matrices of a workbook, and the graph that holds them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.expr import Array, Expr, below
+from xlsxformer.graph.formula import Formula, GraphError, Place, Split, Window
+
+# Only results hold formulas. Users type in inputs; tables are fixed, such as a vocabulary.
+Role = Literal["input", "weight", "table", "result"]
+Style = Literal["number", "integer", "text", "probability", "heat", "masked", "gradient"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One sheet's worth of blocks. Its texts are under `stage.<kind>` in the catalogue."""
+
+    kind: str
+    # "enc", "dec", "gen", "grad" or "after"; or, around the stacks, "front", "tokens", "out"
+    # and "explore".
+    stack: str
+    layer: int | None = None
+    sublayer: str | None = None  # "attn", "cross" or "ffn"
+    mirrors: "Stage | None" = None  # for a stage of gradients, the forward stage that it reverses
+
+
+FRONT = Stage("front", "front")
+
+
+@dataclass(frozen=True)
+class Caption:
+    """What is written beside a block. Its title and sentence are under `block.<kind>`."""
+
+    kind: str
+    equation: str = ""
+    style: Style = "number"
+    values: Mapping[str, object] = field(default_factory=dict)  # for the texts' placeholders
+    head: int | None = None  # blocks that differ only in their head are shown together
+
+
+@dataclass(frozen=True)
+class Between:
+    """An input takes a number in this range."""
+
+    low: float
+    high: float | None = None
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """An input takes one of these, or one of the entries of the block of this name."""
+
+    choices: tuple[str | int, ...] | str
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A formula, and the rows and columns of its block that it fills."""
+
+    rows: range
+    cols: range
+    formula: str  # without the leading "="
+    array: bool
+
+
+class Block(Expr):
+    """A matrix with a defined name. To the expressions that use it, it is a leaf."""
+
+    def __init__(
+        self,
+        name: str,
+        rows: Axis,
+        cols: Axis,
+        stage: Stage,
+        caption: Caption,
+        role: Role = "result",
+        load: Callable[[], Array] | None = None,
+        accepts: Between | OneOf | None = None,
+    ) -> None:
+        super().__init__(rows, cols)
+        self.name, self.stage, self.caption, self.role = name, stage, caption, role
+        self.accepts = accepts
+        self._load = load
+        # A result's expression: one band, or several where rows build on the rows above.
+        self.bands: list[Expr] = []
+
+    def __repr__(self) -> str:
+        return f"<{self.name} {self.rows.size}×{self.cols.size}>"
+
+    @property
+    def expr(self) -> Expr:
+        return below(self.bands)
+
+    @property
+    def filled(self) -> int:
+        """How many rows have an expression so far."""
+        return sum(band.rows.size for band in self.bands)
+
+    def value(self, *operands: Array) -> Array:
+        if self._load is None:
+            raise GraphError(f"{self.name} is used before it is computed")
+        return self._load()
+
+    def formula(self, window: Window) -> Formula:
+        place = window.places[self.name]
+        if (len(window.rows), len(window.cols)) == self.shape:
+            cells = self.name
+        else:
+            sheet = "" if place.sheet == window.sheet else f"'{place.sheet}'!"
+            cells = sheet + place.address(window.rows, window.cols)
+        if window.flipped == place.flipped or window.is_cell:
+            return Formula(cells)
+        return Formula(f"TRANSPOSE({cells})", array=True)
+
+    def tiles(self, places: Mapping[str, Place]) -> Iterator[Tile]:
+        """The formulas of a result: as few as its primitives allow."""
+        place = places[self.name]
+        rows, cols = map(range, self.shape)
+        return _tiles(self.expr, Window(rows, cols, place.flipped, place.sheet, places))
+
+
+def _tiles(expr: Expr, window: Window) -> Iterator[Tile]:
+    try:
+        formula = expr.formula(window)
+    except Split as split:
+        for piece in window.pieces(split):
+            yield from _tiles(expr, piece)
+    else:
+        yield Tile(window.rows, window.cols, formula.text, formula.array or not window.is_cell)
+
+
+def blocks_in(expr: Expr) -> list[Block]:
+    """The blocks that an expression reads, in the order in which it names them."""
+    if isinstance(expr, Block):
+        return [expr]
+    return list(dict.fromkeys(block for x in expr.operands for block in blocks_in(x)))
+
+
+class Graph:
+    """Blocks in reading order. A block's bands may read only what was added before them."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[str, Block] = {}
+        self.order: list[tuple[Block, Expr]] = []  # every band, in an order that computes them
+
+    def __getitem__(self, name: str) -> Block:
+        return self.blocks[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.blocks
+
+    @property
+    def stages(self) -> dict[Stage, list[Block]]:
+        stages: dict[Stage, list[Block]] = {FRONT: []}
+        for block in self.blocks.values():
+            stages.setdefault(block.stage, []).append(block)
+        return stages
+
+    def add(self, block: Block, expr: Expr | None = None) -> Block:
+        if block.name in self.blocks:
+            raise GraphError(f"two blocks are named {block.name}")
+        self.blocks[block.name] = block
+        if expr is not None:
+            self.extend(block, expr)
+        return block
+
+    def extend(self, block: Block, band: Expr) -> Expr:
+        """Give the block's next rows their expression, and return those rows."""
+        start = block.filled
+        stop = start + band.rows.size
+        if band.cols.size != block.cols.size or stop > block.rows.size:
+            raise GraphError(f"{band.shape} does not fit below row {start} of {block!r}")
+        block.bands.append(band)
+        self.order.append((block, band))
+        return block[start:stop]

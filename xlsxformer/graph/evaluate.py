@@ -1,0 +1,43 @@
+"""The values of a graph, by NumPy: a workbook's cached values, or one step of training."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+
+from xlsxformer.graph.blocks import Block, Graph, blocks_in
+from xlsxformer.graph.expr import Array, Expr
+
+Bands = list[tuple[Block, Expr]]
+
+
+def evaluate(graph: Graph) -> dict[str, Array]:
+    """The value of every result, by name."""
+    return run(graph.order, {})
+
+
+def needed(graph: Graph, wanted: Iterable[str], given: Collection[str] = ()) -> Bands:
+    """The bands that lead from the blocks whose values are given to those that are wanted."""
+    names, bands = set(wanted), []
+    for block, band in reversed(graph.order):
+        if block.name in names and block.name not in given:
+            names.update(used.name for used in blocks_in(band))
+            bands.append((block, band))
+    return bands[::-1]
+
+
+def run(bands: Bands, given: Mapping[str, Array]) -> dict[str, Array]:
+    """Compute the bands in turn. Given values replace a block's own and may be batches."""
+    values = dict(given)
+
+    def value(expr: Expr) -> Array:
+        if isinstance(expr, Block) and expr.name in values:
+            return values[expr.name]
+        return expr.value(*[value(operand) for operand in expr.operands])
+
+    with np.errstate(all="ignore"):  # the branch of an IF that a sheet would skip may fail
+        for block, band in bands:
+            rows = value(band)
+            rows = rows if rows.dtype == object else rows.astype(float, copy=False)
+            above = values.get(block.name)
+            values[block.name] = rows if above is None else np.concatenate([above, rows], axis=-2)
+    return values

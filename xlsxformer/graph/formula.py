@@ -1,0 +1,117 @@
+"""The pieces that primitives write formulas with."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from openpyxl.utils import get_column_letter
+
+# How tightly a formula's outermost operator binds.
+COMPARISON, JOIN, SUM, PRODUCT, ATOM = range(5)
+_LONGEST_LITERAL = 120  # Excel allows 255 UTF-16 units, and a character may take two
+
+
+class GraphError(Exception):
+    """The model's code asks for something that no sheet can do: a bug, not bad input."""
+
+
+class Formula(NamedTuple):
+    text: str  # without the leading "="
+    binds: int = ATOM
+    array: bool = False  # whether it must be entered as an array formula
+
+    def inside(self, binds: int) -> str:
+        """The text, in parentheses if an operator that binds this tightly would tear it."""
+        return self.text if self.binds >= binds else f"({self.text})"
+
+
+def literal(constant: float | str) -> Formula:
+    if not isinstance(constant, str):
+        number = repr(float(constant)).upper().removesuffix(".0")
+        return Formula(number, SUM if constant < 0 else ATOM)
+    starts = range(0, len(constant) or 1, _LONGEST_LITERAL)
+    pieces = [constant[start : start + _LONGEST_LITERAL].replace('"', '""') for start in starts]
+    return Formula("&".join(f'"{piece}"' for piece in pieces), JOIN if pieces[1:] else ATOM)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a block's first cell is. Rows and columns count from 1."""
+
+    sheet: str
+    row: int
+    col: int
+    flipped: bool = False  # the block is written transposed, as one wider than a sheet must be
+
+    def address(self, rows: range, cols: range) -> str:
+        """The A1 range of these rows and columns of the block."""
+        down, across = (cols, rows) if self.flipped else (rows, cols)
+        first, last = (
+            f"{get_column_letter(self.col + across[end])}{self.row + down[end]}" for end in (0, -1)
+        )
+        return first if first == last else f"{first}:{last}"
+
+
+class Split(Exception):
+    """One formula cannot fill the window. It must be cut at these offsets, as the sheet lies."""
+
+    def __init__(self, down: bool, offsets: Iterable[int]) -> None:
+        self.down, self.offsets = down, offsets
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The rows and columns of an expression that one formula is to compute."""
+
+    rows: range
+    cols: range
+    flipped: bool  # the formula is to give their transpose
+    sheet: str  # where the formula stands
+    places: Mapping[str, Place]
+
+    @property
+    def is_cell(self) -> bool:
+        return len(self.rows) == len(self.cols) == 1
+
+    def over(self, rows: range | None = None, cols: range | None = None) -> "Window":
+        return Window(rows or self.rows, cols or self.cols, self.flipped, self.sheet, self.places)
+
+    def whole(self, shape: tuple[int, int]) -> "Window":
+        return self.over(range(shape[0]), range(shape[1]))
+
+    def moved(self, down: int, right: int) -> "Window":
+        return self.over(
+            range(self.rows.start + down, self.rows.stop + down),
+            range(self.cols.start + right, self.cols.stop + right),
+        )
+
+    def transposed(self) -> "Window":
+        return Window(self.cols, self.rows, not self.flipped, self.sheet, self.places)
+
+    def broadcast_from(self, shape: tuple[int, int]) -> "Window":
+        """The window on an operand that may be a single row or column."""
+        return self.over(*(range(1) if size == 1 else None for size in shape))
+
+    def need_one_row(self) -> None:
+        if len(self.rows) > 1:
+            raise Split(not self.flipped, range(1, len(self.rows)))
+
+    def need_one_cell(self) -> None:
+        if not self.is_cell:
+            self.need_one_row()
+            self.transposed().need_one_row()
+
+    def split_at(self, rows: Iterable[int] = (), cols: Iterable[int] = ()) -> None:
+        """Ask for a cut before each of these rows and columns that lies inside the window."""
+        for span, edges, down in ((self.rows, rows, True), (self.cols, cols, False)):
+            if len(span) > 1 and (offsets := [e - span.start for e in edges if e in span[1:]]):
+                raise Split(down != self.flipped, offsets)
+
+    def pieces(self, split: Split) -> Iterator["Window"]:
+        cuts_rows = split.down != self.flipped
+        span = self.rows if cuts_rows else self.cols
+        for start, stop in pairwise([0, *split.offsets, len(span)]):
+            yield (
+                self.over(rows=span[start:stop]) if cuts_rows else self.over(cols=span[start:stop])
+            )

@@ -1,0 +1,53 @@
+"""Sheet functions of numbers, each with its derivative where the loss can pass through it."""
+
+import math
+
+import numpy as np
+
+from xlsxformer.graph.expr import Array, Expr, Function, Reduction
+from xlsxformer.graph.formula import SUM
+
+
+def _normal_cdf(x: Array) -> Array:
+    from scipy.special import ndtr  # slow to import, and only exact GELU needs it
+
+    return np.asarray(ndtr(x))
+
+
+def _choose(condition: Array, yes: Array, no: Array) -> Array:
+    return np.where(condition != 0, yes, no)
+
+
+EXP: Function = Function("EXP({0})", np.exp, (lambda g, x: g * EXP(x),))
+LN = Function("LN({0})", np.log, (lambda g, x: g / x,))
+SQRT: Function = Function("SQRT({0})", np.sqrt, (lambda g, x: g / (2 * SQRT(x)),))
+TANH: Function = Function("TANH({0})", np.tanh, (lambda g, x: g * (1 - TANH(x) * TANH(x)),))
+NORMSDIST = Function(
+    "NORMSDIST({0})", _normal_cdf, (lambda g, x: g * EXP(-0.5 * x * x) / math.sqrt(2 * math.pi),)
+)
+SIN = Function("SIN({0})", np.sin)
+COS = Function("COS({0})", np.cos)
+POWER = Function("POWER({0},{1})", np.power)
+ABS = Function("ABS({0})", np.abs)
+INT = Function("INT({0})", np.floor)
+MOD = Function("MOD({0},{1})", np.mod)
+
+# MAX and MIN collapse an array, and an IF that must broadcast fails in Gnumeric.
+MAX = Function("MAX({0},{1})", np.maximum, per_cell=True)
+MIN = Function("MIN({0},{1})", np.minimum, per_cell=True)
+IF = Function("IF({0},{1},{2})", _choose, per_cell=True)
+
+row_mean = Reduction("AVERAGE({0})", np.mean, lambda g, x: g / x.cols.size)
+# VARP divides by n, as LayerNorm does. VAR would divide by n - 1.
+row_variance = Reduction("VARP({0})", np.var, lambda g, x: g * 2 * (x - row_mean(x)) / x.cols.size)
+row_sum_of_squares = Reduction(
+    "SUMSQ({0})", lambda x, **how: np.sum(x * x, **how), lambda g, x: g * 2 * x
+)
+# A softmax subtracts its row's maximum, which cancels, so no gradient flows through it.
+row_max = Reduction("MAX({0})", np.max, lambda g, x: None)
+row_argmax = Reduction("MATCH(MAX({0}),{0},0)-1", np.argmax, binds=SUM)
+
+
+def indicator(condition: Expr) -> Expr:
+    """1 or 0 for TRUE or FALSE. The usual `--` does nothing in `formulas`."""
+    return condition * 1

@@ -1,0 +1,20 @@
+"""A model that is ready to be written as a workbook."""
+
+from dataclasses import dataclass
+
+from xlsxformer.spec import Spec, Weights, weight_shapes
+from xlsxformer.tokenizers.base import Tokenizer
+
+
+@dataclass(frozen=True)
+class Source:
+    spec: Spec
+    tokenizer: Tokenizer  # reads `in_text`
+    output_tokenizer: Tokenizer  # reads `in_target` and names the logits; may be `tokenizer`
+    weights: Weights  # may load each matrix only when it is asked for
+    remarks: tuple[str, ...] = ()  # what the user should be told, such as a change of weights
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, int]]:
+        sizes = len(self.tokenizer.vocabulary), len(self.output_tokenizer.vocabulary)
+        return weight_shapes(self.spec, *sizes)

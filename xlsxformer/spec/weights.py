@@ -1,0 +1,108 @@
+"""The weights that a spec calls for: their names, their shapes, and seeded values for them.
+
+Every weight is a matrix that multiplies from the right (`x @ w`); biases and gains are one row.
+"""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xlsxformer.spec.keys import Scoring, Spec
+
+Weights = Mapping[str, NDArray[np.floating[Any]]]
+Shapes = Iterator[tuple[str, tuple[int, int]]]
+
+
+def weight_shapes(spec: Spec, text_tokens: int, output_tokens: int) -> dict[str, tuple[int, int]]:
+    """The shape of each weight, given the sizes of the text's and the output's vocabularies."""
+    return dict(_model(spec, text_tokens, output_tokens))
+
+
+def seeded_weights(
+    shapes: Mapping[str, tuple[int, int]], seed: int
+) -> dict[str, NDArray[np.float64]]:
+    """Random weights of few digits. Each has its own stream, so an option moves no other weight."""
+    weights = {}
+    for name, (rows, cols) in shapes.items():
+        noise = np.random.default_rng([seed, zlib.crc32(name.encode())]).normal(size=(rows, cols))
+        if name.endswith(("_gain", "_bias")):
+            values = name.endswith("_gain") + 0.05 * noise
+        else:
+            looked_up = name.endswith(("_embed", "_pos", "_segment", "_relative"))
+            values = noise / np.sqrt(cols if looked_up else rows)
+        weights[name] = values.round(3)
+    return weights
+
+
+def _model(spec: Spec, text_tokens: int, output_tokens: int) -> Shapes:
+    d = spec.d_model
+    for stack in spec.stacks:
+        yield spec.embedding_of(stack), (text_tokens if stack == "enc" else output_tokens, d)
+        if spec.positions == "learned":
+            yield "w_pos", (spec.position_rows, d)
+        if spec.positions == "relative":
+            yield f"w_{stack}_relative", (spec.relative_buckets, spec.heads)
+        if spec.segment_embedding:
+            yield "w_segment", (1, d)
+        if spec.embedding_norm:
+            yield from _norm(spec, f"w_{stack}_embed_norm")
+        for layer in range(1, spec.layers_in(stack) + 1):
+            for sublayer in spec.sublayers_in(stack):
+                name = f"w_{stack}_{layer}_{sublayer}"
+                yield from (_ffn if sublayer == "ffn" else _attention)(spec, name)
+                if spec.norm != "none":
+                    yield from _norm(spec, f"{name}_norm")
+        if spec.norm == "before":
+            yield from _norm(spec, f"w_{stack}_norm")
+    if spec.compare_scoring:
+        for scoring in get_args(Scoring):
+            yield from _scoring(f"w_compare_{scoring}", scoring, spec.head_size)
+    if spec.pooling == "dense":
+        yield from _linear("w_pool", d, d, bias=True)
+    if spec.has_logits and not spec.tied_embeddings:
+        yield "w_out", (d, output_tokens)
+    if spec.has_logits and spec.output_bias:
+        yield "w_out_bias", (1, output_tokens)
+
+
+def _attention(spec: Spec, name: str) -> Shapes:
+    queries, keys = spec.heads * spec.head_size, spec.key_heads * spec.head_size
+    for part, width in (("q", queries), ("k", keys), ("v", keys)):
+        yield from _linear(f"{name}_{part}", spec.d_model, width, spec.attention_bias)
+    yield from _scoring(name, spec.scoring, spec.head_size)
+    yield from _linear(f"{name}_o", queries, spec.d_model, spec.attention_bias)
+
+
+def _scoring(name: str, scoring: Scoring, size: int) -> Shapes:
+    width = 1 if scoring == "concat" else size
+    if scoring != "dot":
+        yield f"{name}_score_q", (size, width)
+    if scoring in ("concat", "additive"):
+        yield f"{name}_score_k", (size, width)
+    if scoring == "additive":
+        yield f"{name}_score_v", (size, 1)
+
+
+def _ffn(spec: Spec, name: str) -> Shapes:
+    if spec.ffn == "single":
+        yield from _linear(name, spec.d_model, spec.d_model, spec.ffn_bias)
+        return
+    if spec.ffn == "gated":
+        yield from _linear(f"{name}_gate", spec.d_model, spec.d_ff, spec.ffn_bias)
+    yield from _linear(f"{name}_up", spec.d_model, spec.d_ff, spec.ffn_bias)
+    yield from _linear(f"{name}_down", spec.d_ff, spec.d_model, spec.ffn_bias)
+
+
+def _norm(spec: Spec, name: str) -> Shapes:
+    yield f"{name}_gain", (1, spec.d_model)
+    if spec.norm_kind == "layer":
+        yield f"{name}_bias", (1, spec.d_model)
+
+
+def _linear(name: str, rows: int, cols: int, bias: bool) -> Shapes:
+    yield name, (rows, cols)
+    if bias:
+        yield f"{name}_bias", (1, cols)

@@ -1,0 +1,1 @@
+"""The .xlsx file: laying it out, writing it and reading it back."""
