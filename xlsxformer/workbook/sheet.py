@@ -1,0 +1,165 @@
+"""A sheet as plain data: what the layout fills in and `package.save` writes.
+
+Rows and columns of a sheet count from 1. Colours are "RRGGBB".
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from openpyxl.chart._chart import ChartBase
+from openpyxl.formatting.rule import Rule
+from openpyxl.utils import get_column_letter, quote_sheetname
+from openpyxl.worksheet.datavalidation import DataValidation
+
+MAX_ROWS, MAX_COLS = 1_048_576, 16_384
+
+# Two-dimensional. Numbers, or dtype object with str, int, float, bool, and None for a blank.
+Values = NDArray[Any]
+
+
+class Edge(NamedTuple):
+    """One side of a cell's border."""
+
+    style: Literal["hair", "thin", "medium", "thick", "dashed", "dotted", "double"] = "thin"
+    color: str = "000000"
+
+
+@dataclass(frozen=True)
+class Look:
+    """How cells appear."""
+
+    font: str = "Calibri"
+    size: float = 11
+    bold: bool = False
+    italic: bool = False
+    underline: bool = False
+    color: str = "000000"
+    fill: str | None = None
+    left: Edge | None = None
+    right: Edge | None = None
+    top: Edge | None = None
+    bottom: Edge | None = None
+    horizontal: Literal["left", "center", "right", "centerContinuous"] | None = None
+    vertical: Literal["top", "center", "bottom"] | None = None
+    wrap: bool = False
+    shrink: bool = False
+    indent: int = 0
+    rotation: int = 0
+    number_format: str = "General"
+    locked: bool = True
+
+
+class Span(NamedTuple):
+    """A rectangle of cells: its first row and column, and its size."""
+
+    row: int
+    col: int
+    height: int = 1
+    width: int = 1
+
+    @property
+    def ref(self) -> str:
+        """As in "B2:D7"."""
+        return self._address("")
+
+    def on(self, title: str) -> str:
+        """As in "'Tokens'!$B$2:$D$7": for a defined name, a link or a chart."""
+        return f"{quote_sheetname(title)}!{self._address('$')}"
+
+    def _address(self, fix: str) -> str:
+        first = f"{fix}{get_column_letter(self.col)}{fix}{self.row}"
+        if self.height == self.width == 1:
+            return first
+        last_col = get_column_letter(self.col + self.width - 1)
+        return f"{first}:{fix}{last_col}{fix}{self.row + self.height - 1}"
+
+
+class Fill(NamedTuple):
+    """A formula, and the rows and columns of its grid that it fills, counted from 0."""
+
+    rows: range
+    cols: range
+    formula: str  # without the leading "="
+    array: bool = False  # a formula that fills several cells is always an array formula
+
+
+@dataclass(frozen=True, eq=False)
+class Lazy:
+    """Values that are loaded when they are written, and then let go."""
+
+    shape: tuple[int, int]
+    load: Callable[[], Values]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A rectangle of cells with one look. Under a formula, the values are its cached results.
+
+    Text is always written as text, whatever it starts with. A constant "" is a blank.
+
+    `bulk` is for large tables of constant numbers. Their cells are written with neither an
+    address nor a style, which halves the file. The look goes to the grid's rows instead, so it
+    also shows in any cell of those rows that no grid covers.
+    """
+
+    row: int
+    col: int
+    values: Values | Lazy
+    look: Look = Look()
+    formulas: Iterable[Fill] = ()  # read once, when the grid is written
+    bulk: bool = False
+
+    @property
+    def span(self) -> Span:
+        return Span(self.row, self.col, *self.values.shape)
+
+
+class Link(NamedTuple):
+    """Cells that jump to a place in this workbook: a defined name, or `Span.on(title)`."""
+
+    span: Span
+    target: str
+    tip: str | None = None
+
+
+@dataclass
+class Printing:
+    landscape: bool = True
+    fit_width: bool = True  # shrink to one page across
+    area: Span | None = None
+    title_rows: int = 0  # how many of the first rows are repeated on each page
+    breaks: list[int] = field(default_factory=list)  # a new page starts below each of these rows
+    footer: str = ""  # in Excel's codes: &A is the sheet's title, &P the page
+
+
+@dataclass
+class Sheet:
+    title: str
+    grids: list[Grid] = field(default_factory=list)  # in any order; no two may overlap
+    widths: dict[int, float] = field(default_factory=dict)  # by column, in characters
+    default_width: float | None = None
+    heights: dict[int, float] = field(default_factory=dict)  # by row, in points
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_cols: set[int] = field(default_factory=set)
+    merges: list[Span] = field(default_factory=list)  # Excel forbids them over an array formula
+    freeze: tuple[int, int] = (0, 0)  # how many rows and columns stay in view
+    selected: Span | None = None  # where the cursor starts
+    tab_color: str | None = None
+    gridlines: bool = False
+    zoom: int = 100
+    hidden: bool = False
+    protected: bool = False  # without a password; a look that is not `locked` stays editable
+    links: list[Link] = field(default_factory=list)
+    rules: list[tuple[Span, Rule]] = field(default_factory=list)  # the first has most priority
+    validations: list[tuple[Span, DataValidation]] = field(default_factory=list)
+    charts: list[tuple[Span, ChartBase]] = field(default_factory=list)  # each covers its span
+    printing: Printing = field(default_factory=Printing)
+
+
+def cell(row: int, col: int, value: object, look: Look, formula: Fill | str | None = None) -> Grid:
+    """A grid of one cell. With a formula, the value is its cached result."""
+    fill = Fill(range(1), range(1), formula) if isinstance(formula, str) else formula
+    return Grid(row, col, np.full((1, 1), value, dtype=object), look, [fill] if fill else ())
