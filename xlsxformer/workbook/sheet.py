@@ -61,6 +61,16 @@ class Span(NamedTuple):
     width: int = 1
 
     @property
+    def bottom(self) -> int:
+        """The first row below the span."""
+        return self.row + self.height
+
+    @property
+    def right(self) -> int:
+        """The first column to the right of the span."""
+        return self.col + self.width
+
+    @property
     def ref(self) -> str:
         """As in "B2:D7"."""
         return self._address("")
@@ -100,9 +110,8 @@ class Grid:
 
     Text is always written as text, whatever it starts with. A constant "" is a blank.
 
-    `bulk` is for large tables of constant numbers. Their cells are written with neither an
-    address nor a style, which halves the file. The look goes to the grid's rows instead, so it
-    also shows in any cell of those rows that no grid covers.
+    `bulk` is for large tables of constant numbers. Only the first cell of each row is written with
+    its address, which makes the file a third smaller but is more than some libraries can read.
     """
 
     row: int
@@ -115,6 +124,9 @@ class Grid:
     @property
     def span(self) -> Span:
         return Span(self.row, self.col, *self.values.shape)
+
+    def load(self) -> Values:
+        return self.values.load() if isinstance(self.values, Lazy) else self.values
 
 
 class Link(NamedTuple):

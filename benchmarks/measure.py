@@ -1,0 +1,140 @@
+"""What the benchmarks share: the cost of a job in a fresh process, and a table of results."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+GB = 1e9
+_SAMPLE_EVERY = 0.05  # seconds
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # by the clock
+    cpu_seconds: float  # of all threads and child processes
+    peak_bytes: int  # the most memory that the process and its children held at once
+    result: Any  # what the function returned, or what the command printed
+
+
+def command(*arguments: object, succeeds: bool = True) -> Cost:
+    """Run a command. Unless `succeeds` is false, a failure ends the benchmark."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        start = time.perf_counter()
+        child = subprocess.Popen([str(a) for a in arguments], stdout=output, stderr=output)
+        peak, cpu_before = 0, _cpu_of_children()
+        while child.returncode is None:
+            peak = max(peak, _memory_of_tree(child.pid))
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_SAMPLE_EVERY)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        cost = Cost(seconds, _cpu_of_children() - cpu_before, peak, output.read())
+    if succeeds and child.returncode:
+        sys.exit(f"{child.args!r} failed:\n{cost.result}")
+    return cost
+
+
+def xlsxformer(*arguments: object, succeeds: bool = True) -> Cost:
+    """Run the command line as a user does, start-up included."""
+    program = "from xlsxformer.cli import main; main()"
+    return command(sys.executable, "-c", program, *arguments, succeeds=succeeds)
+
+
+def function(job: Callable[..., Any], *arguments: object) -> Cost:
+    """Call a module-level function in a new interpreter. Start-up is left out of the times."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pid, peak = pool.submit(os.getpid).result(), 0
+        running = pool.submit(_timed, job, arguments)
+        while not running.done():
+            peak = max(peak, _memory_of_tree(pid))
+            time.sleep(_SAMPLE_EVERY)
+        seconds, cpu_seconds, result = running.result()
+    return Cost(seconds, cpu_seconds, peak, result)
+
+
+def _timed(job: Callable[..., Any], arguments: Sequence[object]) -> tuple[float, float, Any]:
+    start, cpu_start = time.perf_counter(), time.process_time() + _cpu_of_children()
+    result = job(*arguments)
+    return time.perf_counter() - start, time.process_time() + _cpu_of_children() - cpu_start, result
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def _memory_of_tree(pid: int) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+    return total
+
+
+class Table:
+    """Prints Markdown rows as they are measured. `finish` exits with 1 if a target was missed."""
+
+    def __init__(self) -> None:
+        self._missed = False
+        self._print("what", "measured", "baseline", "ratio", "target", "met")
+        self._print(*["---"] * 6)
+
+    def faster(
+        self, what: str, ours: float, baseline: float, times: float, unit: str = "s"
+    ) -> None:
+        """Ours must be at least this many times as fast as the baseline."""
+        ratio = baseline / ours
+        self._row(what, ours, baseline, unit, ratio, f"at least {times:g}× as fast", ratio >= times)
+
+    def within(
+        self, what: str, ours: float, baseline: float, times: float, unit: str = "s"
+    ) -> None:
+        """Ours must be at most this many times the baseline."""
+        ratio = ours / baseline
+        self._row(what, ours, baseline, unit, ratio, f"at most {times:.3g}×", ratio <= times)
+
+    def at_most(self, what: str, ours: float, limit: float, unit: str) -> None:
+        self._row(what, ours, None, unit, None, f"at most {limit:g} {unit}", ours <= limit)
+
+    def note(self, what: str, ours: float, unit: str) -> None:
+        """A figure without a target."""
+        self._print(what, _figure(ours, unit), "", "", "", "")
+
+    def finish(self) -> None:
+        sys.exit(int(self._missed))
+
+    def _row(
+        self,
+        what: str,
+        ours: float,
+        baseline: float | None,
+        unit: str,
+        ratio: float | None,
+        target: str,
+        met: bool,
+    ) -> None:
+        self._missed |= not met
+        figures = _figure(ours, unit), _figure(baseline, unit), _figure(ratio, "")
+        self._print(what, *figures, target, "yes" if met else "NO")
+
+    @staticmethod
+    def _print(*cells: str) -> None:
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+def _figure(number: float | None, unit: str) -> str:
+    if number is None:
+        return ""
+    return f"{number:{',.0f' if number >= 100 else '.3g'}} {unit}".strip()

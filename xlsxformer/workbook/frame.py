@@ -1,0 +1,162 @@
+"""Everything in a workbook but its cells. openpyxl writes that."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from io import BytesIO
+from itertools import groupby
+from zipfile import ZipFile
+
+from openpyxl import Workbook
+from openpyxl.cell import Cell
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Protection, Side
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.indexed_list import IndexedList
+from openpyxl.workbook.defined_name import DefinedName
+from openpyxl.worksheet.cell_range import MultiCellRange
+from openpyxl.worksheet.dimensions import ColumnDimension
+from openpyxl.worksheet.hyperlink import Hyperlink
+from openpyxl.worksheet.pagebreak import Break
+from openpyxl.worksheet.properties import PageSetupProperties
+from openpyxl.worksheet.worksheet import Worksheet
+
+from xlsxformer.workbook.cells import coded
+from xlsxformer.workbook.charts import placed_chart
+from xlsxformer.workbook.sheet import Edge, Look, Printing, Sheet, Span
+
+_DEFAULT_WIDTH = 9.14  # Excel's own, for a hidden column that is shown again
+_MAX_BREAKS = 1023  # Excel's limit; further down, pages break by themselves
+
+
+def frame(
+    sheets: Sequence[Sheet], names: Mapping[str, str], base: Look
+) -> tuple[dict[str, bytes], dict[Look, int]]:
+    """The parts of a package whose sheets are empty, by name; and each look's style number."""
+    book = Workbook()
+    book.remove(book.worksheets[0])
+    # openpyxl has no public way to set the font of empty cells, which widths are measured in.
+    book._fonts = IndexedList([_font(base)])  # type: ignore[attr-defined]
+    book._named_styles["Normal"].font = _font(base)  # type: ignore[attr-defined]
+    book.calculation.fullCalcOnLoad = True
+    by_title = {sheet.title: sheet for sheet in sheets}
+    for sheet in sheets:
+        page = book.create_sheet(sheet.title)
+        if page.title != sheet.title:
+            raise ValueError(f"two sheets are titled {sheet.title}")
+        _set_view(page, sheet)
+        _set_columns(page, sheet)
+        _set_features(page, sheet)
+        _set_printing(page, sheet.printing)
+        for span, chart in sheet.charts:
+            page.add_chart(placed_chart(chart, span, by_title))
+    for name, cells in names.items():
+        book.defined_names[name] = DefinedName(name, attr_text=cells)
+    styles = _styles(book.worksheets[0], (grid.look for sheet in sheets for grid in sheet.grids))
+    book.save(buffer := BytesIO())
+    with ZipFile(buffer) as package:
+        return {name: package.read(name) for name in package.namelist()}, styles
+
+
+def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
+    styles = {}
+    for look in dict.fromkeys(looks):
+        cell = Cell(page, 1, 1)
+        cell.font = _font(look)
+        if look.fill:
+            cell.fill = PatternFill("solid", fgColor=f"FF{look.fill}")
+        edges = map(_side, (look.left, look.right, look.top, look.bottom))
+        cell.border = Border(*edges, diagonal=Side())  # type: ignore[misc,arg-type]
+        cell.alignment = Alignment(
+            horizontal=look.horizontal,
+            vertical=look.vertical,
+            wrap_text=look.wrap or None,
+            shrink_to_fit=look.shrink or None,
+            indent=look.indent,
+            text_rotation=look.rotation,
+        )
+        cell.number_format = look.number_format
+        cell.protection = Protection(locked=look.locked)
+        styles[look] = cell.style_id
+    return styles
+
+
+def _font(look: Look) -> Font:
+    return Font(
+        name=look.font,
+        size=look.size,
+        bold=look.bold,
+        italic=look.italic,
+        underline="single" if look.underline else None,
+        color=f"FF{look.color}",
+    )
+
+
+def _side(edge: Edge | None) -> Side:
+    return Side(edge.style, f"FF{edge.color}") if edge else Side()
+
+
+def _set_view(page: Worksheet, sheet: Sheet) -> None:
+    view = page.sheet_view
+    view.showGridLines, view.zoomScale = sheet.gridlines, sheet.zoom
+    rows, cols = sheet.freeze
+    page.freeze_panes = Span(rows + 1, cols + 1).ref
+    if sheet.selected:  # The last selection is that of the pane that scrolls.
+        view.selection[-1].activeCell = view.selection[-1].sqref = Span(*sheet.selected[:2]).ref
+    if sheet.tab_color:
+        page.sheet_properties.tabColor = f"FF{sheet.tab_color}"
+    if sheet.hidden:
+        page.sheet_state = "hidden"
+    if sheet.protected:
+        page.protection.sheet = True
+        page.protection.formatColumns = page.protection.formatRows = False  # False allows it
+
+
+def _set_columns(page: Worksheet, sheet: Sheet) -> None:
+    page.sheet_format.defaultColWidth = sheet.default_width
+    usual = sheet.default_width or _DEFAULT_WIDTH
+    columns = enumerate(sorted(sheet.widths.keys() | sheet.hidden_cols))
+    # Along a run of neighbours, a column's number and its place in the list differ by the same.
+    runs = groupby(
+        columns,
+        key=lambda c: (c[1] - c[0], sheet.widths.get(c[1], usual), c[1] in sheet.hidden_cols),
+    )
+    for (_, width, hidden), run in runs:
+        cols = [col for _, col in run]
+        letter = get_column_letter(cols[0])
+        page.column_dimensions[letter] = ColumnDimension(
+            page, letter, width=width, hidden=hidden, min=cols[0], max=cols[-1]
+        )
+
+
+def _set_features(page: Worksheet, sheet: Sheet) -> None:
+    merges = [span.ref for span in sheet.merges if span.height * span.width > 1]
+    page.merged_cells = MultiCellRange(" ".join(merges))
+    for span, target, tip in sheet.links:
+        link = Hyperlink(span.ref, location=target, tooltip=tip and coded(tip))
+        page.cell(span.row, span.col).hyperlink = link
+        link.ref = span.ref  # openpyxl has narrowed it to one cell
+    # Rules and validations are copied because openpyxl writes into them, and sheets share them.
+    for priority, (span, rule) in enumerate(sheet.rules, 1):
+        own = copy(rule)
+        own.priority, own.dxf = priority, rule.dxf
+        page.conditional_formatting.add(span.ref, own)
+    for span, validation in sheet.validations:
+        validation = copy(validation)
+        validation.sqref = MultiCellRange(span.ref)
+        page.add_data_validation(validation)
+
+
+def _set_printing(page: Worksheet, printing: Printing) -> None:
+    page.page_setup.orientation = "landscape" if printing.landscape else "portrait"
+    page.page_margins.left = page.page_margins.right = 0.4
+    page.page_margins.top, page.page_margins.bottom = 0.5, 0.6
+    page.page_margins.header = page.page_margins.footer = 0.3
+    if printing.fit_width:
+        page.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
+        page.page_setup.fitToWidth, page.page_setup.fitToHeight = 1, 0
+    if printing.area:
+        page.print_area = printing.area.ref
+    if printing.title_rows:
+        page.print_title_rows = f"1:{printing.title_rows}"
+    page.row_breaks.brk = [Break(row) for row in sorted(set(printing.breaks))[:_MAX_BREAKS]]
+    if printing.footer and page.oddFooter is not None:
+        page.oddFooter.center.text = printing.footer

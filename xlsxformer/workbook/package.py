@@ -1,0 +1,130 @@
+"""Sheets to an .xlsx file: openpyxl's frame, with the cells streamed into it."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import prod
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from tqdm import tqdm
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.files import atomic_file
+from xlsxformer.workbook.archive import is_untouched, sealed_archive
+from xlsxformer.workbook.cells import coded, sheet_data
+from xlsxformer.workbook.frame import frame
+from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Look, Sheet, Span
+
+__all__ = ["expected_size", "is_untouched", "save"]
+
+# Bytes for a cell: in the file, on average; and before compression, at most (formulas aside).
+_BULK_PACKED, _OTHER_PACKED = 5.3, 12
+_BULK_UNPACKED, _OTHER_UNPACKED = 38, 200
+_SHEET_PACKED = 3000
+
+_SCHEMAS = "http://schemas.openxmlformats.org"
+_APPLICATION = (
+    f'<Properties xmlns="{_SCHEMAS}/officeDocument/2006/extended-properties">'
+    "<Application>xlsxformer</Application></Properties>"
+)
+_CORE = (
+    f'<cp:coreProperties xmlns:cp="{_SCHEMAS}/package/2006/metadata/core-properties" '
+    'xmlns:dc="http://purl.org/dc/elements/1.1/">'
+    "<dc:title>{title}</dc:title><dc:creator>xlsxformer</dc:creator></cp:coreProperties>"
+)
+_DECLARATION = b'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
+# Excel would put a green corner on a token such as "1", and on a formula over part of a block.
+_NO_WARNINGS = (
+    b'<ignoredErrors><ignoredError sqref="%b" numberStoredAsText="1" formula="1" '
+    b'formulaRange="1" twoDigitTextYear="1"/></ignoredErrors>'
+)
+
+
+def save(
+    path: str | Path,
+    sheets: Sequence[Sheet],
+    names: Mapping[str, str],
+    *,
+    base: Look = Look(),  # noqa: B008 (a look is frozen)
+    title: str = "",
+    progress: bool = False,
+) -> None:
+    """Write the workbook, or nothing. The same arguments give the same bytes.
+
+    `names` maps each defined name to its cells, and `base` gives the workbook its default font.
+    """
+    extents = [_extent(sheet) for sheet in sheets]
+    total = sum(_count(grid) for sheet in sheets for grid in sheet.grids)
+    with (
+        atomic_file(path) as file,
+        sealed_archive(file) as archive,
+        tqdm(
+            desc="Writing",
+            total=total,
+            unit=" cells",
+            unit_scale=True,
+            delay=1,
+            leave=False,
+            disable=not progress,
+        ) as bar,
+    ):
+        parts, styles = frame(sheets, names, base)
+        parts["docProps/app.xml"] = _APPLICATION.encode()
+        parts["docProps/core.xml"] = _CORE.format(title=escape(coded(title))).encode()
+        shells = {
+            name: parts.pop(name)
+            for name in (f"xl/worksheets/sheet{n + 1}.xml" for n in range(len(sheets)))
+        }
+        # Programs that tell a file's type by its first bytes look for this order.
+        for name in dict.fromkeys(
+            ["[Content_Types].xml", "_rels/.rels", "xl/workbook.xml", *parts]
+        ):
+            archive.add(name, [_declared(parts[name])])
+        for (name, shell), sheet, extent in zip(shells.items(), sheets, extents, strict=True):
+            xml = _sheet_xml(shell, extent, sheet_data(sheet, styles), bar.update)
+            archive.add(name, xml, at_most=round(_weigh(sheet, _BULK_UNPACKED, _OTHER_UNPACKED)))
+
+
+def expected_size(sheets: Sequence[Sheet]) -> int:
+    """Roughly how many bytes `save` will write. Loads no values."""
+    return round(sum(_SHEET_PACKED + _weigh(s, _BULK_PACKED, _OTHER_PACKED) for s in sheets))
+
+
+def _sheet_xml(
+    shell: bytes,
+    extent: Span,
+    rows: Iterator[tuple[bytes, int]],
+    written: Callable[[int], object],
+) -> Iterator[bytes]:
+    ref = extent.ref.encode()
+    head, tail = re.split(rb"<sheetData\s*/>|<sheetData>.*</sheetData>", shell, flags=re.DOTALL)
+    yield _declared(re.sub(rb'(?<=<dimension ref=")[^"]*', ref, head)) + b"<sheetData>"
+    for xml, cells in rows:
+        yield xml
+        written(cells)
+    tail = re.sub(rb"(?=<drawing |</worksheet>)", _NO_WARNINGS % ref, tail, count=1)
+    yield b"</sheetData>" + tail
+
+
+def _declared(xml: bytes) -> bytes:
+    return xml if xml.startswith(b"<?xml") else _DECLARATION + xml
+
+
+def _extent(sheet: Sheet) -> Span:
+    """From A1 to the sheet's last row and column."""
+    spans = [grid.span for grid in sheet.grids if _count(grid)] or [Span(1, 1)]
+    rows, cols = max(s.bottom for s in spans) - 1, max(s.right for s in spans) - 1
+    if rows > MAX_ROWS or cols > MAX_COLS:
+        raise XlsxformerError(
+            f"The sheet {sheet.title} would have {rows:,} rows and {cols:,} columns, and Excel "
+            f"allows {MAX_ROWS:,} and {MAX_COLS:,}. Make the model smaller."
+        )
+    return Span(1, 1, rows, cols)
+
+
+def _weigh(sheet: Sheet, bulk: float, other: float) -> float:
+    return sum(_count(grid) * (bulk if grid.bulk else other) for grid in sheet.grids)
+
+
+def _count(grid: Grid) -> int:
+    return prod(grid.values.shape)
