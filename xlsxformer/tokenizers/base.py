@@ -13,6 +13,7 @@ class Tokenizer(ABC):
     # The token of each row of the embedding, as a sheet shows it. The spec's start, end and
     # unknown tokens are found here by their text.
     vocabulary: Sequence[str]
+    unknown_row: int | None = None  # the row of whatever has none of its own
 
     @abstractmethod
     def encode(self, text: str) -> list[int]:

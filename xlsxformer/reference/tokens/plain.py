@@ -1,0 +1,34 @@
+"""`chars` and `words`."""
+
+from xlsxformer.reference.tokens.side import Side, Tokens, padded
+
+
+def _is_blank(char: str) -> bool:
+    return char.isspace() and char not in "\x1c\x1d\x1e\x1f"  # Unicode's White_Space
+
+
+def read_plain(side: Side) -> Tokens:
+    vocabulary, size = side.texts("vocab"), side.spec.max_tokens
+    if side.kind == "chars":
+        tokens = [char for char in side.typed if not _is_blank(char) or char in vocabulary]
+        side.note("clean", ["".join(tokens)])
+        side.note("tokens", padded(tokens, size))
+    else:
+        spaced = "".join(" " if _is_blank(char) else char for char in side.typed)
+        tokens = [word for word in spaced.split(" ") if word]
+        side.note("clean", [" ".join(tokens)])
+        for row, word in enumerate(padded(tokens, size)):
+            side.note("rest", [" ".join(tokens[row:])], row)
+            side.note("tokens", [word], row)
+
+    kept, stand_in = tokens[:size], side.spec.unknown_token
+    missing = vocabulary.index(stand_in) if stand_in and stand_in in vocabulary else "?"
+    ids = [vocabulary.index(token) if token in vocabulary else missing for token in kept]
+    rows = padded([id_ if isinstance(id_, int) else 0 for id_ in ids], size, 0)
+    unknown = [token for token in kept if token not in vocabulary]
+    side.note("ids", padded(ids, size))
+    side.note("rows", rows)
+    side.note("unknown", padded([int(token in unknown) for token in kept], size, 0))
+    side.note("count", [len(tokens)])
+    problem = side.message("unknown", token=unknown[0][:40]) if unknown else ""
+    return side.conclude(len(tokens), rows, padded(kept, size), other=problem)

@@ -1,0 +1,87 @@
+"""The tokenizers that need no table but their vocabulary: `chars` and `words`."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.tokenizers.base import Tokenizer
+
+# Unicode's White_Space property. Python's `str.split` takes four control characters besides.
+WHITE_SPACE = (
+    " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000"
+)
+
+
+class Plain(Tokenizer):
+    """A token's id is its place in the vocabulary."""
+
+    separator: str  # what stands between two tokens in a text
+
+    def __init__(self, vocabulary: Sequence[str], unknown: str = "") -> None:
+        self.vocabulary = tuple(vocabulary)
+        self._ids = {token: row for row, token in enumerate(vocabulary)}
+        self.unknown_row = self._ids.get(unknown)
+
+    @staticmethod
+    @abstractmethod
+    def split(text: str) -> list[str]:
+        """The tokens of a text, whatever the vocabulary."""
+
+    @staticmethod
+    @abstractmethod
+    def check(token: str) -> None:
+        """Refuse an entry of the vocabulary that no text could give."""
+
+    def tokens(self, text: str) -> list[str]:
+        return self.split(text)
+
+    def encode(self, text: str) -> list[int]:
+        return [self._ids.get(token, self.unknown_row or 0) for token in self.tokens(text)]
+
+    def decode(self, rows: Sequence[int]) -> str:
+        return self.separator.join(self.vocabulary[row] for row in rows)
+
+
+class Chars(Plain):
+    """One token a character. White space counts only where the vocabulary has it."""
+
+    separator = ""
+
+    @staticmethod
+    def split(text: str) -> list[str]:
+        return list(text)
+
+    @staticmethod
+    def check(token: str) -> None:
+        if len(token) != 1 and not re.fullmatch("<.+>", token):
+            raise XlsxformerError(
+                f"vocabulary: {token!r} is not one character, so the chars tokenizer never gives "
+                'it. List its characters one by one, or use tokenizer = "words".'
+            )
+
+    @property
+    def skipped(self) -> list[str]:
+        return [blank for blank in WHITE_SPACE if blank not in self._ids]
+
+    def tokens(self, text: str) -> list[str]:
+        return [char for char in text if char in self._ids or char not in WHITE_SPACE]
+
+
+class Words(Plain):
+    """A token is whatever stands between runs of white space. Letter case matters."""
+
+    separator = " "
+
+    @staticmethod
+    def split(text: str) -> list[str]:
+        return re.findall(f"[^{WHITE_SPACE}]+", text)
+
+    @staticmethod
+    def check(token: str) -> None:
+        if Words.split(token) != [token]:
+            raise XlsxformerError(
+                f"vocabulary: {token!r} is not one word, so the words tokenizer never gives it. "
+                "List each word by itself, without spaces."
+            )
