@@ -1,0 +1,41 @@
+"""Fixtures and markers for all tests."""
+
+import os
+import shutil
+
+import pytest
+
+from xlsxformer.engines.soffice import find_soffice
+
+APPLICATIONS = {"libreoffice": find_soffice, "gnumeric": lambda: shutil.which("ssconvert")}
+
+
+def pytest_configure(config):
+    for name in APPLICATIONS:
+        config.addinivalue_line("markers", f"{name}: needs it; skipped without it, except in CI")
+
+
+def pytest_runtest_setup(item):
+    for name, find in APPLICATIONS.items():
+        if item.get_closest_marker(name) and not find():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """`built("gpt", lang="zh")` is the path of that workbook, built once for all tests.
+
+    It takes the arguments of `build_workbook`. Edit only copies: see `tests.support.edited`.
+    """
+    from xlsxformer.build import build_workbook
+
+    paths = {}
+
+    def build(source, **options):
+        key = repr((source, sorted(options.items())))
+        if key not in paths:
+            output = tmp_path_factory.mktemp("built") / "book.xlsx"
+            paths[key] = build_workbook(source, output, **options).path
+        return paths[key]
+
+    return build

@@ -1,0 +1,14 @@
+"""What tests do to a workbook in a user's place."""
+
+from tests.support.editing import Editor, edited
+from tests.support.making import make_workbook
+from tests.support.resaving import resave_in_gnumeric, resave_in_libreoffice, resave_in_openpyxl
+
+__all__ = [
+    "Editor",
+    "edited",
+    "make_workbook",
+    "resave_in_gnumeric",
+    "resave_in_libreoffice",
+    "resave_in_openpyxl",
+]

@@ -1,0 +1,37 @@
+"""Open a workbook in another program and save it again. Each function returns `target`."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import openpyxl
+
+from xlsxformer.engines.soffice import run_soffice
+
+
+def resave_in_libreoffice(source, target):
+    """It recalculates. The target's suffix chooses the format: .xlsx, .ods, .xls or .pdf."""
+    kind = Path(target).suffix[1:]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        output = run_soffice(["--convert-to", kind, "--outdir", folder, source], folder / "p", 300)
+        saved = folder / f"{Path(source).stem}.{kind}"
+        assert saved.exists(), output
+        shutil.move(saved, target)
+    return target
+
+
+def resave_in_gnumeric(source, target):
+    """It recalculates."""
+    command = ["ssconvert", "--recalc", "--export-type=Gnumeric_Excel:xlsx2", source, target]
+    subprocess.run(command, check=True, capture_output=True, timeout=300)
+    return target
+
+
+def resave_in_openpyxl(source, target, change=lambda workbook: None):
+    """It drops the cached values. `change` may edit the openpyxl workbook first."""
+    workbook = openpyxl.load_workbook(source)
+    change(workbook)
+    workbook.save(target)
+    return target

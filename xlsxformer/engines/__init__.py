@@ -1,0 +1,34 @@
+"""From a workbook to its recalculated blocks."""
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from xlsxformer.engines.libreoffice import recalculate_in_libreoffice
+from xlsxformer.engines.results import Circular, Unsupported
+from xlsxformer.engines.saved import saved_values
+from xlsxformer.errors import XlsxformerError, nearest
+from xlsxformer.workbook.read import Values, Workbook
+
+__all__ = ["ENGINES", "Circular", "Engine", "Unsupported", "recalculate"]
+
+Engine = Literal["formulas", "libreoffice", "saved"]
+ENGINES: tuple[str, ...] = get_args(Engine)
+
+
+def recalculate(
+    book: Workbook, engine: str = "formulas", progress: bool = False
+) -> Mapping[str, Values]:
+    """The values of every named block, in the form of `book.stored`."""
+    if engine not in ENGINES:
+        raise XlsxformerError(
+            f"engine: {engine!r} is not one of {', '.join(ENGINES)}. "
+            f"The nearest is {nearest(engine, ENGINES)}."
+        )
+    book.load(progress)
+    if engine == "saved":
+        return saved_values(book)
+    if engine == "libreoffice":
+        return recalculate_in_libreoffice(book, progress)
+    from xlsxformer.engines.blockwise import Evaluator  # `formulas` takes a second to import
+
+    return Evaluator(book).run(progress=progress)

@@ -1,0 +1,160 @@
+"""The functions of the `formulas` package, called by the shortest way that gives their result.
+
+The package wraps each function's arithmetic, its kernel, in layers that check every element in
+Python. A float64 array cannot hold an error, a text or a blank, so it goes straight to the kernel.
+Anything unusual takes the whole way. This reaches into the package, hence its narrow version range.
+"""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from formulas import get_functions
+from formulas.errors import BaseError
+from formulas.functions import Array, wrap_ufunc
+from formulas.functions.operators import OPERATORS
+
+from xlsxformer.engines.blockwise.values import ERRORS, Value, tidy
+from xlsxformer.workbook.read import Values
+
+_ARITHMETIC = {"+", "-", "*", "/", "^", "U-", "POWER", "MOD", "INT", "ABS", "SQRT", "EXP", "LN"} | {
+    *("TANH", "SIN", "COS")
+}
+_COMPARISONS = {"=", "<>", "<", "<=", ">", ">="}
+_PLAIN_RESULT = inspect.signature(wrap_ufunc).parameters["return_func"].default
+
+
+class Function:
+    """Takes and gives the values of `values.py`."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name, self._whole = name, function
+        self._layer = layer = _elementwise_layer(function)
+        # Whether each argument is one value, so that arrays are taken element by element.
+        self.elementwise = bool(
+            layer and "excluded" not in layer["kw"] and layer["return_func"] is _PLAIN_RESULT
+        )
+        self._kernel = inspect.unwrap(function)
+        self._numeric = self.elementwise and name in _ARITHMETIC | _COMPARISONS
+
+    def __call__(self, *arguments: Value) -> Value:
+        if self._numeric and (result := self._on_numbers(arguments)) is not None:
+            return result
+        try:
+            if self.elementwise and not any(isinstance(a, np.ndarray) for a in arguments):
+                return tidy(self._layer["safe_eval"](*self._layer["args_parser"](*arguments)))
+            return tidy(self._whole(*map(self._boxed, arguments)))
+        except (BaseError, ArithmeticError, ValueError, TypeError, LookupError) as error:
+            return getattr(error, "err", ERRORS["#VALUE!"])
+
+    def _boxed(self, argument: Value) -> Any:
+        return argument.astype(object).view(Array) if isinstance(argument, np.ndarray) else argument
+
+    def _on_numbers(self, arguments: tuple[Value, ...]) -> Value | None:
+        """The kernel's result, if all arguments are numbers and it has no error value to give."""
+        if all(type(argument) is float for argument in arguments):
+            with suppress(ArithmeticError, ValueError, TypeError):
+                result = self._kernel(*arguments)
+                if type(result) is bool or (type(result) is float and result - result == 0):
+                    return result
+            return None
+        # Arithmetic takes a truth as 0 or 1, but a comparison ranks it above every number.
+        kinds = "f" if self.name in _COMPARISONS else "fb"
+        if not all(
+            a.dtype.kind in kinds if isinstance(a, np.ndarray) else type(a) is float
+            for a in arguments
+        ):
+            return None
+        numbers = [np.asarray(argument, float) for argument in arguments]
+        with suppress(ArithmeticError, ValueError, TypeError):
+            try:
+                result = self._kernel(*numbers)
+            except (ValueError, TypeError):  # it has an `if`, and must see one element at a time
+                result = np.frompyfunc(self._kernel, len(numbers), 1)(*numbers).astype(float)
+            if isinstance(result, np.ndarray) and np.isfinite(result).all():
+                return result
+        return None
+
+
+class _Sealed:
+    """Numbers that NumPy can read, but that the package's search for errors cannot walk."""
+
+    def __init__(self, numbers: Values) -> None:
+        self._numbers = numbers
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Values:
+        return self._numbers
+
+
+class _OnMatrices(Function):
+    def _boxed(self, argument: Value) -> Any:
+        if isinstance(argument, np.ndarray) and argument.dtype == float:
+            return _Sealed(argument)
+        return super()._boxed(argument)
+
+
+class _Product(_OnMatrices):
+    """MMULT. Left to itself the package would multiply truths, and let overflow through."""
+
+    def __call__(self, *arguments: Value) -> Value:
+        matrices = [a if isinstance(a, np.ndarray) else np.array([[a]], object) for a in arguments]
+        if any(matrix.dtype == bool for matrix in matrices):
+            return ERRORS["#VALUE!"]
+        result = super().__call__(*matrices)
+        overflows = not isinstance(result, str) and not np.isfinite(result).all()
+        return ERRORS["#NUM!"] if overflows else result
+
+
+class _Match(Function):
+    """MATCH, with each table prepared by the package once and not at every look-up."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        super().__init__(name, function)
+        self._tables: dict[int, tuple[Values, tuple[Any, ...]]] = {}
+
+    def __call__(self, *arguments: Value) -> Value:
+        arrays = [isinstance(argument, np.ndarray) for argument in arguments]
+        if arrays not in ([False, True], [False, True, False]):
+            return super().__call__(*arguments)
+        key, table, *how = arguments
+        parse = self._layer["args_parser"]
+        wanted = [part.item() for part in parse(key, np.zeros(1))[:3]]
+        return tidy(self._layer["safe_eval"](*wanted, *self._prepared(table), *how))
+
+    def _prepared(self, table: Values) -> tuple[Any, ...]:
+        if id(table) not in self._tables:
+            if len(self._tables) >= 16:
+                del self._tables[next(iter(self._tables))]
+            prepared = self._layer["args_parser"](0.0, table)[3:7]
+            self._tables[id(table)] = table, prepared  # holding the table keeps its id its own
+        self._tables[id(table)] = entry = self._tables.pop(id(table))
+        return entry[1]
+
+
+_KINDS = {"MMULT": _Product, "TRANSPOSE": _OnMatrices, "MATCH": _Match}
+
+
+def find_function(name: str) -> Function | None:
+    """The package's function or operator, unless it has none or that needs a whole ExcelModel."""
+    table = OPERATORS if name in OPERATORS else get_functions()
+    entry = next((table[key] for key in (name, f"_XLFN.{name}") if key in table), None)
+    if isinstance(entry, dict):
+        entry = None if "extra_inputs" in entry else entry["function"]
+    return _KINDS.get(name, Function)(name, entry) if callable(entry) else None
+
+
+def replacement(name: str, kernel: Callable[..., Any]) -> Function:
+    """A function of single values, made to take arrays and pass errors on as the package's do."""
+    return Function(name, wrap_ufunc(partial(kernel), input_parser=lambda *arguments: arguments))
+
+
+def _elementwise_layer(function: Any) -> dict[str, Any]:
+    """The variables of the package's `wrap_ufunc` around a kernel, if it has that layer."""
+    while inspect.isfunction(function):
+        if "safe_eval" in function.__code__.co_freevars:
+            return dict(inspect.getclosurevars(function).nonlocals)
+        function = getattr(function, "__wrapped__", None)
+    return {}

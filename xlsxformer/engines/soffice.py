@@ -1,0 +1,84 @@
+"""Find LibreOffice, and run it apart from any copy that the user has open."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from xlsxformer.errors import XlsxformerError
+
+# LibreOffice keeps the stored value of a plain formula on loading, unless OOXMLRecalcMode is 0.
+_SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
+<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
+<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item>
+<item oor:path="/org.openoffice.Setup/L10N">
+<prop oor:name="ooSetupSystemLocale" oor:op="fuse"><value>en-US</value></prop></item>
+</oor:items>
+"""
+
+
+def find_soffice() -> str | None:
+    folders = [
+        Path("/Applications/LibreOffice.app/Contents/MacOS"),
+        Path("~/Applications/LibreOffice.app/Contents/MacOS").expanduser(),
+        *(
+            Path(os.environ[variable], "LibreOffice", "program")
+            for variable in ("PROGRAMFILES", "PROGRAMFILES(X86)")
+            if variable in os.environ
+        ),
+        *sorted(Path("/opt").glob("libreoffice*/program"), reverse=True),
+    ]
+    return (
+        shutil.which("soffice")
+        or shutil.which("libreoffice")
+        or shutil.which("soffice", path=os.pathsep.join(map(str, folders)))
+    )
+
+
+def run_soffice(arguments: Sequence[str | Path], profile: Path, seconds: float) -> str:
+    """Run LibreOffice with its settings in the folder `profile`, and return what it printed."""
+    program = find_soffice()
+    if program is None:
+        raise XlsxformerError(
+            "LibreOffice was not found. Install it (libreoffice-calc on Debian and Ubuntu) and "
+            "put soffice on PATH, or use --engine formulas."
+        )
+    (profile / "user").mkdir(parents=True, exist_ok=True)
+    (profile / "user" / "registrymodifications.xcu").write_text(_SETTINGS, encoding="utf-8")
+    options = [f"-env:UserInstallation={profile.resolve().as_uri()}", "--headless", "--norestore"]
+    log = profile / "output.txt"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [program, *options, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=os.environ | {"TMPDIR": str(profile)},
+            start_new_session=True,
+        )
+    try:
+        process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        raise XlsxformerError(
+            f"LibreOffice did not finish in {seconds:.0f} seconds and was stopped. "
+            "Use --engine formulas."
+        ) from None
+    finally:
+        if process.returncode is None:  # after Ctrl-C too
+            _end_tree(process)
+    return log.read_text(encoding="utf-8", errors="replace")
+
+
+def _end_tree(process: subprocess.Popen[bytes]) -> None:
+    """`soffice` is only a launcher, and its child does the work."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    else:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,0 +1,96 @@
+"""The contents of one sheet, kept so that memory follows the filled cells, not the extent."""
+
+from array import array
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xlsxformer.workbook.read.areas import Area
+from xlsxformer.workbook.read.formula import Formula
+
+# Two-dimensional. float64 if all are numbers; else dtype object, with float, str, bool, CellError.
+Values = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class CellError:
+    """An error value, such as #DIV/0!."""
+
+    code: str
+
+    def __str__(self) -> str:
+        return self.code
+
+
+class Cells:
+    """Stored values and formulas. They must be added in reading order."""
+
+    def __init__(self) -> None:
+        self.formulas: list[Formula] = []
+        self.has_results = False  # whether any formula was saved with its value
+        self.last_row = self.last_col = 1
+        self.others: dict[tuple[int, int], str | bool | CellError] = {}
+        # Numbers that stand side by side form a run. All runs lie end to end in `_numbers`.
+        self._numbers = array("d")
+        self._rows, self._cols, self._starts = array("q"), array("q"), array("q")
+        self._after_run = (0, 0)
+
+    def add_numbers(self, row: int, col: int, numbers: list[float]) -> None:
+        if (row, col) != self._after_run:
+            self._rows.append(row)
+            self._cols.append(col)
+            self._starts.append(len(self._numbers))
+        self._numbers.fromlist(numbers)
+        self._after_run = row, col + len(numbers)
+
+    def read(self, area: Area, blank: object = "") -> Values:
+        """The stored values of an area."""
+        numbers = self.numbers(area)
+        gaps = np.isnan(numbers)
+        if not gaps.any():
+            return numbers
+        values = numbers.astype(object)
+        rows, cols = np.nonzero(gaps)
+        places = zip((rows + area.row).tolist(), (cols + area.col).tolist(), strict=True)
+        values[gaps] = np.fromiter((self.others.get(place, blank) for place in places), object)
+        return values
+
+    def numbers(self, area: Area) -> NDArray[np.float64]:
+        """The stored numbers of an area, with NaN in every other cell."""
+        found, numbers = np.full(area.shape, np.nan), np.frombuffer(self._numbers)
+        rows, cols, starts = self._rows, self._cols, self._starts
+        for run in range(bisect_left(rows, area.row), bisect_left(rows, area.row + area.height)):
+            col, start = cols[run], starts[run]
+            stop = starts[run + 1] if run + 1 < len(starts) else len(numbers)
+            left, right = max(col, area.col), min(col + stop - start, area.col + area.width)
+            if left < right:
+                part = numbers[start + left - col : start + right - col]
+                found[rows[run] - area.row, left - area.col : right - area.col] = part
+        return found
+
+    def formulas_in(self, area: Area) -> list[Formula]:
+        """The formulas that fill any cell of an area."""
+        if area.size == 1 and (formula := self._by_first_cell.get((area.row, area.col))):
+            return [formula]
+        tops, reach, bounds = self._index
+        first, stop = bisect_left(reach, area.row), bisect_left(tops, area.row + area.height)
+        bottom, left, right = bounds[:, first:stop]
+        meets = (bottom >= area.row) & (left < area.col + area.width) & (right >= area.col)
+        return [self.formulas[first + i] for i in meets.nonzero()[0].tolist()]
+
+    @cached_property
+    def _by_first_cell(self) -> dict[tuple[int, int], Formula]:
+        return {(formula.area.row, formula.area.col): formula for formula in self.formulas}
+
+    @cached_property
+    def _index(self) -> tuple[list[int], list[int], NDArray[np.int64]]:
+        """Each formula's top row; the lowest row reached by it or any before; its other edges."""
+        areas = [formula.area for formula in self.formulas]
+        bottoms = [area.row + area.height - 1 for area in areas]
+        edges = [bottoms, [area.col for area in areas], [a.col + a.width - 1 for a in areas]]
+        return [a.row for a in areas], list(accumulate(bottoms, max)), np.array(edges, np.int64)
