@@ -1,0 +1,144 @@
+"""A checkpoint's JSON files, read so that no key goes unaccounted for."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+from xlsxformer.errors import XlsxformerError
+
+T = TypeVar("T")
+
+# Transformers' names for the activations that a workbook has, and the spec's.
+ACTIVATIONS = {
+    "relu": "relu",
+    "gelu": "gelu",
+    "gelu_python": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_fast": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "silu": "silu",
+    "swish": "silu",
+}
+# Keys that any family's config.json may have, and that leave a forward pass as it is.
+_BOOKKEEPING = """
+    _name_or_path _commit_hash _from_model_config _attn_implementation_autoset model_type
+    transformers_version transformers.js_config torch_dtype dtype use_bfloat16 torchscript
+    tf_legacy_loss use_cache output_past output_attentions output_hidden_states return_dict
+    chunk_size_feed_forward tokenizer_class bos_token_id pad_token_id sep_token_id
+"""
+_TRAINING = """
+    initializer_range gradient_checkpointing finetuning_task problem_type classifier_dropout
+    id2label label2id num_labels _num_labels
+"""
+# Advice on decoding. A workbook decodes as its own input cells say.
+_DECODING = """
+    task_specific_params prefix max_length min_length do_sample early_stopping num_beams
+    num_beam_groups diversity_penalty temperature top_k top_p typical_p repetition_penalty
+    length_penalty no_repeat_ngram_size encoder_no_repeat_ngram_size bad_words_ids
+    num_return_sequences output_scores return_dict_in_generate forced_bos_token_id
+    forced_eos_token_id remove_invalid_values exponential_decay_length_penalty suppress_tokens
+    begin_suppress_tokens
+"""
+
+
+def activation(name: str) -> str:
+    """The spec's name for one of Transformers' activations."""
+    if name not in ACTIVATIONS:
+        raise ValueError(f"a workbook has only {', '.join(ACTIVATIONS)}")
+    return ACTIVATIONS[name]
+
+
+Activation = Annotated[str, AfterValidator(activation)]
+
+
+class Keys(BaseModel):
+    """A JSON object in which each key is a field or is `inert`. Any other key is refused.
+
+    A field's default is Transformers' own, and its type admits only what a workbook can follow.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
+    inert: ClassVar[frozenset[str]] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_inert(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        return {key: value for key, value in keys.items() if key not in cls.inert}
+
+
+class ModelKeys(Keys):
+    """What the config.json of every family has in common."""
+
+    inert = frozenset((_BOOKKEEPING + _TRAINING + _DECODING).split())
+
+    vocab_size: int
+    eos_token_id: int | list[int] | None = None
+    decoder_start_token_id: int | None = None
+    tie_word_embeddings: bool = True
+    is_encoder_decoder: bool = False
+    is_decoder: bool = False
+    add_cross_attention: Literal[False] = False
+    cross_attention_hidden_size: None = None
+    tie_encoder_decoder: Literal[False] = False
+    pruned_heads: Annotated[dict[str, Any], Field(max_length=0)] = {}
+
+
+class Rope(Keys):
+    """Rotary positions as Transformers 5 describes them, without any scaling."""
+
+    rope_type: Literal["default"] = "default"
+    type: Literal["default"] = "default"
+    rope_theta: float | None = None
+    partial_rotary_factor: float | None = None
+
+
+def given(value: T | None, otherwise: T) -> T:
+    """The value of a key that, where it is present, overrides another."""
+    return otherwise if value is None else value
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    """The contents of a file as a `kind`, or a refusal that names the keys that do not fit."""
+    try:
+        contents = json.loads(path.read_bytes())
+    except OSError as error:
+        raise XlsxformerError(
+            f"{path.name} cannot be read ({error.strerror}). Download the checkpoint again."
+        ) from None
+    except ValueError as error:
+        raise XlsxformerError(
+            f"{path.name} is not valid JSON ({error}). Mend it, or download it again."
+        ) from None
+    try:
+        return TypeAdapter(kind).validate_python(contents)
+    except ValidationError as error:
+        raise XlsxformerError(_refusal(path.name, contents, error)) from None
+
+
+def _refusal(file: str, contents: Any, error: ValidationError) -> str:
+    problems = {}
+    for problem in error.errors():
+        if not problem["loc"] or not isinstance(contents, dict):
+            return f"{file} is not laid out as Transformers writes it. Download it again."
+        key = problem["loc"][0]
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        if problem["type"] == "missing":
+            problems[key] = f"{key} is missing"
+        elif problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
+            problems[key] = f"{key} is an unknown key, which may change the result"
+        else:
+            why = f" ({reason})" if len(problem["loc"]) == 1 else ""
+            problems[key] = f"{key} = {json.dumps(contents[key])} is not supported{why}"
+    return f"in {file}, {'; '.join(problems.values())}. Choose a checkpoint without that."

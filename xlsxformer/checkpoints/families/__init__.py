@@ -1,0 +1,16 @@
+"""One importer for each `model_type` of config.json."""
+
+from xlsxformer.checkpoints.families.bert import Bert
+from xlsxformer.checkpoints.families.gpt2 import Gpt2
+from xlsxformer.checkpoints.families.gpt_neox import GptNeox
+from xlsxformer.checkpoints.families.llama import Llama
+from xlsxformer.checkpoints.families.t5 import T5
+from xlsxformer.checkpoints.family import Family
+
+FAMILIES: dict[str, type[Family]] = {
+    "bert": Bert,
+    "gpt2": Gpt2,
+    "gpt_neox": GptNeox,
+    "llama": Llama,
+    "t5": T5,
+}

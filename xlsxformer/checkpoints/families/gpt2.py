@@ -1,0 +1,69 @@
+"""GPT-2: learned positions, a norm before each sublayer, and an output tied to the embedding."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from xlsxformer.checkpoints.config import Activation
+from xlsxformer.checkpoints.family import Cut, Family, Plan, whole
+
+
+class Gpt2(Family):
+    prefix = "transformer."
+    inert = (
+        Family.inert
+        | {"attn_pdrop", "embd_pdrop", "resid_pdrop", "n_ctx", "reorder_and_upcast_attn"}
+        | {"summary_type", "summary_use_proj", "summary_activation"}
+        | {"summary_proj_to_labels", "summary_first_dropout"}
+    )
+
+    architectures: list[Literal["GPT2LMHeadModel", "GPT2Model"]] | None = None
+    vocab_size: int = 50257
+    eos_token_id: int | list[int] | None = 50256
+    n_positions: int = 1024
+    n_embd: int = 768
+    n_layer: int = 12
+    n_head: int = 12
+    n_inner: int | None = None
+    activation_function: Activation = "gelu_tanh"
+    layer_norm_epsilon: float = 1e-5
+    scale_attn_weights: bool = True
+    scale_attn_by_inverse_layer_idx: Literal[False] = False
+
+    def options(self) -> dict[str, object]:
+        return {
+            "architecture": "decoder-only",
+            "d_model": self.n_embd,
+            "heads": self.n_head,
+            "layers": self.n_layer,
+            "d_ff": self.n_inner or 4 * self.n_embd,
+            "positions": "learned",
+            "max_positions": self.n_positions,
+            "score_divisor": None if self.scale_attn_weights else 1,
+            "norm": "before",
+            "norm_kind": "layer",
+            "norm_eps": self.layer_norm_epsilon,
+            "activation": self.activation_function,
+        }
+
+    def fill(self, plan: Plan, folder: Path) -> None:
+        plan.embedding_and_output("w_dec_embed", "wte.weight", "lm_head.weight")
+        plan.take("w_pos", "wpe.weight")
+        for layer in range(self.n_layer):
+            ours, theirs = f"w_dec_{layer + 1}", f"h.{layer}"
+            # GPT-2 alone keeps its matrices as inputs by outputs, so none is transposed.
+            plan.norm(f"{ours}_attn_norm", f"{theirs}.ln_1")
+            for index, part in enumerate("qkv"):
+                plan.linear(f"{ours}_attn_{part}", f"{theirs}.attn.c_attn", _third(index))
+            plan.linear(f"{ours}_attn_o", f"{theirs}.attn.c_proj", whole)
+            plan.norm(f"{ours}_ffn_norm", f"{theirs}.ln_2")
+            plan.linear(f"{ours}_ffn_up", f"{theirs}.mlp.c_fc", whole)
+            plan.linear(f"{ours}_ffn_down", f"{theirs}.mlp.c_proj", whole)
+        plan.norm("w_dec_norm", "ln_f")
+        plan.unused += ["h.*.attn.bias", "h.*.attn.masked_bias"]  # the causal mask
+
+
+def _third(index: int) -> Cut:
+    """The queries, keys and values lie side by side."""
+    return lambda tensor: np.split(tensor, 3, axis=-1)[index]

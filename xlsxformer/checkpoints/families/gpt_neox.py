@@ -1,0 +1,96 @@
+"""GPT-NeoX, as in Pythia: part of each head turns, and both sublayers read the same input."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from numpy.typing import NDArray
+from pydantic import model_validator
+
+from xlsxformer.checkpoints.config import Activation, Rope, given
+from xlsxformer.checkpoints.family import Cut, Family, Plan
+from xlsxformer.errors import XlsxformerError
+
+
+class GptNeox(Family):
+    prefix = "gpt_neox."
+    inert = (
+        Family.inert
+        | {"attention_dropout", "hidden_dropout"}
+        | {"attention_probs_dropout_prob", "hidden_dropout_prob"}
+        | {"max_position_embeddings"}  # rotary positions need no table
+    )
+
+    architectures: list[Literal["GPTNeoXForCausalLM"]] | None = None
+    vocab_size: int = 50432
+    eos_token_id: int | list[int] | None = 2
+    tie_word_embeddings: bool = False
+    hidden_size: int = 6144
+    intermediate_size: int = 24576
+    num_hidden_layers: int = 44
+    num_attention_heads: int = 64
+    hidden_act: Activation = "gelu"
+    layer_norm_eps: float = 1e-5
+    attention_bias: bool = True
+    use_parallel_residual: bool = True
+    rope_parameters: Rope | None = None
+    rope_scaling: Rope | None = None
+    # Later releases of Transformers 4 write each of these under both names.
+    rotary_emb_base: float = 10_000
+    rope_theta: float | None = None
+    rotary_pct: float = 0.25
+    partial_rotary_factor: float | None = None
+
+    @model_validator(mode="after")
+    def _spellings_agree(self) -> Self:
+        for new, old in (
+            ("rope_theta", "rotary_emb_base"),
+            ("partial_rotary_factor", "rotary_pct"),
+        ):
+            if getattr(self, new) not in (None, getattr(self, old)):
+                raise XlsxformerError(f"in config.json, {new} and {old} differ. Make them agree.")
+        return self
+
+    def options(self) -> dict[str, object]:
+        rope = self.rope_scaling or self.rope_parameters or Rope()
+        return {
+            "architecture": "decoder-only",
+            "d_model": self.hidden_size,
+            "heads": self.num_attention_heads,
+            "layers": self.num_hidden_layers,
+            "d_ff": self.intermediate_size,
+            "positions": "rotary",
+            "position_base": given(rope.rope_theta, self.rotary_emb_base),
+            "rotary_fraction": given(rope.partial_rotary_factor, self.rotary_pct),
+            "attention_bias": self.attention_bias,
+            "norm": "before",
+            "norm_kind": "layer",
+            "norm_eps": self.layer_norm_eps,
+            "parallel_residual": self.use_parallel_residual,
+            "activation": self.hidden_act,
+        }
+
+    def fill(self, plan: Plan, folder: Path) -> None:
+        plan.embedding_and_output("w_dec_embed", "embed_in.weight", "embed_out.weight")
+        for layer in range(self.num_hidden_layers):
+            ours, theirs = f"w_dec_{layer + 1}", f"layers.{layer}"
+            plan.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
+            fused = f"{theirs}.attention.query_key_value"
+            for index, part in enumerate("qkv"):
+                plan.linear(f"{ours}_attn_{part}", fused, self._third(index))
+            plan.linear(f"{ours}_attn_o", f"{theirs}.attention.dense")
+            plan.norm(f"{ours}_ffn_norm", f"{theirs}.post_attention_layernorm")
+            plan.linear(f"{ours}_ffn_up", f"{theirs}.mlp.dense_h_to_4h")
+            plan.linear(f"{ours}_ffn_down", f"{theirs}.mlp.dense_4h_to_h")
+        plan.norm("w_dec_norm", "final_layer_norm")
+        # The causal mask, and frequencies that follow from the config.
+        plan.unused += ["*.attention.bias", "*.attention.masked_bias", "*rotary_emb.inv_freq"]
+
+    def _third(self, index: int) -> Cut:
+        """The outputs run head by head, and within a head: query, key, value."""
+
+        def cut(tensor: NDArray[Any]) -> NDArray[Any]:
+            inputs = tensor.shape[1:]  # none for the bias
+            by_head = tensor.reshape(self.num_attention_heads, 3, -1, *inputs)
+            return by_head[:, index].reshape(-1, *inputs).T
+
+        return cut

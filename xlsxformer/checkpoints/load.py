@@ -1,0 +1,173 @@
+"""From a checkpoint to a `Source`. Whatever can be refused is refused before the weights arrive."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from xlsxformer import tokenizers
+from xlsxformer.checkpoints.config import given, read_json
+from xlsxformer.checkpoints.families import FAMILIES
+from xlsxformer.checkpoints.family import Family, Plan
+from xlsxformer.checkpoints.places import Folder, Repository
+from xlsxformer.checkpoints.tensors import LazyWeights, check_copies, check_tensors
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.source import Source
+from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
+from xlsxformer.spec.parse import tidy_key
+from xlsxformer.spec.weights import MAX_WEIGHTS
+
+_HUB = "hf:"
+_EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
+# Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
+_MAX_ROWS, _MAX_COLUMNS = 1_000_000, 16_000
+_BYTES_A_TOKEN, _MAX_BYTES = 8, 1024  # room for the text; English has about 4.5 bytes a token
+
+
+class _Kind(BaseModel):
+    model_type: str
+
+
+class _Generation(BaseModel):
+    """The tokens that start and end a generation, which override those of config.json."""
+
+    decoder_start_token_id: int | None = None
+    eos_token_id: int | list[int] | None = None
+
+
+def load_checkpoint(source: str | Path, settings: Mapping[str, object]) -> Source:
+    """Import `hf:OWNER/NAME` or a folder. `settings` may change only how the model is run."""
+    settings = {tidy_key(key): value for key, value in settings.items()}
+    try:
+        _check_settings(settings)
+        _check_extra()
+        name = str(source)
+        on_hub = name.lower().startswith(_HUB)
+        return _load(
+            Repository(name[len(_HUB) :].strip()) if on_hub else Folder(Path(name)), settings
+        )
+    except XlsxformerError as error:
+        raise XlsxformerError(f"{source}: {error}") from None
+
+
+def _load(place: Folder, settings: Mapping[str, object]) -> Source:
+    family = _family(place.path)
+    model = _model(family)
+    tensors = {family.plain_name(tensor.name): tensor for tensor in place.tensors()}
+
+    plan = Plan(model, tensors.keys())
+    example = {} if "text" in settings else family.example
+    plan.change(**{"name": place.name, **example, **settings})
+    if "max_bytes" not in settings:
+        plan.change(max_bytes=min(_BYTES_A_TOKEN * plan.spec.max_tokens, _MAX_BYTES))
+    family.fill(plan, place.path)
+    _check_positions(plan.spec)
+    shapes = _shapes(plan.spec, family.vocab_size)
+    check_tensors(plan, tensors, shapes)
+
+    kind, tokenizer = tokenizers.from_checkpoint(place.path, family.vocab_size)
+    plan.change(
+        tokenizer=kind, **_special_tokens(family, plan.spec, place.path, tokenizer.vocabulary)
+    )
+
+    place.fetch_weights()
+    check_copies(plan, tensors, place.path)
+    sources = {name: (tensors[plan.weights[name][0]], plan.weights[name][1]) for name in shapes}
+    weights = LazyWeights(place.path, sources)
+    return Source(plan.spec, tokenizer, tokenizer, weights, tuple(plan.remarks))
+
+
+def _check_settings(settings: Mapping[str, object]) -> None:
+    for key in settings:
+        if key in Spec.model_fields and key not in RUN_KEYS:
+            raise XlsxformerError(
+                f"{key} is fixed by the checkpoint. You can set {', '.join(sorted(RUN_KEYS))}."
+            )
+
+
+def _check_extra() -> None:
+    if absent := [module for module in _EXTRA if not find_spec(module)]:
+        raise XlsxformerError(
+            f"reading a checkpoint needs {', '.join(absent)}. "
+            'Install the extra: pip install "xlsxformer[hf]".'
+        )
+
+
+def _family(folder: Path) -> Family:
+    if (folder / "adapter_config.json").exists():
+        raise XlsxformerError(
+            "adapter_config.json describes an adapter. Merge it into its model, and build that."
+        )
+    if not (folder / "config.json").exists():
+        raise XlsxformerError("there is no config.json. Choose a model saved by Transformers.")
+    kind = read_json(folder / "config.json", _Kind).model_type
+    if kind not in FAMILIES:
+        raise XlsxformerError(
+            f'model_type "{kind}" is not supported. Choose one of {", ".join(FAMILIES)}.'
+        )
+    return read_json(folder / "config.json", FAMILIES[kind])
+
+
+def _model(family: Family) -> Spec:
+    """The spec that config.json describes, if a workbook can hold such a model."""
+    common = {"max_tokens": 16, "tied_embeddings": family.tie_word_embeddings, "output_bias": False}
+    try:
+        spec = parse_spec(common | family.options())
+    except XlsxformerError as error:
+        cause = str(error).partition(". ")[0]  # the spec's remedy is not open to a checkpoint
+        raise XlsxformerError(
+            f"a workbook cannot hold the model in config.json ({cause}). Choose another checkpoint."
+        ) from None
+    _shapes(spec, family.vocab_size)
+    return spec
+
+
+def _shapes(spec: Spec, vocabulary: int) -> dict[str, tuple[int, int]]:
+    """The shapes of the weights, which must be within the limits."""
+    shapes = weight_shapes(spec, vocabulary, vocabulary)
+    for count, limit, what in (
+        (sum(rows * cols for rows, cols in shapes.values()), MAX_WEIGHTS, "weights"),
+        (vocabulary, _MAX_ROWS, "tokens, one to a row of a sheet"),
+        (spec.heads * spec.head_size, _MAX_COLUMNS, "query dimensions, one to a column of a sheet"),
+    ):
+        if count > limit:
+            raise XlsxformerError(
+                f"the model has {count:,} {what}, and the limit is {limit:,}. "
+                "Choose a smaller checkpoint."
+            )
+    return shapes
+
+
+def _check_positions(spec: Spec) -> None:
+    if spec.positions == "learned" and spec.position_rows > spec.max_positions:
+        raise XlsxformerError(
+            f"max_tokens and steps reach position {spec.position_rows}, and the model has learned "
+            f"only {spec.max_positions}. Lower them by {spec.position_rows - spec.max_positions}."
+        )
+
+
+def _special_tokens(
+    family: Family, spec: Spec, folder: Path, vocabulary: Sequence[str]
+) -> dict[str, str]:
+    """The start and end tokens by their text, which is empty where the model has none."""
+    file = folder / "generation_config.json"
+    generation = read_json(file, _Generation) if file.exists() else _Generation()
+    start = given(generation.decoder_start_token_id, family.decoder_start_token_id)
+    end = given(generation.eos_token_id, family.eos_token_id)
+
+    def text(key: str, ids: int | list[int] | None) -> str:
+        # An id beyond the vocabulary is never predicted.
+        rows = {i for i in (ids if isinstance(ids, list) else [ids]) if i in range(len(vocabulary))}
+        texts = [vocabulary[row] for row in rows if row is not None]
+        if len(texts) > 1 or any(vocabulary.count(token) > 1 for token in texts):
+            raise XlsxformerError(
+                f"{key} = {ids} is not one token with a text of its own, as a workbook needs. "
+                "Choose another checkpoint."
+            )
+        return texts[0] if texts else ""
+
+    return {
+        "start_token": text("decoder_start_token_id", start) if spec.shifted else "",
+        "end_token": text("eos_token_id", end) if spec.has_logits else "",
+    }
