@@ -1,27 +1,131 @@
-"""The `libreoffice` engine: a forced recalculation by the real application."""
+"""The `libreoffice` engine: a forced recalculation by the real application.
+
+Converting the workbook would export every weight again, which takes many times the memory of
+calculating it. So a macro of ours, in a private profile, copies only the results to a new file.
+"""
 
 import shutil
 import tempfile
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 from xlsxformer.engines.results import Blocks
 from xlsxformer.engines.soffice import run_soffice
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.workbook.read import Workbook
+from xlsxformer.workbook.read import Area, Values, Workbook
 
 BASE_SECONDS = 120.0
 SECONDS_PER_MEGABYTE = 10.0
 
+# areas.txt has a line for each block: its sheet's number and its edges, all counted from 0.
+_MACRO = """
+Sub Recalculate
+    On Error GoTo Failed
+    folder = Environ("XLSXFORMER_FOLDER")
+    hidden = Setting("Hidden", True)
+    book = StarDesktop.loadComponentFromURL(folder & "/book.xlsx", "_blank", 0, Array(hidden, _
+        Setting("FilterName", "Calc MS Excel 2007 XML"), Setting("ReadOnly", True), _
+        Setting("MacroExecutionMode", com.sun.star.document.MacroExecMode.NEVER_EXECUTE), _
+        Setting("UpdateDocMode", com.sun.star.document.UpdateDocMode.NO_UPDATE)))
+    book.calculateAll()
+
+    results = StarDesktop.loadComponentFromURL("private:factory/scalc", "_blank", 0, Array(hidden))
+    results.IsUndoEnabled = False
+    results.IsAdjustHeightEnabled = False
+    results.lockControllers()
+    For i = 0 To book.Sheets.Count - 1
+        results.Sheets.insertNewByName("s" & i, i)
+    Next
+    Dim i1 As Long, x1 As Long, y1 As Long, x2 As Long, y2 As Long
+    Open folder & "/areas.txt" For Input As #1
+    Do While Not EOF(1)
+        Input #1, i1, x1, y1, x2, y2
+        CopyValues(book.Sheets(i1).getCellRangeByPosition(x1, y1, x2, y2), results.Sheets(i1))
+    Loop
+    Close #1
+    results.storeToURL(folder & "/results.xlsx", _
+        Array(Setting("FilterName", "Calc MS Excel 2007 XML")))
+Failed:
+    StarDesktop.terminate()
+End Sub
+
+Sub CopyValues(source, sheet)
+    a = source.RangeAddress
+    target = sheet.getCellRangeByPosition(a.StartColumn, a.StartRow, a.EndColumn, a.EndRow)
+    target.setDataArray(source.getDataArray())
+    ' That turns every error into #N/A. LibreOffice's own, such as Err:522, have no other spelling.
+    failed = source.queryFormulaCells(com.sun.star.sheet.FormulaResult.ERROR)
+    cells = failed.Cells.createEnumeration()
+    Do While cells.hasMoreElements()
+        cell = cells.nextElement()
+        code = IIf(Left(cell.String, 1) = "#", cell.String, "#VALUE!")
+        sheet.getCellByPosition(cell.CellAddress.Column, cell.CellAddress.Row).Formula = "=" & code
+    Loop
+End Sub
+
+Function Setting(key, value)
+    Dim pair As New com.sun.star.beans.PropertyValue
+    pair.Name = key
+    pair.Value = value
+    Setting = pair
+End Function
+"""
+_LIBRARY = 'xmlns:library="http://openoffice.org/2000/library"'
+_BASIC_FILES = {
+    "script.xlc": f'<library:libraries {_LIBRARY}><library:library library:name="Standard" '
+    'library:link="false"/></library:libraries>',
+    "Standard/script.xlb": f'<library:library {_LIBRARY} library:name="Standard">'
+    '<library:element library:name="Engine"/></library:library>',
+    "Standard/Engine.xba": '<script:module xmlns:script="http://openoffice.org/2000/script" '
+    f'script:name="Engine" script:language="StarBasic">{escape(_MACRO)}</script:module>',
+}
+
 
 def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks:
-    seconds = BASE_SECONDS + SECONDS_PER_MEGABYTE * book.path.stat().st_size / 1e6
-    with tempfile.TemporaryDirectory(prefix="xlsxformer-") as temporary:
-        folder = Path(temporary)
-        copy = shutil.copyfile(book.path, folder / "book.xlsx")
-        arguments = ["--convert-to", "xlsx", "--outdir", str(folder / "out"), str(copy)]
-        run_soffice(arguments, folder / "profile", seconds)
-        if not (folder / "out" / "book.xlsx").exists():
-            raise XlsxformerError(f"{book.path}: LibreOffice could not recalculate it.")
-        result = Workbook(folder / "out" / "book.xlsx")
-        result.load(progress)
-    return Blocks(book, lambda name: result.read(book.areas[name]))
+    computed = {name: book.bounded(a) for name, a in book.areas.items() if book.formulas_in(a)}
+    numbers = {sheet: number for number, sheet in enumerate(book.sheets)}
+    edges = (
+        f"{numbers[sheet]},{col - 1},{row - 1},{col + width - 2},{row + height - 2}\n"
+        for sheet, row, col, height, width in computed.values()
+    )
+    try:
+        with tempfile.TemporaryDirectory(prefix="xlsxformer-", ignore_cleanup_errors=True) as name:
+            (Path(name) / "areas.txt").write_text("".join(edges), encoding="ascii")
+            results = _run_macro(book.path, Path(name), progress)
+    except OSError as error:
+        raise XlsxformerError(
+            f"{book.path}: LibreOffice could not be run on a copy of it ({error.strerror}). "
+            f"Check the free space in {tempfile.gettempdir()}, or use --engine formulas."
+        ) from None
+
+    def fetch(name: str) -> Values:
+        if name not in computed:
+            return book.stored(name)
+        sheet, *place = computed[name]
+        return results.read(Area(f"s{numbers[sheet]}", *place))
+
+    return Blocks(book, fetch)
+
+
+def _run_macro(path: Path, folder: Path, progress: bool) -> Workbook:
+    for name, content in _BASIC_FILES.items():
+        file = folder / "profile" / "user" / "basic" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content, encoding="utf-8")
+    # A copy has a plain name, and is not locked by any program that has the original open.
+    shutil.copyfile(path, folder / "book.xlsx")
+    run_soffice(
+        ["macro:///Standard.Engine.Recalculate"],
+        folder / "profile",
+        BASE_SECONDS + SECONDS_PER_MEGABYTE * path.stat().st_size / 1e6,
+        {"XLSXFORMER_FOLDER": folder.resolve().as_uri()},
+        progress,
+    )
+    if not (folder / "results.xlsx").exists():
+        raise XlsxformerError(
+            f"{path}: LibreOffice could not recalculate it. Check that LibreOffice Calc is "
+            "installed and can open the file, or use --engine formulas."
+        )
+    results = Workbook(folder / "results.xlsx")
+    results.load()
+    return results

@@ -5,17 +5,23 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from tqdm import tqdm
 
 from xlsxformer.errors import XlsxformerError
 
 # LibreOffice keeps the stored value of a plain formula on loading, unless OOXMLRecalcMode is 0.
+# A profile that is not marked complete is overwritten with the default one.
 _SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
 <oor:items xmlns:oor="http://openoffice.org/2001/registry">
 <item oor:path="/org.openoffice.Office.Calc/Formula/Load">
 <prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item>
+<item oor:path="/org.openoffice.Setup/Office">
+<prop oor:name="ooSetupInstCompleted" oor:op="fuse"><value>true</value></prop></item>
 <item oor:path="/org.openoffice.Setup/L10N">
 <prop oor:name="ooSetupSystemLocale" oor:op="fuse"><value>en-US</value></prop></item>
 </oor:items>
@@ -40,7 +46,13 @@ def find_soffice() -> str | None:
     )
 
 
-def run_soffice(arguments: Sequence[str | Path], profile: Path, seconds: float) -> str:
+def run_soffice(
+    arguments: Sequence[str | Path],
+    profile: Path,
+    seconds: float,
+    variables: Mapping[str, str] = {},
+    progress: bool = False,
+) -> str:
     """Run LibreOffice with its settings in the folder `profile`, and return what it printed."""
     program = find_soffice()
     if program is None:
@@ -58,20 +70,31 @@ def run_soffice(arguments: Sequence[str | Path], profile: Path, seconds: float) 
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=os.environ | {"TMPDIR": str(profile)},
+            env=os.environ | {"TMPDIR": str(profile), **variables},
             start_new_session=True,
         )
     try:
-        process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        raise XlsxformerError(
-            f"LibreOffice did not finish in {seconds:.0f} seconds and was stopped. "
-            "Use --engine formulas."
-        ) from None
+        _wait(process, seconds, progress)
     finally:
         if process.returncode is None:  # after Ctrl-C too
             _end_tree(process)
     return log.read_text(encoding="utf-8", errors="replace")
+
+
+def _wait(process: subprocess.Popen[bytes], seconds: float, progress: bool) -> None:
+    """LibreOffice tells nothing of how far it is, so all that we can show is a clock."""
+    deadline = time.monotonic() + seconds
+    clock = "Calculating in LibreOffice: {elapsed}"
+    with tqdm(bar_format=clock, disable=not progress, delay=5, leave=False) as bar:
+        while process.returncode is None:
+            if time.monotonic() > deadline:
+                raise XlsxformerError(
+                    f"LibreOffice did not finish in {seconds:.0f} seconds and was stopped. "
+                    "Use --engine formulas."
+                )
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            bar.update()
 
 
 def _end_tree(process: subprocess.Popen[bytes]) -> None:
