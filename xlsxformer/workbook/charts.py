@@ -21,6 +21,10 @@ def placed_chart(chart: ChartBase, span: Span, sheets: Mapping[str, Sheet]) -> C
         _from=AnchorMarker(col=span.col - 1, row=span.row - 1),
         to=AnchorMarker(col=span.right - 1, row=span.bottom - 1),
     )
+    # openpyxl leaves out a switch that was never set, and Excel takes these for on.
+    chart.roundedCorners = bool(chart.roundedCorners)
+    for axis in chart._axes.values():  # type: ignore[attr-defined]
+        axis.delete = bool(axis.delete)
     for series in chart.ser:
         for source in (series.tx, series.cat, series.val, series.xVal, series.yVal):
             reference = getattr(source, "numRef", None) or getattr(source, "strRef", None)

@@ -1,0 +1,218 @@
+"""The rules for a sheet's cells and features, and for charts."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from tests.conformance.excel_book import COLS, ROWS, units
+from tests.conformance.excel_formulas import formula_breaches, is_excel_number, parse
+
+_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+_VALIDATION_TEXTS = {"promptTitle": 32, "prompt": 255, "errorTitle": 32, "error": 224}
+_LABEL_PARTS = ("LegendKey", "Val", "CatName", "SerName", "Percent")
+_RANGE_ATTRIBUTES = {
+    "dimension": "ref",
+    "selection": "sqref",
+    "mergeCell": "ref",
+    "conditionalFormatting": "sqref",
+    "dataValidation": "sqref",
+    "hyperlink": "ref",
+    "ignoredError": "sqref",
+    "f": "ref",
+}
+
+
+def sheet_breaches(book, sheet):
+    illegal = [
+        f"<{tag}> has the illegal range {ref}"
+        for tag, attribute in _RANGE_ATTRIBUTES.items()
+        for element in sheet.root.iter(tag)
+        for ref in element.get(attribute, "A1").split(" ")
+        if not sheet.area(ref)
+    ]
+    rules = (_grid, _cells, _arrays, _view, _conditions, _validations, _links, _printing)
+    return illegal or [breach for rule in rules for breach in rule(book, sheet)]
+
+
+def _grid(book, sheet):
+    rows = list(sheet.root.iter("row"))
+    if any(a >= b for a, b in pairwise([0, *(int(row.get("r")) for row in rows), ROWS + 1])):
+        yield "rows are out of order or off the sheet"
+    if any(not 0 <= float(row.get("ht", 0)) <= 409.5 for row in rows):
+        yield "a row is higher than 409 points"
+    last = 0
+    for col in sheet.root.iter("col"):
+        if not last < int(col.get("min")) <= (last := int(col.get("max"))) <= COLS:
+            yield "columns overlap, or are out of order or off the sheet"
+        if not 0 <= float(col.get("width", 0)) <= 255:
+            yield "a column is wider than 255 characters"
+
+
+def _cells(book, sheet):
+    styles, previous = len(book.styles.find("cellXfs")), (0, 0)
+    extent = sheet.area(sheet.root.find("dimension").get("ref"))
+    for row, position, cell in sheet.placed:
+        if position[0] != row or position <= previous or position[1] > COLS:
+            yield f"cell {cell.get('r')} is out of order or off the sheet"
+        elif row > extent.bottom or position[1] > extent.right:
+            yield f"cell {cell.get('r')} is outside the stated dimension"
+        if int(cell.get("s", 0)) >= styles:
+            yield f"cell {cell.get('r')} uses a missing style"
+        if breach := _value(cell):
+            yield f"cell {cell.get('r')} {breach}"
+        previous = position
+
+
+def _value(cell):
+    kind = cell.get("t", "n")
+    value = cell.find("is/t" if kind == "inlineStr" else "v")
+    if value is None:
+        return None if kind == "n" else "has a type but no value"
+    text = value.text or ""
+    if kind == "n":
+        return None if is_excel_number(text) else f"holds the impossible number {text}"
+    if kind == "b":
+        return None if text in ("0", "1") else "is neither true nor false"
+    if kind not in ("str", "inlineStr"):
+        return f"holds an error or an unknown type: {text}"
+    if text != text.strip(" \t\n") and value.get(_SPACE) != "preserve":
+        return "would lose its outer spaces"
+    return "is longer than 32767 characters" if units(text) > 32767 else None
+
+
+def _arrays(book, sheet):
+    covered, in_arrays = Counter(), set()
+    for area, _ in sheet.formulas:
+        covered.update(area.cells())
+    for position, cell in sheet.cells.items():
+        for formula in cell.iterfind("f[@t='array']"):
+            area = sheet.area(formula.get("ref"))
+            if not area or (area.top, area.left) != position:
+                yield f"the array formula in {cell.get('r')} is not in its range's first cell"
+            else:
+                in_arrays.update(area.cells())
+    if overlaps := _twice(covered):
+        yield f"formulas overlap at row and column {overlaps[0]}"
+    if bare := [p for p in covered if p not in sheet.cells or sheet.cells[p].find("v") is None]:
+        yield f"no cached value at row and column {bare[0]}"
+    merged = Counter(p for m in sheet.root.iter("mergeCell") for p in _covered(sheet, m.get("ref")))
+    if overlaps := _twice(merged):
+        yield f"merged cells overlap at row and column {overlaps[0]}"
+    if both := in_arrays & merged.keys():
+        yield f"an array formula is in merged cells at row and column {min(both)}"
+
+
+def _view(book, sheet):
+    view = sheet.root.find("sheetViews/sheetView")
+    if not 10 <= int(view.get("zoomScale", 100)) <= 400:
+        yield "the zoom is not between 10 and 400"
+    panes = [selection.get("pane", "topLeft") for selection in view.iter("selection")]
+    if _twice(Counter(panes)) or (view.find("pane") is None and set(panes) - {"topLeft"}):
+        yield "the selections do not match the panes"
+
+
+def _conditions(book, sheet):
+    rules = list(sheet.root.iter("cfRule"))
+    priorities = [int(rule.get("priority")) for rule in rules]
+    if _twice(Counter(priorities)) or min(priorities, default=1) < 1:
+        yield "conditional formats need distinct priorities from 1"
+    for rule in rules:
+        if int(rule.get("dxfId", -1)) >= len(book.styles.findall("dxfs/dxf")):
+            yield "a conditional format uses a missing style"
+        needed = {"expression": 1, "cellIs": 1 + ("etween" in rule.get("operator", ""))}
+        if len(rule.findall("formula")) != needed.get(rule.get("type"), 0):
+            yield "a conditional format has the wrong number of formulas"
+        for formula in rule.iter("formula"):
+            yield from _restricted(book, sheet, formula.text, "conditional format")
+        points, colors = len(rule.findall("*/cfvo")), len(rule.findall("*/color"))
+        allowed = {"colorScale": [(2, 2), (3, 3)], "dataBar": [(2, 1)]}
+        if (points, colors) not in allowed.get(rule.get("type"), [(0, 0)]):
+            yield f"a {rule.get('type')} has {points} points and {colors} colours"
+        for point in rule.iter("cfvo"):
+            if point.get("type") not in ("min", "max"):
+                yield from _restricted(book, sheet, point.get("val"), "colour scale")
+                if re.search(r"(?<![\w$])([A-Z]+\$?|\$[A-Z]+)\d+\b", point.get("val", "")):
+                    yield "a colour scale uses a relative reference"
+
+
+def _validations(book, sheet):
+    validations = list(sheet.root.iter("dataValidation"))
+    if _twice(Counter(p for v in validations for p in _covered(sheet, v.get("sqref")))):
+        yield "a cell has two validations"
+    for validation in validations:
+        for attribute, limit in _VALIDATION_TEXTS.items():
+            if units(validation.get(attribute)) > limit:
+                yield f"a validation's {attribute} is longer than {limit} characters"
+        kind, operator = validation.get("type", "none"), validation.get("operator", "between")
+        needed = {"none": 0, "list": 1, "custom": 1}.get(kind, 1 + ("etween" in operator))
+        if len(validation) != needed:
+            yield "a validation has the wrong number of formulas"
+        for formula in validation:
+            yield from _restricted(book, sheet, formula.text, "validation")
+            source = book.area(formula.text or "", sheet.title)
+            if kind == "list" and source and min(source.shape) > 1:
+                yield "a validation's list is neither a row nor a column"
+
+
+def _restricted(book, sheet, formula, where):
+    """A formula outside a cell reaches other sheets only by name, and has no array constant."""
+    yield from (f"{where}: {b}" for b in formula_breaches(book, sheet.title, formula or ""))
+    for kind, text in parse(formula or "").tokens:
+        if kind == "array" or (kind == "reference" and "!" in text):
+            yield f"a {where} may not use {text}"
+
+
+def _links(book, sheet):
+    links = list(sheet.root.iter("hyperlink"))
+    if len(links) > 65530:
+        yield "more than 65530 links"
+    for link in links:
+        if not book.area(link.get("location", ""), sheet.title):
+            yield f"a link leads nowhere: {link.get('location')}"
+        if units(link.get("tooltip")) > 255:
+            yield "a link's tip is longer than 255 characters"
+
+
+def _printing(book, sheet):
+    breaks = [int(brk.get("id")) for brk in sheet.root.iterfind("rowBreaks/brk")]
+    if len(breaks) > 1023 or any(a >= b for a, b in pairwise([0, *breaks, ROWS + 1])):
+        yield "page breaks are too many, out of order or off the sheet"
+    if any(units(text.text) > 255 for text in sheet.root.iterfind("headerFooter/*")):
+        yield "a header or footer is longer than 255 characters"
+
+
+def chart_breaches(book):
+    for name, chart in book.parts.items():
+        if chart.tag == "chartSpace":
+            yield from (f"{name}: {breach}" for breach in _chart(book, chart))
+
+
+def _chart(book, chart):
+    for reference in chart.iter("f"):
+        if "!" not in reference.text or not book.area(reference.text):
+            yield f"a series shows {reference.text}, which is not cells of a sheet"
+    for value in chart.iterfind(".//numCache/pt/v"):
+        if not is_excel_number(value.text):
+            yield f"a series holds the impossible number {value.text}"
+    indices = [index.get("val") for index in chart.iterfind(".//ser/idx")]
+    if len(indices) > 255 or _twice(Counter(indices)):
+        yield "series are too many or share an index"
+    axes = [*chart.iter("catAx"), *chart.iter("valAx")]
+    used = {element.get("val") for element in (*chart.iter("axId"), *chart.iter("crossAx"))}
+    if used != {axis.find("axId").get("val") for axis in axes}:
+        yield "an axis is missing"
+    if any(axis.find("delete") is None for axis in axes):
+        yield "Excel hides an axis that does not say whether it is deleted"
+    if any(set(f.attrib) != {"formatCode", "sourceLinked"} for f in chart.iter("numFmt")):
+        yield "a number format lacks its code, or does not say whether it is linked"
+    for labels in chart.iter("dLbls"):
+        if any(labels.find(f"show{part}") is None for part in _LABEL_PARTS):
+            yield "labels do not say which parts to show, so Excel shows them all"
+
+
+def _covered(sheet, refs):
+    return [position for ref in refs.split() for position in sheet.area(ref).cells()]
+
+
+def _twice(counts):
+    return [item for item, count in counts.items() if count > 1]
