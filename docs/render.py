@@ -1,0 +1,49 @@
+"""Pictures of a workbook's sheets, as LibreOffice draws them.
+
+    python docs/render.py WORKBOOK FOLDER [PART_OF_A_TAB_NAME]...
+
+Needs `soffice` and `pdftoppm` on the PATH.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import openpyxl
+
+_A_PAGE_A_SHEET = {"SinglePageSheets": {"type": "boolean", "value": "true"}}
+_LARGEST = 2600  # pixels; the rest of a wider or longer sheet is cut off
+
+
+def render(workbook: Path, folder: Path, wanted: Sequence[str] = (), dpi: int = 96) -> list[Path]:
+    """Write `<tab>.png` for each sheet whose tab holds one of the wanted texts, or for all."""
+    tabs = openpyxl.load_workbook(workbook, read_only=True).sheetnames
+    folder.mkdir(parents=True, exist_ok=True)
+    pictures = []
+    with tempfile.TemporaryDirectory() as scratch:
+        profile = f"-env:UserInstallation={Path(scratch, 'profile').as_uri()}"
+        to_pdf = f"pdf:calc_pdf_Export:{json.dumps(_A_PAGE_A_SHEET)}"
+        _run(
+            "soffice", profile, "--headless", "--convert-to", to_pdf, "--outdir", scratch, workbook
+        )
+        pdf = Path(scratch, f"{workbook.stem}.pdf")
+        for page, tab in enumerate(tabs, 1):
+            if not wanted or any(part in tab for part in wanted):
+                name = folder / tab.replace(" ", "_")
+                area = ("-f", page, "-l", page, "-W", _LARGEST, "-H", _LARGEST)
+                _run("pdftoppm", "-png", "-singlefile", "-r", dpi, *area, pdf, name)
+                pictures.append(Path(f"{name}.png"))
+    return pictures
+
+
+def _run(*command: object) -> None:
+    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    print(*render(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]), sep="\n")

@@ -1,0 +1,56 @@
+"""Which sheets a workbook has, in what order, and what they are called."""
+
+from itertools import groupby
+
+from xlsxformer.graph.blocks import FRONT, Block, Stage
+from xlsxformer.workbook.layout import cells, glance, styles, words
+from xlsxformer.workbook.layout.lesson import Lesson, Tab
+
+# Sheets that hold no block of the graph.
+GLANCE = Stage("glance", "explore")
+TRAINING = Stage("training", "explore")
+SPEC = Stage("spec", "appendix")
+
+_TALLEST = 200  # rows; a longer block would bury the bands below it
+_LONGEST_TITLE = 31
+
+
+def plan(lesson: Lesson) -> dict[Stage, list[Block]]:
+    """The blocks of each sheet. This also fills in the lesson's tabs."""
+    stages = lesson.graph.stages
+    sheets: dict[Stage, list[Block]] = {GLANCE: []} if glance.patterns(lesson) else {}
+    sheets |= stages | ({TRAINING: []} if lesson.spec.history else {}) | {SPEC: []}
+    order = list(styles.HUES)
+    sheets = dict(sorted(sheets.items(), key=lambda item: order.index(item[0].stack)))
+    names = {
+        stage: (words.tab_text(lesson, stage), words.heading(lesson, stage)) for stage in sheets
+    }
+    names[FRONT] = names[FRONT][0], lesson.say("front.heading", name=lesson.spec.name)
+
+    for blocks in [group for stage in list(sheets) for group in _annexes(sheets[stage])]:
+        first = blocks[0]
+        stage = Stage(first.name, "appendix")
+        sheets[stage] = blocks
+        lesson.annexed |= dict.fromkeys(blocks, stage)
+        title = words.block_text(lesson, first, "title")
+        names[stage] = lesson.say(f"annex.{first.role}", name=first.name), f"{title} › {first.name}"
+
+    digits = max(2, len(str(len(sheets))))
+    for number, stage in enumerate(sheets):
+        tab, heading = names[stage]
+        title = f"{number:0{digits}} {tab}"
+        if len(title) > _LONGEST_TITLE:  # a defined name may be longer than a tab
+            title = f"{number:0{digits}} {lesson.say('annex.unnamed')}"
+        lesson.tabs[stage] = Tab(title, heading, stage.stack)
+    return sheets
+
+
+def _annexes(blocks: list[Block]) -> list[list[Block]]:
+    """The large blocks: each on its own, but for neighbouring columns of one length."""
+
+    def company(block: Block) -> object:
+        height, width = cells.lying(block).shape
+        return height if width == 1 else block
+
+    large = [x for x in blocks if cells.is_bulk(x) or cells.lying(x).rows.size > _TALLEST]
+    return [list(group) for _, group in groupby(large, company)]

@@ -1,0 +1,26 @@
+"""Attention at a glance: every head's pattern, with the layers down and the heads across."""
+
+from xlsxformer.graph.blocks import Block, Stage
+from xlsxformer.workbook.layout import figures, stages, words
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.page import Page
+
+
+def patterns(lesson: Lesson) -> dict[Stage, list[Block]]:
+    """The heat maps of the teacher-forced pass."""
+    found: dict[Stage, list[Block]] = {}
+    for block in lesson.graph.blocks.values():
+        caption = block.caption
+        if caption.style == "heat" and caption.head and block.stage.stack in lesson.spec.stacks:
+            found.setdefault(block.stage, []).append(block)
+    return found
+
+
+def glance_page(lesson: Lesson, stage: Stage) -> Page:
+    page = Page(lesson, stage)
+    stages.introduce(page)
+    for origin, heads in patterns(lesson).items():
+        page.section(" › ".join(words.whereabouts(lesson, origin)))
+        maps = [figures.copy(page, block, figures.head_prefix(page, block)) for block in heads]
+        stages.place(page, figures.across(maps))
+    return page

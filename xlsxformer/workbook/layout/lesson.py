@@ -1,0 +1,98 @@
+"""What every sheet of one workbook needs to know."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import Block, Graph, Stage
+from xlsxformer.graph.expr import Array, Expr, Slice, Transpose, as_text
+from xlsxformer.graph.formula import Place, Window
+from xlsxformer.source import Source
+from xlsxformer.spec import Spec
+from xlsxformer.texts import catalogue, text
+from xlsxformer.workbook.sheet import Fill, Span
+
+
+class Tab(NamedTuple):
+    title: str  # the sheet's name
+    heading: str  # what its first row says
+    stack: str  # gives it its colour
+
+    @property
+    def top(self) -> str:
+        return Span(1, 1).on(self.title)
+
+
+@dataclass
+class Lesson:
+    source: Source
+    graph: Graph
+    values: dict[str, Array]  # of the results
+    tabs: dict[Stage, Tab] = field(default_factory=dict)  # in the workbook's order
+    annexed: dict[Block, Stage] = field(default_factory=dict)  # blocks on sheets of their own
+    # These fill up as the sheets are drawn, so formulas are made only when they are written.
+    places: dict[str, Place] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)  # the defined names
+
+    @property
+    def spec(self) -> Spec:
+        return self.source.spec
+
+    def say(self, key: str, /, **values: object) -> str:
+        if key not in catalogue(self.spec.lang):
+            return key.split(".")[1][:12]
+        return text(self.spec.lang, key, **values)
+
+    def value(self, expr: Expr) -> Array:
+        if isinstance(expr, Block) and expr.name in self.values:
+            return self.values[expr.name]
+        return expr.value(*map(self.value, expr.operands))
+
+    def label_view(self, axis: Axis) -> Expr | None:
+        """The part of a block that labels the axis, as a column."""
+        if not isinstance(axis.labels, str):
+            return None
+        block = self.graph[axis.labels]
+        column = block if block.cols.size == 1 else block.T
+        return column[axis.offset : axis.offset + axis.size]
+
+    def labels(self, axis: Axis) -> list[object]:
+        if view := self.label_view(axis):
+            return list(self.value(view)[:, 0])
+        if axis.labels:
+            return list(axis.labels[axis.offset : axis.offset + axis.size])
+        return list(range(axis.first + axis.offset, axis.first + axis.offset + axis.size))
+
+    def texts(self, expr: Expr) -> list[str]:
+        return [as_text(value) for value in self.value(expr).flat]
+
+    def formulas(self, block: Block) -> Iterator[Fill]:
+        """A result's formulas, as it lies in its sheet."""
+        flipped = self.places[block.name].flipped
+        for tile in block.tiles(self.places):
+            down, across = (tile.cols, tile.rows) if flipped else (tile.rows, tile.cols)
+            yield Fill(down, across, tile.formula, tile.array)
+
+    def cells(self, block: Block) -> str:
+        """Where a block that has been drawn is, as in "'Tokens'!$B$2:$D$7"."""
+        return self.names[block.name]
+
+    def is_array(self, block: Block) -> bool:
+        """Whether a block's first formula is an array formula, which holds wherever it stands."""
+        anywhere: dict[str, Place] = defaultdict(lambda: Place("", 1, 1))
+        return bool(block.bands) and next(block.tiles(anywhere)).array
+
+    def repeat(self, view: Expr, sheet: str) -> Iterator[Fill]:
+        """The one formula that repeats a view on this sheet."""
+        window = Window(range(view.rows.size), range(view.cols.size), False, sheet, self.places)
+        formula = view.formula(window)
+        yield Fill(window.rows, window.cols, formula.text, formula.array or not window.is_cell)
+
+
+def viewed(expr: Expr) -> Block | None:
+    """The block that the expression shows a part or the transpose of, if it does no more."""
+    while isinstance(expr, Slice | Transpose):
+        expr = expr.operands[0]
+    return expr if isinstance(expr, Block) else None

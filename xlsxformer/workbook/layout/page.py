@@ -1,0 +1,172 @@
+"""A sheet that is being filled from top to bottom, in columns of one width."""
+
+import math
+import unicodedata
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from xlsxformer.graph.blocks import FRONT, Stage
+from xlsxformer.workbook.layout import styles
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span, cell
+
+LEFT = 2  # the first column after the margin
+NARROW = 7.0  # a column that holds "-12.345", in digits
+MAP_NAME = "nav_map"  # the defined name of the front sheet's map
+
+_TEXT_WIDTH = 126  # of paragraphs, in digits: they fit a laptop's screen
+_LINE = 15.0  # points
+_POINTS_A_DIGIT = 5.25
+_PAPER = 0.64  # height by width of a landscape page within its margins, on A4 and on Letter
+_WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
+
+
+@lru_cache(maxsize=4096)
+def text_width(text: str, look: Look = styles.BASE) -> float:
+    """About how many digits of the default font the text is as wide as. It errs on the wide side."""
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    narrow = 1.04 if look.bold or look.font != styles.BASE.font else 0.94
+    return (narrow * (len(text) - wide) + 2.15 * wide) * look.size / styles.BASE.size
+
+
+class Page:
+    def __init__(self, lesson: Lesson, stage: Stage, unit: float = NARROW) -> None:
+        self.lesson, self.stage, self.unit = lesson, stage, unit
+        self.tab = lesson.tabs[stage]
+        self.hue = styles.HUES[self.tab.stack]
+        self.sheet = Sheet(self.tab.title, widths={1: 2}, default_width=unit)
+        self.sheet.tab_color = self.hue.dark
+        self.width = math.ceil(_TEXT_WIDTH / unit)  # of paragraphs, in columns
+        self.row = 3  # the first free row
+        self.hinted = False  # whether the sheet has said how to read a product
+        self._sections: list[int] = []
+
+    def columns_for(self, text: str, look: Look) -> int:
+        return math.ceil((text_width(text, look) + 1) / self.unit)
+
+    def put(self, row: int, col: int, value: object, look: Look) -> None:
+        self.sheet.grids.append(cell(row, col, value, look))
+
+    def paint(self, span: Span, look: Look, value: object = None) -> None:
+        """Give the cells a look. Text in the first runs on over the others."""
+        values = np.full((span.height, span.width), None, object)
+        values[0, 0] = value
+        self.sheet.grids.append(Grid(span.row, span.col, values, look))
+
+    def box(self, span: Span, value: object, look: Look) -> None:
+        """Merged cells, whose row grows until wrapped text fits."""
+        self.paint(span, look, value)
+        if span.height * span.width > 1:
+            self.sheet.merges.append(span)
+        if look.wrap and span.height == 1:
+            self.fit(span, str(value), look)
+
+    def fit(self, span: Span, text: str, look: Look) -> None:
+        room = span.width * self.unit - 1 - 2 * look.indent
+        lines = sum(math.ceil(text_width(line, look) / room) or 1 for line in text.split("\n"))
+        self.grow(span.row, lines * _LINE * look.size / styles.BASE.size + 4)
+
+    def grow(self, row: int, points: float) -> None:
+        self.sheet.heights[row] = max(self.sheet.heights.get(row, _LINE), round(points))
+
+    def points(self, start: int, stop: int) -> float:
+        """The height of these rows."""
+        return sum(self.sheet.heights.get(row, _LINE) for row in range(start, stop))
+
+    def link(self, span: Span, text: str, target: str, look: Look = styles.LINK) -> None:
+        self.box(span, text, look)
+        self.sheet.links.append(Link(span, target))
+
+    def links(self, targets: list[tuple[str, str]]) -> None:
+        """Texts and where they lead, in as many rows as they take."""
+        col = LEFT
+        for text, target in targets:
+            width = self.columns_for(text, styles.LINK)
+            if col > LEFT and col + width > LEFT + self.width:
+                self.row, col = self.row + 1, LEFT
+            self.link(Span(self.row, col, 1, width), text, target)
+            col += width
+        self.row += 1
+
+    def paragraph(self, text: str, look: Look = styles.PROSE) -> None:
+        if text:
+            self.box(Span(self.row, LEFT, 1, self.width), text, look)
+            self.row += 1
+
+    def skip(self, points: float = 8) -> None:
+        self.sheet.heights[self.row] = points
+        self.row += 1
+
+    def section(self, title: str, equation: str = "") -> None:
+        """Start a part that is printed on one page."""
+        self.skip(12)
+        self._sections.append(self.row)
+        rule = Edge("thin", self.hue.dark)
+        if title:
+            self.heading(title, equation, rule)
+        else:
+            self.paint(Span(self.row, LEFT, 1, self.width), replace(styles.BASE, top=rule))
+            self.skip(5)
+
+    def heading(self, title: str, equation: str = "", rule: Edge | None = None) -> None:
+        look = replace(styles.BASE, size=12, bold=True, color=self.hue.dark, top=rule)
+        width = min(max(self.columns_for(title, look), self.width // 4), self.width - 1)
+        self.paint(Span(self.row, LEFT, 1, width), look, title)
+        rest = Span(self.row, LEFT + width, 1, self.width - width)
+        self.box(rest, equation, replace(styles.EQUATION, top=rule, wrap=True))
+        self.grow(self.row, 23)
+        self.row += 1
+
+    def finish(self) -> Sheet:
+        """Add the frozen rows at the top, and divide the sheet into pages."""
+        spans = [grid.span for grid in self.sheet.grids] + [span for span, _ in self.sheet.charts]
+        last_col = max([LEFT + self.width, *(span.col + span.width for span in spans)]) - 1
+        self._banner(last_col)
+        self.sheet.freeze = max(self.sheet.freeze[0], 2), self.sheet.freeze[1]
+        self._paginate(last_col)
+        return self.sheet
+
+    def _banner(self, last_col: int) -> None:
+        title = replace(styles.BASE, size=15, bold=True, color=styles.WHITE, fill=self.hue.dark)
+        link = replace(styles.LINK, color=self.hue.dark, fill=self.hue.pale)
+        self.put(1, 1, None, title)
+        self.put(2, 1, None, link)
+        self.paint(Span(1, LEFT, 1, last_col - 1), title, self.tab.heading)
+        col = LEFT
+        for text, target in self._neighbours():
+            width = self.columns_for(text + "  ", link)
+            self.link(Span(2, col, 1, width), text, target, link)
+            col += width
+        if col <= last_col:
+            self.paint(Span(2, col, 1, last_col + 1 - col), link)
+        self.sheet.heights |= {1: 28, 2: 19}
+
+    def _neighbours(self) -> list[tuple[str, str]]:
+        say, tabs = self.lesson.say, list(self.lesson.tabs.values())
+        at = tabs.index(self.tab)
+        links = [(say("nav.map"), MAP_NAME)]
+        if self.stage != FRONT:
+            links.insert(0, (say("nav.front"), tabs[0].top))
+            links.append((say("nav.previous", tab=tabs[at - 1].title), tabs[at - 1].top))
+        return links + [(say("nav.next", tab=tab.title), tab.top) for tab in tabs[at + 1 : at + 2]]
+
+    def _paginate(self, last_col: int) -> None:
+        printing, digits = self.sheet.printing, last_col * self.unit
+        printing.footer, printing.title_rows = "&A · &P/&N", 1
+        printing.fit_width = digits <= _WIDEST_PRINT
+        if not printing.fit_width:
+            return
+        starts = [1, *self._sections[1:]]
+        heights = [self.points(start, stop) for start, stop in pairwise([*starts, self.row])]
+        across = digits * _POINTS_A_DIGIT
+        printing.landscape = max(heights) <= across * _PAPER
+        room = across * (_PAPER if printing.landscape else 2 * _PAPER)
+        used = 0.0
+        for start, height in zip(starts, heights, strict=True):
+            if used and used + height > room:
+                printing.breaks.append(start - 1)
+                used = self.sheet.heights[1]
+            used += height

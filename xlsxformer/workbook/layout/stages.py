@@ -1,0 +1,105 @@
+"""The sheet of a stage: what it is for, what to try, and then its bands."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from xlsxformer.graph.blocks import Block, Stage
+from xlsxformer.workbook.layout import cells, diagrams, figures, forms, plots, styles, words
+from xlsxformer.workbook.layout.bands import Band, bands_of
+from xlsxformer.workbook.layout.figures import Figure
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.page import LEFT, NARROW, Page, text_width
+from xlsxformer.workbook.sheet import Edge, Span
+
+LINE_WIDTH = 250  # digits; heads that would reach further start a new line
+_ROOMY = 13.0  # the columns of a sheet of tables
+_LONG = 120  # a sheet with more rows of numbers starts with links to its bands
+
+
+def stage_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+    bands = bands_of(lesson, blocks)
+    shown = [block for block in blocks if block not in lesson.annexed]
+    page = Page(lesson, stage, _column_width(lesson, bands, shown))
+    introduce(page)
+    if len(bands) > 2 and sum(block.rows.size for block in shown) > _LONG:
+        firsts = [band.steps[0][0] for band in bands]
+        page.links([(words.block_text(lesson, block, "title"), block.name) for block in firsts])
+    if any(block.cols.size > 2 * diagrams.SMALL for block in shown):
+        page.sheet.freeze = 2, LEFT  # the tokens stay in view
+    draw_bands(page, bands)
+    return page
+
+
+def introduce(page: Page) -> None:
+    lesson = page.lesson
+    page.skip()
+    page.paragraph(words.stage_text(lesson, page.stage, "about"))
+    if advice := words.stage_text(lesson, page.stage, "try"):
+        look = replace(styles.NOTE, fill=page.hue.pale, left=Edge("thick", page.hue.dark))
+        page.paragraph(lesson.say("sheet.try", advice=advice), look)
+
+
+def draw_bands(page: Page, bands: Iterable[Band]) -> None:
+    for band in bands:
+        if band.kind == "form":
+            page.section("")
+            forms.draw_form(page, band.blocks)
+            continue
+        _explain(page, band)
+        place(page, _figure(page, band))
+
+
+def place(page: Page, figure: Figure) -> None:
+    figure.draw(page.row, LEFT)
+    page.row += figure.height
+
+
+def _explain(page: Page, band: Band) -> None:
+    lesson = page.lesson
+    if band.kind == "table" and band.steps[1:]:
+        page.section("")
+        forms.draw_key(page, band.blocks)
+    else:
+        for index, (block, *_) in enumerate(band.steps):
+            start = page.heading if index else page.section
+            start(words.block_text(lesson, block, "title"), block.caption.equation)
+            page.paragraph(words.block_text(lesson, block, "about"))
+    for block in [*band.blocks, *(weight for used in band.weights.values() for weight in used)]:
+        page.paragraph(words.note(lesson, block), styles.NOTE)
+
+
+def _figure(page: Page, band: Band) -> Figure:
+    if band.kind == "table" and band.steps[1:]:
+        return figures.table(page, band.blocks)
+    heads = []
+    for first, *columns in zip(*band.steps, strict=True):
+        if band.kind == "columns" and (matrix := diagrams.reduced(first)):
+            lead, columns = figures.copy(page, matrix), [first, *columns]
+        else:
+            lead = diagrams.diagram(page, first, band.weights.get(first, []))
+        heads.append(figures.across([lead, *(figures.home(page, block) for block in columns)]))
+    return plots.with_chart(page, first, figures.flow(heads, int(LINE_WIDTH / page.unit)))
+
+
+def _column_width(lesson: Lesson, bands: list[Band], blocks: list[Block]) -> float:
+    """Narrow for matrices, and wider where there is room and the sheet has tables or texts."""
+    wanted = _ROOMY if any(band.kind == "table" and band.steps[1:] for band in bands) else NARROW
+    for block in blocks:
+        if block.caption.style == "text" and block.shape != (1, 1):
+            longest = max(lesson.texts(block), key=len)
+            wanted = max(wanted, min(text_width(longest, styles.CELLS["table"]) + 1, 2 * _ROOMY))
+    widest = max((block.cols.size for block in blocks), default=1)
+    return max(NARROW, min(round(wanted), LINE_WIDTH / 2 // (widest + 1)))
+
+
+def annex_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+    """The sheet of a large block, or of long columns, with its headings frozen."""
+    first, is_table = blocks[0], cells.lying(blocks[0]).cols.size == 1
+    page = Page(lesson, stage, _ROOMY if is_table else NARROW)
+    page.sheet.widths[LEFT] = _ROOMY
+    used_in = lesson.tabs[first.stage]
+    page.links([(lesson.say("sheet.used_in", tab=used_in.title), used_in.top)])
+    page.sheet.freeze = page.row + (0 if blocks[1:] else 1), LEFT
+    place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
+    page.sheet.selected = Span(page.sheet.freeze[0] + 1, LEFT + 1)
+    return page

@@ -1,0 +1,20 @@
+"""A graph and its values to a workbook."""
+
+from pathlib import Path
+
+from xlsxformer.graph.blocks import Graph
+from xlsxformer.graph.expr import Array
+from xlsxformer.source import Source
+from xlsxformer.workbook.layout import styles
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.sheets import lay_out
+from xlsxformer.workbook.package import save
+
+
+def write_workbook(
+    path: str | Path, source: Source, graph: Graph, values: dict[str, Array], progress: bool = False
+) -> None:
+    """`values` are those of the graph's results, and become the cells' cached values."""
+    lesson = Lesson(source, graph, values)
+    sheets = lay_out(lesson)
+    save(path, sheets, lesson.names, base=styles.BASE, title=source.spec.name, progress=progress)
