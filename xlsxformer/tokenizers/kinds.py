@@ -1,7 +1,11 @@
-"""From a spec's `tokenizer` and `vocabulary` to a tokenizer."""
+"""From a spec's `tokenizer` and `vocabulary` to a tokenizer.
+
+The modules that need tiktoken or Hugging Face's tokenizers are slow to import, so they wait.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.tokenizers.base import Tokenizer
@@ -19,6 +23,7 @@ def make_tokenizer(
     texts: Sequence[str],
 ) -> Tokenizer:
     """Without a vocabulary, the tokens of the texts make one. Missing specials go at its end."""
+    _check_kind(kind)
     for token, times in Counter(vocabulary).items():
         if times > 1:
             raise XlsxformerError(f"vocabulary: {token!r} is listed {times} times. Keep one.")
@@ -28,9 +33,9 @@ def make_tokenizer(
     if not tokens:
         raise XlsxformerError("vocabulary: it is empty. List its tokens, or give a text.")
     if kind not in _PLAIN:
-        raise XlsxformerError(
-            f"tokenizer: {kind!r} is unknown. The nearest is {nearest(kind, _PLAIN)}."
-        )
+        from xlsxformer.tokenizers.encodings import Encoded
+
+        return Encoded(kind, tokens, reserved, unknown)
     for token in tokens:
         if token not in reserved:
             _PLAIN[kind].check(token)
@@ -39,4 +44,29 @@ def make_tokenizer(
 
 def split_text(kind: str, text: str) -> list[str]:
     """The tokens of a text, as a vocabulary would list them."""
-    return _PLAIN.get(kind, Words).split(text)
+    if kind in _PLAIN:
+        return _PLAIN[kind].split(text)
+    from xlsxformer.tokenizers.encodings import split_encoded
+
+    _check_kind(kind)
+    return split_encoded(kind, text)
+
+
+def from_checkpoint(folder: Path, rows: int) -> tuple[str, Tokenizer]:
+    """The value of `spec.tokenizer`, and the tokenizer, for an embedding of this many rows."""
+    from xlsxformer.tokenizers.pretrained import Pretrained
+
+    tokenizer = Pretrained(folder, rows)
+    return tokenizer.joining, tokenizer
+
+
+def _check_kind(kind: str) -> None:
+    if kind in _PLAIN:
+        return
+    from tiktoken import list_encoding_names
+
+    if kind not in (encodings := list_encoding_names()):
+        raise XlsxformerError(
+            f"tokenizer: {kind!r} is not chars, words or one of tiktoken's encodings. "
+            f"The nearest is {nearest(kind, [*_PLAIN, *encodings])}."
+        )
