@@ -1,0 +1,1 @@
+"""The whole model in plain NumPy. It shares only the spec with the code that writes formulas."""
