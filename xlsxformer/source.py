@@ -1,6 +1,7 @@
 """A model that is ready to be written as a workbook."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from xlsxformer.spec import Spec, Weights, weight_shapes
 from xlsxformer.tokenizers.base import Tokenizer
@@ -14,7 +15,7 @@ class Source:
     weights: Weights  # may load each matrix only when it is asked for
     remarks: tuple[str, ...] = ()  # what the user should be told, such as a change of weights
 
-    @property
+    @cached_property
     def shapes(self) -> dict[str, tuple[int, int]]:
         sizes = len(self.tokenizer.vocabulary), len(self.output_tokenizer.vocabulary)
         return weight_shapes(self.spec, *sizes)

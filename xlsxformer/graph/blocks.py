@@ -37,7 +37,9 @@ class Caption:
     equation: str = ""
     style: Style = "number"
     values: Mapping[str, object] = field(default_factory=dict)  # for the texts' placeholders
-    head: int | None = None  # blocks that differ only in their head are shown together
+    # Blocks that differ only in this are shown side by side: a head's number, or the key of
+    # a text that names the variant.
+    head: int | str | None = None
 
 
 @dataclass(frozen=True)
@@ -154,8 +156,9 @@ class Graph:
 
     @property
     def stages(self) -> dict[Stage, list[Block]]:
+        """Each stage's blocks, in reading order: the sheets to explore with come last."""
         stages: dict[Stage, list[Block]] = {FRONT: []}
-        for block in self.blocks.values():
+        for block in sorted(self.blocks.values(), key=lambda b: b.stage.stack == "explore"):
             stages.setdefault(block.stage, []).append(block)
         return stages
 

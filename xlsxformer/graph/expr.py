@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -252,17 +253,18 @@ class MatMul(Expr):
         factors = [(left, window.over(cols=inner)), (right, window.over(rows=inner))]
         if window.flipped:  # (A·B)ᵀ = Bᵀ·Aᵀ
             factors.reverse()
-        texts = []
+        written = []
         for (factor, part), outer_is_down in zip(factors, (True, False), strict=True):
             try:
-                texts.append(factor.formula(part).text)
+                written.append(factor.formula(part))
             except Split as split:
                 if split.down != outer_is_down:
                     raise GraphError("a factor takes several formulas: make it a block") from None
                 raise
-        # MMULT wants ranges, and over an inner axis of one it is a plain broadcast product.
-        template = "MMULT({},{})" if len(inner) > 1 else "(({})*({}))"
-        return Formula(template.format(*texts), array=True)
+        first, second = written
+        if len(inner) == 1:  # a column times a row, which needs no MMULT of single cells
+            return Formula(f"{first.inside(PRODUCT)}*{second.inside(ATOM)}", PRODUCT, array=True)
+        return Formula(f"MMULT({first.text},{second.text})", array=True)
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
         left, right = self.operands
@@ -346,7 +348,7 @@ class Concat(Expr):
     def formula(self, window: Window) -> Formula:
         window.split_at(rows=self.edges) if self.down else window.split_at(cols=self.edges)
         start = (window.rows if self.down else window.cols).start
-        part = int(np.searchsorted(self.edges, start, side="right")) - 1
+        part = bisect_right(self.edges, start) - 1
         back = -self.edges[part]
         return self.operands[part].formula(window.moved(*((back, 0) if self.down else (0, back))))
 

@@ -33,7 +33,8 @@ def _cell(index: Expr, window: Window) -> Formula:
 def _fetch(table: Expr, window: Window, index: Formula, col: int) -> Formula:
     """The cell of the table in a computed row and a fixed column."""
     cells, flipped = as_range(table, window.whole(table.shape))
-    position = (f"{index.inside(SUM)}+1", col + 1)[:: -1 if flipped else 1]
+    row = f"{index.inside(SUM)}+1".removesuffix("-1+1")
+    position = (col + 1, row) if flipped else (row, col + 1)
     return Formula(
         f"INDEX({cells.text},{position[0]},{position[1]})", array=cells.array or index.array
     )

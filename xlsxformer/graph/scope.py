@@ -22,7 +22,7 @@ class Scope:
     graph: Graph
     stage: Stage
     prefix: str = ""
-    head: int | None = None
+    head: int | str | None = None
     growing: Axis | None = None
 
     def name(self, suffix: str) -> str:

@@ -58,7 +58,7 @@ class Spec(BaseModel):
     shift_target: bool = True
     max_tokens: int = Field(8, ge=1, le=512)
     max_bytes: int = Field(96, ge=4, le=1024)
-    max_piece_bytes: int = Field(32, ge=4, le=128)
+    max_piece_bytes: int = Field(1024, ge=4, le=1024)
     steps: int = Field(4, ge=0, le=256)
 
     # Sizes

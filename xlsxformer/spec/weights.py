@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from xlsxformer.spec.keys import Scoring, Spec
 
+MAX_WEIGHTS = 200_000_000
+
 Weights = Mapping[str, NDArray[np.floating[Any]]]
 Shapes = Iterator[tuple[str, tuple[int, int]]]
 

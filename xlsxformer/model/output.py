@@ -1,0 +1,75 @@
+"""From a stack's output to tokens and their probabilities, or to one vector for the sentence."""
+
+from xlsxformer.graph.axes import ONE, Axis
+from xlsxformer.graph.blocks import Block, Style
+from xlsxformer.graph.expr import Expr, row_sum
+from xlsxformer.graph.functions import EXP, MAX, SQRT, TANH, row_argmax, row_max, row_sum_of_squares
+from xlsxformer.graph.lookups import Index, Largest, Locate, Lookup
+from xlsxformer.model.embedding import entries
+from xlsxformer.model.sequences import Sequence
+from xlsxformer.model.site import Site, plus_bias
+from xlsxformer.spec.keys import LARGE_VOCABULARY
+
+
+def logits(s: Site, x: Expr, vocabulary: Block) -> Expr:
+    spec, tokens = s.spec, entries(vocabulary)
+    if spec.tied_embeddings:
+        weight, equation = s.graph[spec.embedding_of(spec.stacks[-1])].T, "L = X·W_embedᵀ"
+    else:
+        weight, equation = s.weight_named("w_out", s.features, tokens, "w_out"), "L = X·W_out"
+    product = x @ weight
+    if spec.scale_output:
+        product, equation = product / SQRT(spec.d_model), f"{equation} / √d_model"
+    if spec.output_bias:
+        product = product + s.weight_named("w_out_bias", ONE, tokens, "w_bias")
+    return s.block("logits", plus_bias(equation, spec.output_bias), product, cols=tokens)
+
+
+def probabilities(s: Site, logits: Expr) -> Expr:
+    largest = s.block("max", "mᵢ = maxⱼ Lᵢⱼ", row_max(logits))
+    exp, symbol = EXP(logits - largest), "exp(Lᵢⱼ − mᵢ)"
+    if logits.cols.size <= LARGE_VOCABULARY:
+        exp, symbol = s.block("exp", f"eᵢⱼ = {symbol}", exp, kind="out_exp"), "eᵢⱼ"
+    total = s.block("sum", f"sᵢ = Σⱼ {symbol}", row_sum(exp))
+    return s.block("probs", f"pᵢⱼ = {symbol} / sᵢ", exp / total, style="probability")
+
+
+def predictions(s: Site, logits: Expr, vocabulary: Block) -> Expr:
+    ids = s.block("ids", "argmaxⱼ Lᵢⱼ", row_argmax(logits), kind="predicted_ids", style="integer")
+    s.block("tokens", "", Lookup(vocabulary, ids), kind="predicted_tokens", style="text")
+    return ids
+
+
+def likeliest(s: Site, logits: Expr, vocabulary: Block, count: int) -> tuple[Expr, Expr]:
+    """List the best tokens of one row of logits. Returns the winner's logit and id."""
+    ranks = Axis("rank", min(count, logits.cols.size))
+
+    def ranked(suffix: str, equation: str, row: Expr, style: Style) -> Expr:
+        kind = f"best_{suffix}"
+        if s.growing is None:  # one list reads best as a column
+            return s.block(suffix, equation, row.T, kind=kind, style=style, rows=ranks).T
+        return s.block(suffix, equation, row, kind=kind, style=style, cols=ranks)
+
+    best = ranked("logits", "", Largest(logits, Index(ranks, first=1).T), "number")
+    ids = ranked("ids", "", Locate(logits, best), "integer")
+    ranked("tokens", "", Lookup(vocabulary, ids), "text")
+    total = s.block(
+        "sum", "s = Σ exp(L − L₁)", row_sum(EXP(logits - best[:, 0])), kind="best_sum", rows=ONE
+    )
+    ranked("probs", "p = exp(L − L₁) / s", EXP(best - best[:, 0]) / total, "probability")
+    return best[:, 0], ids[:, 0]
+
+
+def pool(s: Site, x: Expr, sequence: Sequence) -> None:
+    if s.spec.pooling == "mean":
+        vector, equation = sequence.real.T @ x / sequence.length, "v = Σ real · X / n"
+    elif s.spec.pooling == "first":
+        vector, equation = x[0], "v = X₀"
+    else:
+        dense = s.at("pool").linear("", x[0], s.features, "w_pool", bias=True)
+        vector, equation = TANH(dense), "v = tanh(X₀·W + b)"
+    if s.spec.unit_length:
+        pooled = s.block("pooled", equation, vector, rows=ONE)
+        length = s.block("length", "‖v‖ = √Σ v²", SQRT(row_sum_of_squares(pooled)), kind="size")
+        vector, equation = pooled / MAX(length, 1e-12), "v / ‖v‖"
+    s.block("vector", equation, vector, kind="sentence_vector", rows=ONE)

@@ -1,0 +1,55 @@
+"""Four ways to score a query against a key.
+
+Each first prepares the queries and the keys apart, so that generation can keep the prepared
+keys, and then combines every pair.
+"""
+
+from dataclasses import dataclass
+
+from xlsxformer.graph.axes import ONE, Axis
+from xlsxformer.graph.expr import Expr, below
+from xlsxformer.graph.functions import TANH
+from xlsxformer.model.site import Site
+from xlsxformer.spec.keys import Scoring
+
+_EQUATIONS = {
+    "dot": "S = Q·Kᵀ",
+    "bilinear": "S = Q·W·Kᵀ = A·Kᵀ",
+    "concat": "Sᵢⱼ = [qᵢ ; kⱼ]·w = aᵢ + bⱼ",
+    "additive": "Sᵢⱼ = tanh(aᵢ + bⱼ)·v",
+}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    scoring: Scoring
+    owner: Site  # names the weights, which all heads share
+
+    @property
+    def equation(self) -> str:
+        return _EQUATIONS[self.scoring]
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether the last step is a product with the keys as they are."""
+        return self.scoring in ("dot", "bilinear")
+
+    def queries(self, head: Site, q: Expr) -> Expr:
+        return q if self.scoring == "dot" else self._project(head, "score_q", "A = Q·W_a", q)
+
+    def keys(self, head: Site, k: Expr) -> Expr:
+        return k if self.multiplies else self._project(head, "score_k", "B = K·W_b", k)
+
+    def pairs(self, queries: Expr, keys: Expr) -> Expr:
+        if self.multiplies:
+            return queries @ keys.T
+        if self.scoring == "concat":
+            return queries + keys.T
+        v = self.owner.weight("score_v", keys.cols, ONE, "w_score_v")
+        return below([(TANH(queries[i] + keys) @ v).T for i in range(queries.rows.size)])
+
+    def _project(self, head: Site, suffix: str, equation: str, x: Expr) -> Expr:
+        size = x.cols.size
+        cols = ONE if self.scoring == "concat" else Axis("head_feature", size)
+        weight = self.owner.weight(suffix, Axis("head_feature", size), cols, f"w_{suffix}")
+        return head.block(suffix, equation, x @ weight)

@@ -1,0 +1,46 @@
+"""Spec files, and the templates that ship with the package."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.spec.parse import tidy_key
+
+DEFAULT_TEMPLATE = "translate"
+SPEC_FILE = "spec.toml"  # in a trained model's folder
+
+
+def templates() -> dict[str, Path]:
+    """Each template's file, by name. They are inside an installed package, beside a checkout's."""
+    package = Path(__file__).parents[1]
+    folder = package / "templates"
+    files = (folder if folder.is_dir() else package.parent / "templates").glob("*.toml")
+    return {file.stem: file for file in sorted(files)}
+
+
+def read_spec_file(path: Path, encoding: str = "utf-8-sig") -> dict[str, Any]:
+    """The keys of a TOML spec, as yet unvalidated. The name defaults to the file's."""
+    try:
+        values = tomllib.loads(path.read_text(encoding))
+    except UnicodeError:
+        raise XlsxformerError(
+            f"{path} is not {encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, "
+            "or name its encoding, as in --encoding gbk."
+        ) from None
+    except LookupError:
+        raise XlsxformerError(
+            f"--encoding: {encoding!r} is unknown. Use one such as utf-8, utf-16, gbk or cp1252."
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        raise XlsxformerError(
+            f"{path} is not a TOML spec: {error}. Write each line as key = value, "
+            "with text in straight quotes, and start a comment with #."
+        ) from None
+    except OSError as error:
+        raise XlsxformerError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    tidied = {tidy_key(key): value for key, value in values.items()}
+    if len(tidied) < len(values):
+        keys = [tidy_key(key) for key in values]
+        raise XlsxformerError(f"{max(keys, key=keys.count)}: {path} sets it twice. Remove one.")
+    return {"name": path.resolve().parent.name if path.name == SPEC_FILE else path.stem, **tidied}
