@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PositiveInt,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -83,7 +84,7 @@ class ModelKeys(Keys):
 
     inert = frozenset((_BOOKKEEPING + _TRAINING + _DECODING).split())
 
-    vocab_size: int
+    vocab_size: PositiveInt
     eos_token_id: int | list[int] | None = None
     decoder_start_token_id: int | None = None
     tie_word_embeddings: bool = True

@@ -11,7 +11,7 @@ from xlsxformer.checkpoints.config import given, read_json
 from xlsxformer.checkpoints.families import FAMILIES
 from xlsxformer.checkpoints.family import Family, Plan
 from xlsxformer.checkpoints.places import Folder, Repository
-from xlsxformer.checkpoints.tensors import LazyWeights, check_copies, check_tensors
+from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, check_tensors
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
@@ -54,7 +54,7 @@ def load_checkpoint(source: str | Path, settings: Mapping[str, object]) -> Sourc
 def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     family = _family(place.path)
     model = _model(family)
-    tensors = {family.plain_name(tensor.name): tensor for tensor in place.tensors()}
+    tensors = by_name(place.tensors(), family.plain_name)
 
     plan = Plan(model, tensors.keys())
     example = {} if "text" in settings else family.example

@@ -1,6 +1,6 @@
 """Safetensors files: what they hold, whether a plan accounts for it, and the weights on demand."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -66,6 +66,16 @@ def missing_file(file: str) -> XlsxformerError:
         f"there is no {SINGLE_FILE}. Pickles such as pytorch_model.bin can run code and are "
         "never read: save the model with Transformers' save_pretrained, and build that folder."
     )
+
+
+def by_name(tensors: Iterable[Tensor], rename: Callable[[str], str]) -> dict[str, Tensor]:
+    named: dict[str, Tensor] = {}
+    for tensor in tensors:
+        if named.setdefault(rename(tensor.name), tensor) is not tensor:
+            raise XlsxformerError(
+                f"the tensor {tensor.name} is stored twice. Save the model again."
+            )
+    return named
 
 
 def check_tensors(plan: Plan, tensors: Mapping[str, Tensor], shapes: Shapes) -> None:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from pydantic import PositiveInt
+
 from xlsxformer.checkpoints.config import Activation
 from xlsxformer.checkpoints.family import Family, Plan
 from xlsxformer.checkpoints.sentences import follow_modules
@@ -23,7 +25,7 @@ class Bert(Family):
     example: ClassVar = {"text": "The quick brown fox jumps over the lazy dog."}
 
     architectures: list[_Architecture] | None = None
-    vocab_size: int = 30522
+    vocab_size: PositiveInt = 30522
     hidden_size: int = 768
     intermediate_size: int = 3072
     num_hidden_layers: int = 12

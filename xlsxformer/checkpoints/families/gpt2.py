@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
 from xlsxformer.checkpoints.family import Cut, Family, Plan, whole
@@ -19,7 +20,7 @@ class Gpt2(Family):
     )
 
     architectures: list[Literal["GPT2LMHeadModel", "GPT2Model"]] | None = None
-    vocab_size: int = 50257
+    vocab_size: PositiveInt = 50257
     eos_token_id: int | list[int] | None = 50256
     n_positions: int = 1024
     n_embd: int = 768

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from xlsxformer.checkpoints.config import Activation, Rope, given
 from xlsxformer.checkpoints.family import Cut, Family, Plan
@@ -21,7 +21,7 @@ class GptNeox(Family):
     )
 
     architectures: list[Literal["GPTNeoXForCausalLM"]] | None = None
-    vocab_size: int = 50432
+    vocab_size: PositiveInt = 50432
     eos_token_id: int | list[int] | None = 2
     tie_word_embeddings: bool = False
     hidden_size: int = 6144

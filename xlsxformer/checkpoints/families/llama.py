@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import PositiveInt
+
 from xlsxformer.checkpoints.config import Activation, Rope, given
 from xlsxformer.checkpoints.family import Family, Plan
 
@@ -20,7 +22,7 @@ class Llama(Family):
     )
 
     architectures: list[Literal["LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"]] | None = None
-    vocab_size: int = 32000
+    vocab_size: PositiveInt = 32000
     eos_token_id: int | list[int] | None = 2
     tie_word_embeddings: bool = False
     hidden_size: int = 4096

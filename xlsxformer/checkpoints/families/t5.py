@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation, activation, given
 from xlsxformer.checkpoints.family import Family, Plan
@@ -29,7 +29,7 @@ class T5(Family):
     }
 
     architectures: list[Literal["T5ForConditionalGeneration", "T5WithLMHeadModel"]] | None = None
-    vocab_size: int = 32128
+    vocab_size: PositiveInt = 32128
     eos_token_id: int | list[int] | None = 1
     decoder_start_token_id: int | None = 0
     d_model: int = 512
