@@ -8,6 +8,7 @@ from tests.conformance.excel_book import COLS, ROWS, units
 from tests.conformance.excel_formulas import formula_breaches, is_excel_number, parse
 
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+_AS_TEXT = "49"  # the number format "@"
 _VALIDATION_TEXTS = {"promptTitle": 32, "prompt": 255, "errorTitle": 32, "error": 224}
 _LABEL_PARTS = ("LegendKey", "Val", "CatName", "SerName", "Percent")
 _RANGE_ATTRIBUTES = {
@@ -49,15 +50,17 @@ def _grid(book, sheet):
 
 
 def _cells(book, sheet):
-    styles, previous = len(book.styles.find("cellXfs")), (0, 0)
+    formats, previous = [xf.get("numFmtId") for xf in book.styles.find("cellXfs")], (0, 0)
     extent = sheet.area(sheet.root.find("dimension").get("ref"))
     for row, position, cell in sheet.placed:
         if position[0] != row or position <= previous or position[1] > COLS:
             yield f"cell {cell.get('r')} is out of order or off the sheet"
         elif row > extent.bottom or position[1] > extent.right:
             yield f"cell {cell.get('r')} is outside the stated dimension"
-        if int(cell.get("s", 0)) >= styles:
+        if int(cell.get("s", 0)) >= len(formats):
             yield f"cell {cell.get('r')} uses a missing style"
+        elif formats[int(cell.get("s", 0))] == _AS_TEXT and cell.find("f") is not None:
+            yield f"the formula in {cell.get('r')} would turn into text as soon as it is edited"
         if breach := _value(cell):
             yield f"cell {cell.get('r')} {breach}"
         previous = position

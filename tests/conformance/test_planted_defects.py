@@ -165,6 +165,7 @@ DEFECTS = [
     # Styles
     (STYLES, 'fillId="2"', 'fillId="3"', "missing fill"),
     (STYLES, '<xf numFmtId="164"', '<xf numFmtId="165"', "missing number format"),
+    (STYLES, '<xf numFmtId="164"', '<xf numFmtId="49"', "turn into text"),
     (STYLES, '"0.0000"', '"0.0 rows"', "illegal number format"),
     (STYLES, '"0.0000"', '"[>1]0;[>2]0;[>3]0"', "illegal number format"),
     (STYLES, 'sz val="11"', 'sz val="410"', "illegal font"),
@@ -179,6 +180,7 @@ DEFECTS = [
     (CHART, '<barDir val="col"/>', "", "order in <barChart>"),
     (CHART, "</ser>", '</ser><ser><idx val="0"/><order val="1"/></ser>', "share an index"),
     (CHART, "<val>", '<dLbls><showVal val="1"/></dLbls><val>', "labels do not say"),
+    (CHART, "<majorTickMark", '<numFmt formatCode="0"/><majorTickMark', "whether it is linked"),
 ]
 
 

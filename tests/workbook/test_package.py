@@ -18,6 +18,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from python_calamine import CalamineWorkbook
 
 from tests.conformance.excel_rules import breaches
+from xlsxformer.engines.soffice import find_soffice
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook import archive
 from xlsxformer.workbook.package import expected_size, is_untouched, save
@@ -86,7 +87,7 @@ def test_text_stays_text(tmp_path):
     assert breaches(path) == []
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+@pytest.mark.libreoffice
 def test_libreoffice_shows_the_same_text_and_formats_bulk_numbers(tmp_path):
     thirds = np.full((len(AWKWARD), 2), 1 / 3, np.float32)
     path = saved(
@@ -96,7 +97,7 @@ def test_libreoffice_shows_the_same_text_and_formats_bulk_numbers(tmp_path):
     )
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
     to_utf8_csv = "csv:Text - txt - csv (StarCalc):44,34,76"
-    command = ["soffice", profile, "--headless", "--convert-to", to_utf8_csv, path]
+    command = [find_soffice(), profile, "--headless", "--convert-to", to_utf8_csv, path]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
     with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.reader(file)) == [[text, "0.333", "0.333"] for text in AWKWARD]

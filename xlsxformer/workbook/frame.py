@@ -1,9 +1,10 @@
 """Everything in a workbook but its cells. openpyxl writes that."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from io import BytesIO
 from itertools import groupby
+from typing import TypeVar
 from zipfile import ZipFile
 
 from openpyxl import Workbook
@@ -23,6 +24,7 @@ from xlsxformer.workbook.cells import coded
 from xlsxformer.workbook.charts import placed_chart
 from xlsxformer.workbook.sheet import Edge, Look, Printing, Sheet, Span
 
+_T = TypeVar("_T")
 _DEFAULT_WIDTH = 9.14  # Excel's own, for a hidden column that is shown again
 _MAX_BREAKS = 1023  # Excel's limit; further down, pages break by themselves
 
@@ -53,7 +55,14 @@ def frame(
     styles = _styles(book.worksheets[0], (grid.look for sheet in sheets for grid in sheet.grids))
     book.save(buffer := BytesIO())
     with ZipFile(buffer) as package:
-        return {name: package.read(name) for name in package.namelist()}, styles
+        return {name: _mended(name, package.read(name)) for name in package.namelist()}, styles
+
+
+def _mended(name: str, xml: bytes) -> bytes:
+    """Say that a data label's number format is its own, which openpyxl has no way to."""
+    if not name.startswith("xl/charts/"):
+        return xml
+    return re.sub(rb'(<numFmt formatCode="[^"]*") ?/>', rb'\1 sourceLinked="0"/>', xml)
 
 
 def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
@@ -134,15 +143,17 @@ def _set_features(page: Worksheet, sheet: Sheet) -> None:
         link = Hyperlink(span.ref, location=target, tooltip=tip and coded(tip))
         page.cell(span.row, span.col).hyperlink = link
         link.ref = span.ref  # openpyxl has narrowed it to one cell
-    # Rules and validations are copied because openpyxl writes into them, and sheets share them.
     for priority, (span, rule) in enumerate(sheet.rules, 1):
-        own = copy(rule)
-        own.priority, own.dxf = priority, rule.dxf
-        page.conditional_formatting.add(span.ref, own)
+        page.conditional_formatting.add(span.ref, _changed(rule, priority=priority))
     for span, validation in sheet.validations:
-        validation = copy(validation)
-        validation.sqref = MultiCellRange(span.ref)
-        page.add_data_validation(validation)
+        page.add_data_validation(_changed(validation, sqref=MultiCellRange(span.ref)))
+
+
+def _changed(shared: _T, **changes: object) -> _T:
+    """A shallow copy with these attributes. `copy` would go through XML, and lose some."""
+    own = object.__new__(type(shared))
+    vars(own).update(vars(shared), **changes)
+    return own
 
 
 def _set_printing(page: Worksheet, printing: Printing) -> None:
