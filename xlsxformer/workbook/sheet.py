@@ -52,6 +52,25 @@ class Look:
     locked: bool = True
 
 
+class Run(NamedTuple):
+    """A stretch of text in the font, size, weight, slant and colour of a look."""
+
+    text: str
+    look: Look
+    subscript: bool = False
+
+
+class Rich(str):
+    """A constant text in several fonts. As a `str` it is the plain text."""
+
+    runs: tuple[Run, ...]
+
+    def __new__(cls, *runs: Run) -> "Rich":
+        rich = super().__new__(cls, "".join(run.text for run in runs))
+        rich.runs = tuple(run for run in runs if run.text)
+        return rich
+
+
 class Span(NamedTuple):
     """A rectangle of cells: its first row and column, and its size."""
 
