@@ -106,7 +106,7 @@ def test_a_cached_model_needs_no_connection(hub):
         (lambda f: edit_tensors(f, lambda t: t | {"odd": t["ln_f.bias"]}), "the tensor odd"),
         (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "Pickles"),
         (lambda f: (f / "model.safetensors").write_bytes(b"x" * 20), "damaged"),
-        (lambda f: (f / "config.json").unlink(), "no config.json"),
+        (lambda f: (f / "config.json").unlink(), "config.json cannot be read"),
         (lambda f: (f / "vocab.json").unlink(), "tokenizer"),
     ],
 )

@@ -14,6 +14,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
 from xlsxformer.errors import XlsxformerError
 
@@ -110,36 +111,33 @@ def given(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_json(folder: Path, file: str, kind: type[T]) -> T:
     """The contents of a file as a `kind`, or a refusal that names the keys that do not fit."""
     try:
-        contents = json.loads(path.read_bytes())
+        contents = json.loads((folder / file).read_bytes())
     except OSError as error:
         raise XlsxformerError(
-            f"{path.name} cannot be read ({error.strerror}). Download the checkpoint again."
+            f"{file} cannot be read ({error.strerror}). Choose a complete Transformers checkpoint."
         ) from None
     except ValueError as error:
         raise XlsxformerError(
-            f"{path.name} is not valid JSON ({error}). Mend it, or download it again."
+            f"{file} is not valid JSON ({error}). Mend it, or download it again."
         ) from None
     try:
         return TypeAdapter(kind).validate_python(contents)
     except ValidationError as error:
-        raise XlsxformerError(_refusal(path.name, contents, error)) from None
+        problems = error.errors()
+    if not isinstance(contents, dict) or not problems[0]["loc"]:
+        raise XlsxformerError(f"{file} is not laid out as its library writes it. Save it again.")
+    by_key = {problem["loc"][0]: _explain(problem, contents) for problem in problems}
+    raise XlsxformerError(f"in {file}, {'; '.join(by_key.values())}. Choose another checkpoint.")
 
 
-def _refusal(file: str, contents: Any, error: ValidationError) -> str:
-    problems = {}
-    for problem in error.errors():
-        if not problem["loc"] or not isinstance(contents, dict):
-            return f"{file} is not laid out as Transformers writes it. Download it again."
-        key = problem["loc"][0]
-        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-        if problem["type"] == "missing":
-            problems[key] = f"{key} is missing"
-        elif problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
-            problems[key] = f"{key} is an unknown key, which may change the result"
-        else:
-            why = f" ({reason})" if len(problem["loc"]) == 1 else ""
-            problems[key] = f"{key} = {json.dumps(contents[key])} is not supported{why}"
-    return f"in {file}, {'; '.join(problems.values())}. Choose a checkpoint without that."
+def _explain(problem: ErrorDetails, contents: dict[Any, Any]) -> str:
+    key, *deeper = problem["loc"]
+    if key not in contents:
+        return f"{key} is missing"
+    if problem["type"] == "extra_forbidden" and not deeper:
+        return f"{key} is an unknown key, which may change the result"
+    refused = f"{key} = {json.dumps(contents[key])} is not supported"
+    return f"{refused} ({problem['ctx']['error']})" if problem["type"] == "value_error" else refused

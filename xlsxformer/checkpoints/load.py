@@ -99,14 +99,12 @@ def _family(folder: Path) -> Family:
         raise XlsxformerError(
             "adapter_config.json describes an adapter. Merge it into its model, and build that."
         )
-    if not (folder / "config.json").exists():
-        raise XlsxformerError("there is no config.json. Choose a model saved by Transformers.")
-    kind = read_json(folder / "config.json", _Kind).model_type
+    kind = read_json(folder, "config.json", _Kind).model_type
     if kind not in FAMILIES:
         raise XlsxformerError(
             f'model_type "{kind}" is not supported. Choose one of {", ".join(FAMILIES)}.'
         )
-    return read_json(folder / "config.json", FAMILIES[kind])
+    return read_json(folder, "config.json", FAMILIES[kind])
 
 
 def _model(family: Family) -> Spec:
@@ -151,8 +149,8 @@ def _special_tokens(
     family: Family, spec: Spec, folder: Path, vocabulary: Sequence[str]
 ) -> dict[str, str]:
     """The start and end tokens by their text, which is empty where the model has none."""
-    file = folder / "generation_config.json"
-    generation = read_json(file, _Generation) if file.exists() else _Generation()
+    file = "generation_config.json"
+    generation = read_json(folder, file, _Generation) if (folder / file).exists() else _Generation()
     start = given(generation.decoder_start_token_id, family.decoder_start_token_id)
     end = given(generation.eos_token_id, family.eos_token_id)
 

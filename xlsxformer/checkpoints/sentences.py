@@ -37,18 +37,18 @@ class Preparation(BaseModel):
 
 def follow_modules(plan: Plan, folder: Path) -> None:
     """Pool as modules.json says."""
-    modules = read_json(folder / "modules.json", list[Module])
+    modules = read_json(folder, "modules.json", list[Module])
     kinds = [module.type.rpartition(".")[2] for module in modules]
     if kinds not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
         raise XlsxformerError(
             f"modules.json lists {', '.join(kinds)}. Choose a checkpoint that has only "
             "Transformer, Pooling and perhaps Normalize."
         )
-    pooling = read_json(folder / modules[1].path / "config.json", Pooling)
+    pooling = read_json(folder, f"{modules[1].path}/config.json", Pooling)
     plan.change(pooling=_mode(pooling), unit_length="Normalize" in kinds)
     for file in ("sentence_bert_config.json", "config_sentence_transformers.json"):
         if (folder / file).exists():
-            longest = read_json(folder / file, Preparation).max_seq_length
+            longest = read_json(folder, file, Preparation).max_seq_length
             if longest and plan.spec.max_tokens > longest:
                 raise XlsxformerError(
                     f"max_tokens: this model reads {longest} tokens at most (max_seq_length). "

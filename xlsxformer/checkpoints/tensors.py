@@ -46,7 +46,7 @@ def weight_files(folder: Path) -> list[str]:
     """The names of the files that hold the weights, whether or not they are there yet."""
     if (folder / SINGLE_FILE).exists() or not (folder / SHARD_INDEX).exists():
         return [SINGLE_FILE]
-    return sorted(set(read_json(folder / SHARD_INDEX, _Index).weight_map.values()))
+    return sorted(set(read_json(folder, SHARD_INDEX, _Index).weight_map.values()))
 
 
 def read_header(folder: Path, file: str) -> list[Tensor]:
