@@ -1,19 +1,31 @@
-"""Build a workbook: spec and weights, to graph, to values, to file."""
+"""Build a workbook: from spec and weights to a graph, to its values, to a file."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.model.transformer import build_graph
+from xlsxformer.spec import Spec
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
+from xlsxformer.workbook.package import is_untouched
 from xlsxformer.workbook.write import write_workbook
+
+OUT = Path("out")
 
 
 @dataclass(frozen=True)
 class Built:
+    """A workbook that was written."""
+
     path: Path
+    weights: int  # how many numbers they are
+    status: str  # `out_status`
+    answer: str | None  # `out_text`, where the model has one
+    remarks: tuple[str, ...]
 
 
 def build_workbook(
@@ -25,14 +37,59 @@ def build_workbook(
     settings: Mapping[str, object] | None = None,
     backward: bool = False,
     lang: str | None = None,
+    encoding: str = "utf-8-sig",
     force: bool = False,
     progress: bool = False,
 ) -> Built:
+    """Write the workbook of a template, a TOML spec, a model's folder or `hf:OWNER/NAME`.
+
+    `settings` override keys of the spec. A file at `output` is replaced only if it is a workbook
+    of ours that nobody has edited, or with `force`.
+    """
     flags = {"text": text, "target": target, "lang": lang, "backward": backward or None}
-    model = load_source(
-        source, {**(settings or {}), **{k: v for k, v in flags.items() if v is not None}}
-    )
-    path = Path(output or f"out/{model.spec.name}.xlsx")
+    given = {key: value for key, value in flags.items() if value is not None}
+    model = load_source(source, {**(settings or {}), **given}, encoding)
+    _check_inputs(model.spec, text, target)
+    path = _destination(output, model.spec)
+    if path.is_file() and not force and not is_untouched(path):
+        raise XlsxformerError(
+            f"{path} exists, and has been edited or was not made by xlsxformer. "
+            "Choose another name with -o, or replace it with --force."
+        )
+
     graph = build_graph(model)
-    write_workbook(path, model, graph, evaluate(graph), progress)
-    return Built(path)
+    values = evaluate(graph)
+    write_workbook(path, model, graph, values, progress)
+    return Built(
+        path,
+        weights=sum(rows * cols for rows, cols in model.shapes.values()),
+        status=values["out_status"].item(),
+        answer=values["out_text"].item() if "out_text" in values else None,
+        remarks=model.remarks,
+    )
+
+
+def _check_inputs(spec: Spec, text: str | None, target: str | None) -> None:
+    if text and not spec.stacks:
+        raise XlsxformerError(
+            '--text: an output-only model reads a vector. Use --set "vector=[0.5, 1.5]" instead.'
+        )
+    if target and not spec.has_target:
+        cause = "learns to predict its own text" if spec.has_logits else "predicts no tokens"
+        raise XlsxformerError(
+            f"--target: this model {cause}, so it has no target. Use --text only."
+        )
+
+
+def _destination(output: str | Path | None, spec: Spec) -> Path:
+    """The file to write. In a folder, it takes the spec's name."""
+    path = OUT if output is None else Path(output)
+    if output is None or path.is_dir() or str(output).endswith(("/", "\\")):
+        name = re.sub(r"[^\w.-]+", "-", spec.name).strip(".-")[:60] or "model"
+        return path / f"{name}{'' if spec.lang == 'en' else f'-{spec.lang}'}.xlsx"
+    if path.suffix.lower() != ".xlsx":
+        raise XlsxformerError(
+            f"-o: {path} does not end in .xlsx, and Excel opens a workbook only under that "
+            f"ending. Use {path.with_suffix('.xlsx')}."
+        )
+    return path

@@ -14,7 +14,6 @@ from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, Weights, parse_spec, seeded_weights
 from xlsxformer.spec.parse import tidy_key
 from xlsxformer.spec.templates import SPEC_FILE, read_spec_file, templates
-from xlsxformer.spec.weights import MAX_WEIGHTS
 from xlsxformer.texts import text
 from xlsxformer.tokenizers import make_tokenizer
 from xlsxformer.tokenizers.base import Tokenizer
@@ -35,7 +34,7 @@ def load_source(
     given = values.pop("weights", {})
     spec = parse_spec(values | settings)
     bare = Source(spec, *make_tokenizers(spec), weights={})
-    _check_size(bare)
+    bare.check_size()
     changed = [key for key in settings if getattr(spec, key) != _as_written(values, key)]
     weights, remarks = _fitting(bare, _read_weights(given, path), isinstance(given, str), changed)
     missing = {name: shape for name, shape in bare.shapes.items() if name not in weights}
@@ -102,15 +101,6 @@ def _is_checkpoint(source: str | Path) -> bool:
 def _as_written(values: Mapping[str, Any], key: str) -> object:
     value = values.get(key, Spec.model_fields[key].default)
     return tuple(value) if isinstance(value, list) else value
-
-
-def _check_size(source: Source) -> None:
-    count = sum(rows * cols for rows, cols in source.shapes.values())
-    if count > MAX_WEIGHTS:
-        raise XlsxformerError(
-            f"This model has {count:,} weights, and the limit is {MAX_WEIGHTS:,}. "
-            "Lower d_model, d_ff or layers."
-        )
 
 
 def _read_weights(given: object, spec_file: Path) -> Weights:

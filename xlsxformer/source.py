@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xlsxformer.spec import Spec, Weights, weight_shapes
+from xlsxformer.spec.limits import check_size
 from xlsxformer.tokenizers.base import Tokenizer
 
 
@@ -19,3 +20,6 @@ class Source:
     def shapes(self) -> dict[str, tuple[int, int]]:
         sizes = len(self.tokenizer.vocabulary), len(self.output_tokenizer.vocabulary)
         return weight_shapes(self.spec, *sizes)
+
+    def check_size(self) -> None:
+        check_size(self.spec, self.shapes, len(self.output_tokenizer.vocabulary))

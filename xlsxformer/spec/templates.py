@@ -1,6 +1,7 @@
 """Spec files, and the templates that ship with the package."""
 
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,21 @@ from xlsxformer.spec.parse import tidy_key
 
 DEFAULT_TEMPLATE = "translate"
 SPEC_FILE = "spec.toml"  # in a trained model's folder
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    description: str
+    path: Path
+
+
+def list_templates() -> list[Template]:
+    """The templates that ship with the package."""
+    return [
+        Template(name, read_spec_file(path)["description"]["en"], path)
+        for name, path in templates().items()
+    ]
 
 
 def templates() -> dict[str, Path]:

@@ -1,0 +1,6 @@
+"""`python -m xlsxformer`"""
+
+from xlsxformer.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="xlsxformer")

@@ -1,0 +1,52 @@
+"""How large a workbook may be. The counts are estimates, so that a refusal costs no time."""
+
+from collections.abc import Mapping
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.spec.keys import Spec
+from xlsxformer.spec.weights import MAX_WEIGHTS
+
+MAX_CELLS = 60_000_000
+MAX_FORMULAS = 1_000_000
+MAX_BACKWARD_WEIGHTS = 1_000_000
+
+
+def check_size(spec: Spec, shapes: Mapping[str, tuple[int, int]], vocabulary: int) -> None:
+    """Refuse a model that would not fit. `vocabulary` is the size of the output's."""
+    weights = sum(rows * cols for rows, cols in shapes.values())
+    cells, formulas = _computed(spec, vocabulary)
+    limits = (
+        (weights, MAX_WEIGHTS, "weights", "Lower d_model, d_ff or layers"),
+        (
+            weights * spec.backward,
+            MAX_BACKWARD_WEIGHTS,
+            "weights to differentiate",
+            "Leave out --backward, or use a smaller model",
+        ),
+        (cells, MAX_CELLS, "computed cells", "Lower max_tokens, steps, heads or layers"),
+        (formulas, MAX_FORMULAS, "formulas", "Lower max_tokens, steps, heads or layers"),
+    )
+    for count, limit, what, remedy in limits:
+        if count > limit:
+            raise XlsxformerError(
+                f"This workbook would have about {count:,} {what}, and the limit is {limit:,}. "
+                f"{remedy}."
+            )
+
+
+def _computed(spec: Spec, vocabulary: int) -> tuple[int, int]:
+    """Roughly how many cells are computed, and by how many formulas."""
+    layers = sum(map(spec.layers_in, spec.stacks))
+    heads = len(spec.attentions) * spec.heads
+    taught = spec.max_tokens * (3 if spec.backward else 1)
+    steps = spec.steps * spec.generates
+    cells_in_a_row = (
+        heads * (10 * spec.head_size + 5 * (spec.max_tokens + steps))
+        + layers * (8 * spec.d_model + 3 * spec.d_ff)
+        + 2 * vocabulary * spec.has_logits
+    )
+    look_ups = 2 * spec.d_model * len(spec.stacks)
+    formulas = taught * (2 * heads + look_ups) + steps * (14 * heads + 20 * layers + look_ups)
+    if spec.positions == "relative":
+        formulas += 2 * spec.heads * (spec.max_tokens + steps) ** 2
+    return (taught + steps) * cells_in_a_row, formulas
