@@ -45,7 +45,7 @@ def spec_page(lesson: Lesson, stage: Stage) -> Page:
     lesson.names[VERSION_NAME] = Span(page.row, LEFT + 1).on(page.sheet.title)
     page.row += 2
     for col, key in enumerate(("key", "value", "check"), LEFT):
-        page.put(page.row, col, lesson.say(f"spec.{key}"), styles.NAME)
+        page.put(page.row, col, lesson.say(f"spec.{key}"), styles.STRONG_NAME)
     table = Grid(page.row + 1, LEFT, np.array(spec_rows(lesson.spec), object), look)
     page.sheet.grids.append(table)
     lesson.names[SPEC_NAME] = table.span.on(page.sheet.title)

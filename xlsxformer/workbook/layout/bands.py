@@ -30,7 +30,8 @@ def bands_of(lesson: Lesson, blocks: list[Block]) -> list[Band]:
     steps: dict[str, Heads] = {}
     for block in blocks:
         if block not in housed:
-            key = block.name if block.caption.head is None else words.any_head(block.name)
+            is_variant = isinstance(block.caption.head, str)
+            key = block.caption.kind if is_variant else words.any_head(block.name)
             steps.setdefault(key, []).append(block)
     bands: list[Band] = []
     for heads in steps.values():

@@ -15,7 +15,7 @@ from xlsxformer.graph.formula import Place
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.lesson import Lesson, viewed
 from xlsxformer.workbook.layout.page import Page
-from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Link, Look, Span
+from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span
 
 BULK = 2_500  # a constant with more cells than this is loaded only while it is written
 _LIVE_LABELS = 256  # a longer table of labels is written out again, not referred to
@@ -51,8 +51,6 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
     lesson.places[block.name] = Place(page.sheet.title, row, col, is_flipped(block))
     lesson.names[block.name] = span.on(page.sheet.title)
     if block.role == "weight" and is_bulk(block):
-        # The look goes to whole rows, where lines would run on beyond the table.
-        look = replace(look, left=None, right=None, top=None, bottom=None, fill=None, shrink=False)
         grid = Grid(row, col, Lazy(view.shape, lambda: lesson.value(view)), look, bulk=True)
     else:
         formulas = lesson.formulas(block) if block.bands else ()
@@ -72,10 +70,6 @@ def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = No
     page.sheet.grids.append(Grid(row, col, lesson.value(view), look, formulas))
     _colour(page, span, view, block)
     return span
-
-
-def link_home(page: Page, span: Span, block: Block) -> None:
-    page.sheet.links.append(Link(span, block.name))
 
 
 def alert_unless(page: Page, span: Span, fine: str) -> None:

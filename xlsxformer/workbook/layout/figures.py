@@ -9,7 +9,7 @@ from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import cells, styles, words
 from xlsxformer.workbook.layout.lesson import viewed
 from xlsxformer.workbook.layout.page import Page
-from xlsxformer.workbook.sheet import Span
+from xlsxformer.workbook.sheet import Rich, Run, Span
 
 HEADER = 2  # rows above a panel's numbers: its name, and its column labels
 
@@ -60,46 +60,78 @@ def sign(page: Page, symbol: str, rows: int) -> Figure:
     return Figure(middle + 1, 1, draw)
 
 
+def equation(page: Page, block: Block) -> Figure:
+    text = words.equation(block.caption.equation, styles.EQUATION)
+
+    def draw(row: int, col: int) -> None:
+        page.put(row, col + 1, text, styles.EQUATION)
+        page.grow(row, 23)
+
+    return Figure(1, 1 + page.columns_for(text, styles.EQUATION), draw)
+
+
 def home(page: Page, block: Block, prefix: str = "") -> Figure:
     """A block with its name, its shape and its labels."""
     name = block.name + ("ᵀ" if cells.is_flipped(block) else "")
-    prefix += head_prefix(page, block)
-    return _panel(
-        page, cells.lying(block), prefix + name, lambda r, c: cells.draw_block(page, block, r, c)
-    )
 
+    def draw(row: int, col: int) -> None:
+        cells.draw_block(page, block, row, col)
 
-def head_prefix(page: Page, block: Block) -> str:
-    is_head = words.any_head(block.name) != block.name
-    return page.lesson.say("sheet.head", head=block.caption.head) + " · " if is_head else ""
+    return _panel(page, cells.lying(block), block, prefix, name, draw)
 
 
 def copy(page: Page, view: Expr, prefix: str = "") -> Figure:
-    """A muted repeat of a block or a part of it. Its name leads to the original."""
+    """A muted repeat of a block, or of a part of it."""
     block = viewed(view)
     assert block is not None
 
     def draw(row: int, col: int) -> None:
         cells.draw_copy(page, view, row, col)
-        cells.link_home(page, Span(row - HEADER, col), block)
 
     name = page.lesson.say("sheet.copy", name=words.view_name(view))
-    return _panel(page, view, prefix + name, draw)
+    return _panel(page, view, block, prefix, name, draw)
 
 
-def _panel(page: Page, view: Expr, name: str, numbers: Callable[[int, int], object]) -> Figure:
-    caption = f"{name}   {words.shape_text(page.lesson, view, axes=True)}"
-    if page.columns_for(caption, styles.NAME) > view.cols.size:
-        caption = f"{name}   {words.shape_text(page.lesson, view)}"
+def _panel(
+    page: Page,
+    view: Expr,
+    block: Block,
+    prefix: str,
+    name: str,
+    numbers: Callable[[int, int], None],
+) -> Figure:
+    caption = _caption(page, view, block, prefix, name)
+    needs = page.columns_for(caption, styles.NAME)
+    indent = needs <= view.cols.size  # a caption that is too long starts above the row labels
+    is_head = words.any_head(block.name) != block.name
 
     def draw(row: int, col: int) -> None:
-        page.put(row, col + 1, caption, styles.NAME)
+        page.put(row, col + indent, caption, styles.NAME)
+        page.grow(row, 19)
+        if is_head:
+            look = replace(styles.ROW_LABEL, bold=True, color=page.hue.dark)
+            page.put(row + 1, col, page.lesson.say("sheet.head", head=block.caption.head), look)
         cells.draw_labels(page, view.cols, row + 1, col + 1, down=False)
         cells.draw_labels(page, view.rows, row + HEADER, col, down=True)
         numbers(row + HEADER, col + 1)
 
-    width = max(view.cols.size, page.columns_for(caption, styles.NAME))
-    return Figure(HEADER + view.rows.size, 1 + width, draw)
+    return Figure(HEADER + view.rows.size, max(1 + view.cols.size, needs), draw)
+
+
+def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Rich:
+    """The name and the shape, and as much of the title and the axes as there is room for."""
+    lesson = page.lesson
+    if isinstance(block.caption.head, str):  # one of several ways to do the same
+        prefix += lesson.say(block.caption.head) + "   "
+    title = prefix + words.block_text(lesson, block, "title") + "   "
+    short, long = (words.shape_text(lesson, view, axes) for axes in (False, True))
+    for lead, shape in ((title, long), (title, short), (prefix, long), (prefix, short)):
+        caption = Rich(Run(lead, styles.STRONG_NAME), Run(f"{name}   {shape}", styles.NAME))
+        if page.columns_for(caption, styles.NAME) <= view.cols.size + (
+            lead is title and shape is short
+        ):
+            break
+    return caption
 
 
 def table(page: Page, blocks: Sequence[Block]) -> Figure:

@@ -6,63 +6,68 @@ from dataclasses import replace
 from xlsxformer.graph.blocks import Block
 from xlsxformer.workbook.layout import cells, styles, words
 from xlsxformer.workbook.layout.page import LEFT, Page
-from xlsxformer.workbook.sheet import Look, Span
+from xlsxformer.workbook.sheet import Look, Rich, Run, Span
 
-_TITLE_WIDTH, _VALUE_WIDTH = 28, 14  # digits
-_ABOUT = replace(styles.PROSE, size=10, vertical="center", indent=1)
-_EQUATION = replace(styles.EQUATION, size=10, wrap=True, vertical="top", indent=1)
+_TITLE_WIDTH, _VALUE_WIDTH = 26, 14  # digits
+_ABOUT = replace(styles.BASE, size=10, wrap=True, horizontal="left", indent=1)
+_EQUATION = replace(styles.EQUATION, size=11)
 
 
 def draw_form(page: Page, blocks: Iterable[Block], copies: bool = False) -> None:
     """For each block of one cell: its title, its value and its sentence."""
     for block in blocks:
-        is_long = block.caption.style == "text" and not block.accepts
-        start = LEFT + round(_TITLE_WIDTH / page.unit)
-        width = LEFT + page.width - start if is_long else max(1, round(_VALUE_WIDTH / page.unit))
+        start = _title(page, block)
         look = cells.look_of(page.lesson, block, "copy" if copies else None)
-        look = replace(look, size=11, horizontal="left" if is_long else "center")
-        draw_field(page, block, Span(page.row, start, 1, width), look, copies)
-        _line(page, block, start, start if is_long else start + width, below=is_long)
+        if block.caption.style == "text" and not block.accepts:
+            look = replace(look, size=11, horizontal="left", indent=1, wrap=True, shrink=False)
+            span = Span(page.row, start, 1, LEFT + page.width - start)
+            draw_field(page, block, span, look, copies)
+            page.fit(span, page.lesson.texts(block)[0], look)
+            page.row += 1
+        else:
+            span = Span(page.row, start, 1, max(1, round(_VALUE_WIDTH / page.unit)))
+            draw_field(page, block, span, replace(look, size=11, horizontal="center"), copies)
+            start = span.right
+        _about(page, block, start)
+        page.paragraph(words.note(page.lesson, block), styles.NOTE)
+        page.skip(3)
 
 
 def draw_key(page: Page, blocks: Iterable[Block]) -> None:
     """What each column of a table holds."""
-    start = LEFT + round(_TITLE_WIDTH / page.unit)
     for block in blocks:
-        _line(page, block, start, start, below=False)
+        _about(page, block, _title(page, block))
 
 
 def draw_field(page: Page, block: Block, span: Span, look: Look, copy: bool = False) -> None:
     """A block of one cell that takes up the whole span."""
-    # Excel does not merge over an array formula. There, text runs on over blank cells instead.
-    merges = copy or not page.lesson.is_array(block)
-    first = (
-        look if merges or span.width == 1 else replace(look, right=None, shrink=False, wrap=False)
-    )
-    (cells.draw_copy if copy else cells.draw_block)(page, block, span.row, span.col, first)
+    first = look
     if span.width > 1:
-        inner = replace(look, left=None, right=None)
-        if span.width > 2:
-            page.paint(Span(span.row, span.col + 1, 1, span.width - 2), inner)
-        page.put(span.row, span.col + span.width - 1, None, replace(look, left=None))
-        if merges:
+        page.paint(
+            Span(span.row, span.col + 1, 1, span.width - 2), replace(look, left=None, right=None)
+        )
+        page.put(span.row, span.right - 1, None, replace(look, left=None))
+        if copy or not page.lesson.is_array(block):
             page.sheet.merges.append(span)
+        else:  # Excel does not merge over an array formula, but text runs on over blank cells
+            first = replace(look, right=None, shrink=False, wrap=False)
+    (cells.draw_copy if copy else cells.draw_block)(page, block, span.row, span.col, first)
 
 
-def _line(page: Page, block: Block, title_end: int, about_start: int, below: bool) -> None:
-    """Two rows: the title over the name, and the sentence over the equation."""
-    lesson, row = page.lesson, page.row
+def _title(page: Page, block: Block) -> int:
+    """Returns the next free column."""
     look = replace(styles.BASE, bold=True, color=page.hue.dark, wrap=True)
-    page.box(Span(row, LEFT, 1, title_end - LEFT), words.block_text(lesson, block, "title"), look)
-    name = block.name + ("" if block.shape == (1, 1) else "   " + words.shape_text(lesson, block))
-    page.put(row + 1, LEFT, name, replace(styles.SMALL, vertical="top"))
-    about, equation = words.block_text(lesson, block, "about"), block.caption.equation
-    rest = Span(row, about_start, 1, LEFT + page.width - about_start)
-    if below:
-        page.box(rest._replace(row=row + 1), f"{about}  {equation}".strip(), _ABOUT)
-    else:
-        page.box(rest, about, _ABOUT)
-        page.box(rest._replace(row=row + 1), equation, _EQUATION)
-    page.row += 2
-    if block.shape == (1, 1):
-        page.paragraph(words.note(lesson, block), styles.NOTE)
+    span = Span(page.row, LEFT, 1, round(_TITLE_WIDTH / page.unit))
+    page.box(span, words.block_text(page.lesson, block, "title"), look)
+    return span.right
+
+
+def _about(page: Page, block: Block, col: int) -> None:
+    """The sentence, the equation, the name and the shape, which end the line."""
+    shape = "" if block.shape == (1, 1) else "  " + words.shape_text(page.lesson, block)
+    runs = [Run(words.block_text(page.lesson, block, "about") + "   ", _ABOUT)]
+    if block.caption.equation:
+        runs += [*words.equation(block.caption.equation, _EQUATION).runs, Run("   ", _ABOUT)]
+    name = Run((block.name + shape).replace(" ", "\N{NO-BREAK SPACE}"), styles.SMALL)
+    page.box(Span(page.row, col, 1, LEFT + page.width - col), Rich(*runs, name), _ABOUT)
+    page.row += 1

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from xlsxformer.graph.blocks import FRONT, Block, Stage
+from xlsxformer.graph.blocks import FRONT, Block
 from xlsxformer.workbook.layout import (
     architecture,
     cells,
@@ -18,7 +16,7 @@ from xlsxformer.workbook.layout import (
 from xlsxformer.workbook.layout.bands import bands_of
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, Page
-from xlsxformer.workbook.sheet import Grid, Span
+from xlsxformer.workbook.sheet import Span
 
 # The long fields in their order, each with the size of its letters and its height in lines.
 _FIELDS = {
@@ -29,17 +27,17 @@ _FIELDS = {
     "out_checks": (10, 1.0),
 }
 _SETTINGS = ("in_temperature", "in_top_k", "in_seed")
-_LABEL, _FIELD = 3, 10  # columns
+_LABEL, _FIELD = 3, 11  # columns
 _CHART_HEIGHT = 230  # points, at least
 _MOST_WORDS = 256
 _CAPTION = replace(styles.BASE, bold=True, wrap=True)
 
 
-def front_page(lesson: Lesson, sheets: dict[Stage, list[Block]]) -> Page:
+def front_page(lesson: Lesson, own: list[Block]) -> Page:
     """Drawn last, because its chart reads other sheets."""
-    page = Page(lesson, FRONT)
+    page = Page(lesson, FRONT, unit=6.5)
     page.width = architecture.WIDTH
-    blocks = {block.name: block for block in sheets[FRONT]}
+    blocks = {block.name: block for block in own}
     page.skip()
     page.paragraph(lesson.spec.prose(lesson.spec.description))
     page.paragraph(lesson.say("stage.front.about"))
@@ -62,7 +60,7 @@ def front_page(lesson: Lesson, sheets: dict[Stage, list[Block]]) -> Page:
         page.section(words.block_text(lesson, lesson.graph["out_vector"], "title"))
         stages.place(page, figures.copy(page, lesson.graph["out_vector"][:, : page.width - 1]))
     stages.draw_bands(page, bands_of(lesson, list(blocks.values())))
-    architecture.draw_map(page, sheets)
+    architecture.draw_map(page)
     _vocabularies(page)
     return page
 
@@ -166,8 +164,4 @@ def _vocabularies(page: Page) -> None:
         if len(vocabulary) <= _MOST_WORDS:
             page.section(lesson.say(f"front.{side}"))
             known = [token for token in vocabulary if token not in special]
-            known += [""] * (-len(known) % page.width)
-            grid = np.array(known, object).reshape(-1, page.width)
-            look = replace(styles.ROW_LABEL, size=11, color=styles.INK, horizontal="center")
-            page.sheet.grids.append(Grid(page.row, LEFT, grid, look))
-            page.row += len(grid)
+            page.paragraph("    ".join(known))

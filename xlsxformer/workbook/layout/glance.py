@@ -21,6 +21,7 @@ def glance_page(lesson: Lesson, stage: Stage) -> Page:
     stages.introduce(page)
     for origin, heads in patterns(lesson).items():
         page.section(" › ".join(words.whereabouts(lesson, origin)))
-        maps = [figures.copy(page, block, figures.head_prefix(page, block)) for block in heads]
+        page.links([(lesson.say("sheet.used_in", tab=lesson.tabs[origin].title), heads[0].name)])
+        maps = [figures.copy(page, block) for block in heads]
         stages.place(page, figures.across(maps))
     return page

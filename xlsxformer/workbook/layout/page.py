@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from xlsxformer.graph.blocks import FRONT, Stage
-from xlsxformer.workbook.layout import styles
+from xlsxformer.workbook.layout import styles, words
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span, cell
 
@@ -26,9 +26,9 @@ _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
 
 @lru_cache(maxsize=4096)
 def text_width(text: str, look: Look = styles.BASE) -> float:
-    """About how many digits of the default font the text is as wide as. It errs on the wide side."""
+    """The text's width in digits of the default font. It errs on the wide side."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    narrow = 1.04 if look.bold or look.font != styles.BASE.font else 0.94
+    narrow = 1.15 if look.font != styles.BASE.font else 0.98 if look.bold else 0.93
     return (narrow * (len(text) - wide) + 2.15 * wide) * look.size / styles.BASE.size
 
 
@@ -53,7 +53,7 @@ class Page:
     def paint(self, span: Span, look: Look, value: object = None) -> None:
         """Give the cells a look. Text in the first runs on over the others."""
         values = np.full((span.height, span.width), None, object)
-        values[0, 0] = value
+        values[:1, :1].fill(value)
         self.sheet.grids.append(Grid(span.row, span.col, values, look))
 
     def box(self, span: Span, value: object, look: Look) -> None:
@@ -116,7 +116,8 @@ class Page:
         width = min(max(self.columns_for(title, look), self.width // 4), self.width - 1)
         self.paint(Span(self.row, LEFT, 1, width), look, title)
         rest = Span(self.row, LEFT + width, 1, self.width - width)
-        self.box(rest, equation, replace(styles.EQUATION, top=rule, wrap=True))
+        look = replace(styles.EQUATION, top=rule, wrap=True)
+        self.box(rest, words.equation(equation, look), look)
         self.grow(self.row, 23)
         self.row += 1
 

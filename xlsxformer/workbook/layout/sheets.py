@@ -22,4 +22,4 @@ def lay_out(lesson: Lesson) -> list[Sheet]:
             pages.append(stages.annex_page(lesson, stage, blocks))
         elif stage != FRONT:
             pages.append(stages.stage_page(lesson, stage, blocks))
-    return [page.finish() for page in (front.front_page(lesson, plan), *pages)]
+    return [page.finish() for page in (front.front_page(lesson, plan[FRONT]), *pages)]

@@ -60,12 +60,18 @@ def _explain(page: Page, band: Band) -> None:
         page.section("")
         forms.draw_key(page, band.blocks)
     else:
-        for index, (block, *_) in enumerate(band.steps):
-            start = page.heading if index else page.section
-            start(words.block_text(lesson, block, "title"), block.caption.equation)
+        for index, heads in enumerate(band.steps):
+            block, start = heads[0], page.heading if index else page.section
+            start(words.block_text(lesson, block, "title"), _equation(heads))
             page.paragraph(words.block_text(lesson, block, "about"))
     for block in [*band.blocks, *(weight for used in band.weights.values() for weight in used)]:
         page.paragraph(words.note(lesson, block), styles.NOTE)
+
+
+def _equation(heads: list[Block]) -> str:
+    """The equation that the blocks share. If they differ, each stands with its own block."""
+    equations = {block.caption.equation for block in heads}
+    return equations.pop() if len(equations) == 1 else ""
 
 
 def _figure(page: Page, band: Band) -> Figure:
@@ -77,6 +83,8 @@ def _figure(page: Page, band: Band) -> Figure:
             lead, columns = figures.copy(page, matrix), [first, *columns]
         else:
             lead = diagrams.diagram(page, first, band.weights.get(first, []))
+        if first.caption.equation and not _equation(band.steps[0]):
+            lead = figures.down([figures.equation(page, first), lead])
         heads.append(figures.across([lead, *(figures.home(page, block) for block in columns)]))
     return plots.with_chart(page, first, figures.flow(heads, int(LINE_WIDTH / page.unit)))
 

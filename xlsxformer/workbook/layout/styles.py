@@ -9,13 +9,23 @@ import numpy as np
 from xlsxformer.graph.blocks import Style
 from xlsxformer.workbook.sheet import Edge, Look, Values
 
-INK, MUTED, FADED, LINE, WHITE = "1F2933", "66727F", "D3D8DE", "CBD2D9", "FFFFFF"
+INK, MUTED, FADED, LINE, WHITE = "1F2933", "66727F", "C9CFD6", "CBD2D9", "FFFFFF"
 HEAT, NEGATIVE, POSITIVE, ALERT = "F59E42", "8DB8E8", "F5B370", "B4480B"
 
 
 class Hue(NamedTuple):
     dark: str  # bears white text
     pale: str  # bears dark text
+
+    @property
+    def mid(self) -> str:
+        """For links, which LibreOffice writes in dark blue whatever their font says."""
+        return blend(self.pale, self.dark, 0.27)
+
+
+def blend(start: str, end: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(start), bytes.fromhex(end), strict=True)
+    return bytes(round(a + share * (b - a)) for a, b in pairs).hex().upper()
 
 
 HUES = {
@@ -35,12 +45,15 @@ BASE = Look(color=INK, vertical="center")
 PROSE = replace(BASE, wrap=True, vertical="top")
 EQUATION = replace(BASE, font="Cambria", size=12, italic=True)
 SMALL = replace(BASE, size=9, color=MUTED)
-NAME = replace(SMALL, bold=True, vertical="bottom")
+NAME = replace(SMALL, vertical="bottom")
+STRONG_NAME = replace(NAME, bold=True, color=INK)
 LINK = replace(BASE, size=10, color="1F62A8", underline=True)
-NOTE = replace(PROSE, fill="F3F5F7", vertical="center", indent=1, left=Edge("thick", MUTED))
+NOTE = replace(
+    BASE, wrap=True, horizontal="left", indent=1, fill="F3F5F7", left=Edge("thick", MUTED)
+)
 SIGN = replace(BASE, size=16, color=MUTED, horizontal="center")
-ROW_LABEL = replace(BASE, size=10, color=MUTED, horizontal="right", shrink=True)
-COLUMN_LABEL = replace(ROW_LABEL, horizontal="center")
+COLUMN_LABEL = replace(BASE, size=10, color=MUTED, horizontal="center", shrink=True)
+ROW_LABEL = replace(COLUMN_LABEL, horizontal="right", number_format="0_);-0_);0_);@_)")
 COLUMN_TITLE = replace(SMALL, bold=True, horizontal="center", vertical="bottom", wrap=True)
 
 
@@ -63,9 +76,10 @@ _MASKED = '[<-9999]"−∞";[<0]-0.00;0.00'
 
 @cache
 def cell_look(role: str, number_format: str) -> Look:
-    is_text = number_format in ("General", "@")
-    horizontal = "center" if is_text or number_format == "0" else "right"
-    return replace(CELLS[role], number_format=number_format, horizontal=horizontal)  # type: ignore[arg-type]
+    if "." not in number_format:
+        return replace(CELLS[role], number_format=number_format, horizontal="center")
+    padded = ";".join(f"{section}_)" for section in number_format.split(";"))
+    return replace(CELLS[role], number_format=padded, horizontal="right")
 
 
 def number_format(style: Style, role: str, values: Values) -> str:

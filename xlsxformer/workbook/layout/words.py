@@ -7,8 +7,10 @@ from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.graph.expr import Expr, Transpose
 from xlsxformer.texts import catalogue
 from xlsxformer.workbook.layout.lesson import Lesson, viewed
+from xlsxformer.workbook.sheet import Look, Rich, Run
 
 STACKS = ("enc", "dec", "gen")  # those that have layers
+_SUBSCRIPT = re.compile(r"(?<![A-Za-z_][A-Za-z])(?<=[A-Za-z])_([A-Za-z0-9]+)")
 _HEAD = re.compile(r"_h\d+(?![^_, ])")
 
 
@@ -66,6 +68,12 @@ def block_text(lesson: Lesson, block: Block, part: str) -> str:
         values = {k: any_head(v) if isinstance(v, str) else v for k, v in caption.values.items()}
         caption = replace(caption, values=values)
     return lesson.say(f"block.{caption.kind}.{part}", **caption.values)
+
+
+def equation(text: str, look: Look) -> Rich:
+    """The equation, with `W_out` drawn as a W with a subscript."""
+    parts = _SUBSCRIPT.split(text)
+    return Rich(*(Run(part, look, subscript=index % 2 == 1) for index, part in enumerate(parts)))
 
 
 def note(lesson: Lesson, block: Block) -> str:
