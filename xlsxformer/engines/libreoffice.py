@@ -27,7 +27,7 @@ Sub Recalculate
         Setting("FilterName", "Calc MS Excel 2007 XML"), Setting("ReadOnly", True), _
         Setting("MacroExecutionMode", com.sun.star.document.MacroExecMode.NEVER_EXECUTE), _
         Setting("UpdateDocMode", com.sun.star.document.UpdateDocMode.NO_UPDATE)))
-    book.calculateAll()
+    If Not RecalculatesOnLoad() Then book.calculateAll()
 
     results = StarDesktop.loadComponentFromURL("private:factory/scalc", "_blank", 0, Array(hidden))
     results.IsUndoEnabled = False
@@ -62,6 +62,14 @@ Sub CopyValues(source, sheet)
         sheet.getCellByPosition(cell.CellAddress.Column, cell.CellAddress.Row).Formula = "=" & code
     Loop
 End Sub
+
+' Our profile says so, but an administrator can lock the setting.
+Function RecalculatesOnLoad()
+    provider = createUnoService("com.sun.star.configuration.ConfigurationProvider")
+    node = provider.createInstanceWithArguments("com.sun.star.configuration.ConfigurationAccess", _
+        Array(Setting("nodepath", "/org.openoffice.Office.Calc/Formula/Load")))
+    RecalculatesOnLoad = (node.getByName("OOXMLRecalcMode") = 0)
+End Function
 
 Function Setting(key, value)
     Dim pair As New com.sun.star.beans.PropertyValue

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlsxformer.engines.blockwise.functions import replacement
 from xlsxformer.engines.blockwise.program import Compiler, Context, Program, Step
 from xlsxformer.engines.blockwise.syntax import Lacking, parse, shape_of
 from xlsxformer.engines.blockwise.values import (
@@ -20,7 +19,8 @@ from xlsxformer.engines.blockwise.values import (
     to_sheet,
 )
 from xlsxformer.engines.results import Blocks, Circular, Unsupported
-from xlsxformer.workbook.read import Area, CellError, Values, Workbook
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.workbook.read import Area, CellError, Values, Workbook, limits
 from xlsxformer.workbook.read.book import progress_bar
 from xlsxformer.workbook.read.formula import Formula
 
@@ -41,8 +41,9 @@ class Evaluator:
     """
 
     def __init__(self, book: Workbook, functions: Mapping[str, Callable[..., Any]] = {}) -> None:
+        book.load()
         self.book = book
-        self._compiler = Compiler({name: replacement(name, f) for name, f in functions.items()})
+        self._compiler = Compiler(functions, book.range_limit)
         self._programs: dict[tuple[str, bool], Program] = {}
         self._operands: dict[tuple[str, str], Any] = {}
         self._tasks: dict[Area, _Task] = {}
@@ -139,6 +140,7 @@ class _Run:
         self._failures: dict[Area, CellError] = {}
         self._waiting: set[Area] = set()
         self._references: dict[Area, Reference] = {}
+        self._room = limits.RANGES_HELD * evaluator.book.range_limit  # in cells
 
     def block(self, area: Area) -> Values:
         formulas = self._formulas_in(area)
@@ -169,6 +171,8 @@ class _Run:
                     self._fail(cells, Unsupported("#NAME?", str(lack), cells.address()))
                 except RecursionError:
                     self._fail(cells, Unsupported("#NAME?", "such deep nesting", cells.address()))
+                except MemoryError:
+                    raise self._too_large(cells) from None
                 except _Stopped as stop:
                     self._fail(cells, stop.args[0])
 
@@ -178,8 +182,20 @@ class _Run:
 
     def _calculate(self, formula: Formula) -> None:
         task = self._evaluator.task(formula)
+        self._hold(formula.area)
         value = task.run(Context(formula.area, task.operands, self._refer))
-        self.results[formula.area] = fitted(value, self._evaluator.book.bounded(formula.area).shape)
+        self.results[formula.area] = fitted(value, formula.area.shape)
+
+    def _hold(self, area: Area) -> None:
+        self._room -= area.size
+        if self._room < 0:
+            raise self._too_large(area)
+
+    def _too_large(self, area: Area) -> XlsxformerError:
+        return XlsxformerError(
+            f"{self._evaluator.book.path}: calculating {area} takes more cells than the limit "
+            "for a file of this size. Use smaller ranges."
+        )
 
     def _fail(self, cells: Area, failure: CellError) -> None:
         self._failures[cells] = failure
@@ -217,6 +233,7 @@ class _Run:
         layers += [(cells, _as_given(value, cells)) for cells, value in self._given_in(area)]
         if layers and layers[-1][0].overlap(area) == area:
             return compact(layers[-1][1][area.within(layers[-1][0])])
+        self._hold(area)
         if covered < area.size:
             if not layers:
                 return self._evaluator.constants(area)

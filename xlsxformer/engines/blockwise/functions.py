@@ -6,6 +6,7 @@ Anything unusual takes the whole way. This reaches into the package, hence its n
 """
 
 import inspect
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,8 +18,8 @@ from formulas.errors import BaseError
 from formulas.functions import Array, wrap_ufunc
 from formulas.functions.operators import OPERATORS
 
-from xlsxformer.engines.blockwise.values import ERRORS, Value, tidy
-from xlsxformer.workbook.read import Values
+from xlsxformer.engines.blockwise.values import BLANK, ERRORS, Value, tidy
+from xlsxformer.workbook.read import Values, limits
 
 _ARITHMETIC = {"+", "-", "*", "/", "^", "U-", "POWER", "MOD", "INT", "ABS", "SQRT", "EXP", "LN"} | {
     *("TANH", "SIN", "COS")
@@ -30,8 +31,8 @@ _PLAIN_RESULT = inspect.signature(wrap_ufunc).parameters["return_func"].default
 class Function:
     """Takes and gives the values of `values.py`."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        self.name, self._whole = name, function
+    def __init__(self, name: str, function: Callable[..., Any], largest: int) -> None:
+        self.name, self._whole, self._largest = name, function, largest
         self._layer = layer = _elementwise_layer(function)
         # Whether each argument is one value, so that arrays are taken element by element.
         self.elementwise = bool(
@@ -41,14 +42,21 @@ class Function:
         self._numeric = self.elementwise and name in _ARITHMETIC | _COMPARISONS
 
     def __call__(self, *arguments: Value) -> Value:
+        shapes = [argument.shape for argument in arguments if isinstance(argument, np.ndarray)]
+        if len(shapes) > 1 and self._size(shapes) > self._largest:
+            raise MemoryError
         if self._numeric and (result := self._on_numbers(arguments)) is not None:
             return result
         try:
-            if self.elementwise and not any(isinstance(a, np.ndarray) for a in arguments):
+            if self.elementwise and not shapes:
                 return tidy(self._layer["safe_eval"](*self._layer["args_parser"](*arguments)))
             return tidy(self._whole(*map(self._boxed, arguments)))
         except (BaseError, ArithmeticError, ValueError, TypeError, LookupError) as error:
             return getattr(error, "err", ERRORS["#VALUE!"])
+
+    def _size(self, shapes: list[tuple[int, ...]]) -> int:
+        """Of the result. A column and a row make a table."""
+        return math.prod(map(max, zip(*shapes, strict=True))) if self.elementwise else 1
 
     def _boxed(self, argument: Value) -> Any:
         return argument.astype(object).view(Array) if isinstance(argument, np.ndarray) else argument
@@ -107,12 +115,15 @@ class _Product(_OnMatrices):
         overflows = not isinstance(result, str) and not np.isfinite(result).all()
         return ERRORS["#NUM!"] if overflows else result
 
+    def _size(self, shapes: list[tuple[int, ...]]) -> int:
+        return shapes[0][0] * shapes[1][1]
+
 
 class _Match(Function):
     """MATCH, with each table prepared by the package once and not at every look-up."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        super().__init__(name, function)
+    def __init__(self, name: str, function: Callable[..., Any], largest: int) -> None:
+        super().__init__(name, function, largest)
         self._tables: dict[int, tuple[Values, tuple[Any, ...]]] = {}
 
     def __call__(self, *arguments: Value) -> Value:
@@ -134,21 +145,37 @@ class _Match(Function):
         return entry[1]
 
 
-_KINDS = {"MMULT": _Product, "TRANSPOSE": _OnMatrices, "MATCH": _Match}
+class _Repeat(Function):
+    """REPT. The package would make a text of any length."""
+
+    def __call__(self, *arguments: Value) -> Value:
+        texts, counts = (np.ravel(np.array(a, object)) for a in (*arguments, 0.0, 0.0)[:2])
+        longest = max(len(text) if isinstance(text, str) else 1 for text in texts)
+        with suppress(ValueError):
+            if longest * max(float(c) for c in counts if c is not BLANK) > limits.TEXT_LENGTH:
+                return ERRORS["#VALUE!"]
+        return super().__call__(*arguments)
 
 
-def find_function(name: str) -> Function | None:
-    """The package's function or operator, unless it has none or that needs a whole ExcelModel."""
+_KINDS = {"MMULT": _Product, "TRANSPOSE": _OnMatrices, "MATCH": _Match, "REPT": _Repeat}
+# One small number can make these fill the memory.
+_UNBOUNDED = {"SEQUENCE", "RANDARRAY", "MUNIT", "EXPAND", "MAKEARRAY", "WRAPROWS", "WRAPCOLS"}
+
+
+def find_function(name: str, kernel: Callable[..., Any] | None, largest: int) -> Function | None:
+    """The package's function or operator, unless it has none or that needs a whole ExcelModel.
+
+    A `kernel` takes its place, made to take arrays and to pass errors on as the package's do.
+    """
+    if kernel:
+        return Function("", wrap_ufunc(partial(kernel), input_parser=lambda *a: a), largest)
     table = OPERATORS if name in OPERATORS else get_functions()
     entry = next((table[key] for key in (name, f"_XLFN.{name}") if key in table), None)
     if isinstance(entry, dict):
         entry = None if "extra_inputs" in entry else entry["function"]
-    return _KINDS.get(name, Function)(name, entry) if callable(entry) else None
-
-
-def replacement(name: str, kernel: Callable[..., Any]) -> Function:
-    """A function of single values, made to take arrays and pass errors on as the package's do."""
-    return Function(name, wrap_ufunc(partial(kernel), input_parser=lambda *arguments: arguments))
+    if not callable(entry) or name in _UNBOUNDED:
+        return None
+    return _KINDS.get(name, Function)(name, entry, largest)
 
 
 def _elementwise_layer(function: Any) -> dict[str, Any]:

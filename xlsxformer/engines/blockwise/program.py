@@ -49,8 +49,9 @@ _INFIX = {"+", "-", "*", "/", "^", "&", "=", "<>", "<", "<=", ">", ">="}
 
 
 class Compiler:
-    def __init__(self, replacements: Mapping[str, Function]) -> None:
-        self._functions: dict[str, Function | None] = dict(replacements)
+    def __init__(self, replacements: Mapping[str, Callable[..., Any]], largest: int) -> None:
+        self._replacements, self._largest = replacements, largest
+        self._functions: dict[str, Function | None] = {}
         self._reads: list[int] = []
 
     def compile(self, tree: Tree, array: bool) -> Program:
@@ -59,7 +60,7 @@ class Compiler:
 
     def _function(self, name: str) -> Function:
         if name not in self._functions:
-            self._functions[name] = find_function(name)
+            self._functions[name] = find_function(name, self._replacements.get(name), self._largest)
         if function := self._functions[name]:
             return function
         raise Lacking(name if name[0].isalpha() else f"the operator '{name}'")

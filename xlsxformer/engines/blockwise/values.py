@@ -9,7 +9,7 @@ import numpy as np
 from formulas.tokens.operand import Error, XlError
 from schedula import EMPTY
 
-from xlsxformer.workbook.read import Area, CellError, Values
+from xlsxformer.workbook.read import Area, CellError, Values, limits
 
 Value = Any
 BLANK = EMPTY
@@ -51,6 +51,8 @@ def tidy(result: Any) -> Value:
         result = result.item()
     if isinstance(result, np.generic):
         result = result.item()
+    if type(result) is str and len(result) > limits.TEXT_LENGTH:
+        return ERRORS["#VALUE!"]
     return float(result) if type(result) is int else result
 
 

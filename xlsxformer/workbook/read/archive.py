@@ -15,7 +15,7 @@ from xml.parsers.expat import ExpatError
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook.read import limits
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**22
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")  # how .xls and encrypted .xlsx files both start
 _SAVE_AS = 'Save it as "Excel Workbook (.xlsx)"'
 # By the last word of a relationship's type.

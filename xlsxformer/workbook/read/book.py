@@ -36,6 +36,7 @@ class Workbook:
         self._titles: dict[str, str] = {}  # by a sheet's title in lower case
         self._definitions: dict[tuple[str | None, str], str] = {}  # by scope and name
         self._cells: dict[str, Cells] = {}
+        self._checked = False
         with self._reading():
             self._read_index()
         for (scope, name), definition in self._definitions.items():
@@ -138,13 +139,26 @@ class Workbook:
         return self._cells[sheet]
 
     def load(self, progress: bool = False) -> None:
-        """Read every sheet, and so refuse any formula that no engine may see."""
+        """Read every sheet, and so refuse any formula or range that no engine may see."""
         unread = [sheet for sheet in self._parts if sheet not in self._cells]
         with self._reading():
             total = sum(self._archive.size(self._parts[sheet]) for sheet in unread)
         with progress_bar("Reading", total, "B", progress) as bar:
             for sheet in unread:
                 self.cells(sheet, bar.update)
+        if not self._checked:
+            self._check_ranges()
+            self._checked = True
+
+    def _check_ranges(self) -> None:
+        for area in self.areas.values():
+            self.bounded(area)
+        for sheet, cells in self._cells.items():
+            for formula in cells.formulas:
+                self.bounded(formula.area)
+            for reference in {text for formula in cells.formulas for text in formula.ranges}:
+                if found := self.find(reference, sheet):
+                    self.bounded(found)
 
     @cached_property
     def _strings(self) -> list[str]:

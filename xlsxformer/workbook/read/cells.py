@@ -34,7 +34,7 @@ class Cells:
         self.formulas: list[Formula] = []
         self.has_results = False  # whether any formula was saved with its value
         self.last_row = self.last_col = 1
-        self.others: dict[tuple[int, int], str | bool | CellError] = {}
+        self._others: dict[int, list[tuple[int, str | bool | CellError]]] = {}  # by row
         # Numbers that stand side by side form a run. All runs lie end to end in `_numbers`.
         self._numbers = array("d")
         self._rows, self._cols, self._starts = array("q"), array("q"), array("q")
@@ -48,19 +48,26 @@ class Cells:
         self._numbers.fromlist(numbers)
         self._after_run = row, col + len(numbers)
 
+    def add_other(self, row: int, col: int, value: str | bool | CellError) -> None:
+        self._others.setdefault(row, []).append((col, value))
+
     def read(self, area: Area, blank: object = "") -> Values:
         """The stored values of an area."""
-        numbers = self.numbers(area)
+        numbers = self._numbers_in(area)
         gaps = np.isnan(numbers)
         if not gaps.any():
             return numbers
-        values = numbers.astype(object)
-        rows, cols = np.nonzero(gaps)
-        places = zip((rows + area.row).tolist(), (cols + area.col).tolist(), strict=True)
-        values[gaps] = np.fromiter((self.others.get(place, blank) for place in places), object)
+        values = np.empty(area.shape, object)
+        values.fill(blank)
+        values[~gaps] = numbers[~gaps]
+        _, top, left, height, width = area
+        for row in range(top, min(top + height, self.last_row + 1)):
+            for col, value in self._others.get(row, ()):
+                if left <= col < left + width:
+                    values[row - top, col - left] = value
         return values
 
-    def numbers(self, area: Area) -> NDArray[np.float64]:
+    def _numbers_in(self, area: Area) -> NDArray[np.float64]:
         """The stored numbers of an area, with NaN in every other cell."""
         found, numbers = np.full(area.shape, np.nan), np.frombuffer(self._numbers)
         rows, cols, starts = self._rows, self._cols, self._starts

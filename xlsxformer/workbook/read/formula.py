@@ -56,6 +56,12 @@ class Formula(NamedTuple):
         operands = OPERAND.finditer(self.source)
         return any(operand.lastgroup in ("cells", "name", "spill") for operand in operands)
 
+    @property
+    def ranges(self) -> list[str]:
+        """Its references to more than one cell, such as "A1:B9"."""
+        operands = OPERAND.finditer(self.source) if ":" in self.source else ()
+        return [o[0] for o in operands if o.lastgroup == "cells" and ":" in o[0]]
+
 
 def objection(source: str) -> str | None:
     """Why no engine may see this formula, as the end of a sentence about it."""

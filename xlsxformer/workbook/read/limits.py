@@ -12,7 +12,10 @@ RANGE_CELLS = 2**28
 # A range may be mostly blank, but no small file may make us fill the memory with blanks.
 RANGE_CELLS_PER_BYTE = 2
 ANY_FILE_RANGE_CELLS = 2**22
+# The `formulas` engine holds at most so many ranges of the largest size, in all.
+RANGES_HELD = 8
 
 # Excel's own.
 FORMULA_LENGTH = 8192
 FORMULA_DEPTH = 64
+TEXT_LENGTH = 32_767

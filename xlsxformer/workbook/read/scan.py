@@ -23,7 +23,7 @@ from xlsxformer.workbook.read.formula import Formula, objection
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS
 
 _STYLE = rb'(?: s="\d++")?+(?: t="n")?+>'
-_NUMBER = rb"<v>[-+.\deE]++</v></c>"
+_NUMBER = rb"<v>[-+.0-9eE]++</v></c>"
 # Either the cells after the first have one style and no address, as we write weights, or all have
 # an address, as applications write them.
 _RUN = re.compile(
@@ -169,7 +169,7 @@ class _Scanner:
         if kind == "n" and math.isfinite(number := float(text)):
             cells.add_numbers(self.row, self.col, [number])
         else:
-            cells.others[self.row, self.col] = self.other_value(kind, text)
+            cells.add_other(self.row, self.col, self.other_value(kind, text))
 
     def other_value(self, kind: str | None, text: str) -> str | bool | CellError:
         if kind == "s":
