@@ -68,17 +68,17 @@ def _cells(book, sheet):
 
 def _value(cell):
     kind = cell.get("t", "n")
-    value = cell.find("is/t" if kind == "inlineStr" else "v")
-    if value is None:
+    pieces = cell.findall("is//t" if kind == "inlineStr" else "v")
+    if not pieces:
         return None if kind == "n" else "has a type but no value"
-    text = value.text or ""
+    text = "".join(piece.text or "" for piece in pieces)
     if kind == "n":
         return None if is_excel_number(text) else f"holds the impossible number {text}"
     if kind == "b":
         return None if text in ("0", "1") else "is neither true nor false"
     if kind not in ("str", "inlineStr"):
         return f"holds an error or an unknown type: {text}"
-    if text != text.strip(" \t\n") and value.get(_SPACE) != "preserve":
+    if any(re.search(r"^[ \t\n]|[ \t\n]$", p.text or "") and not p.get(_SPACE) for p in pieces):
         return "would lose its outer spaces"
     return "is longer than 32767 characters" if units(text) > 32767 else None
 

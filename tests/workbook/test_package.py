@@ -22,7 +22,7 @@ from xlsxformer.engines.soffice import find_soffice
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook import archive
 from xlsxformer.workbook.package import expected_size, is_untouched, save
-from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Sheet, Span, cell
+from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Run, Sheet, Span, cell
 
 PLAIN = Look()
 AWKWARD = [
@@ -101,6 +101,17 @@ def test_libreoffice_shows_the_same_text_and_formats_bulk_numbers(tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
     with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.reader(file)) == [[text, "0.333", "0.333"] for text in AWKWARD]
+
+
+def test_text_in_several_fonts(tmp_path):
+    equation = Rich(Run("= W", Look(italic=True)), Run("Q ", Look(size=9), subscript=True))
+    path = saved(tmp_path, cell(1, 1, equation, PLAIN))
+    runs = openpyxl.load_workbook(path, rich_text=True).active["A1"].value
+    assert [(run.text, run.font.i, run.font.sz, run.font.vertAlign) for run in runs] == [
+        ("= W", True, 11, None),
+        ("Q ", False, 9, "subscript"),
+    ]
+    assert breaches(path) == []
 
 
 def test_every_formula_cell_has_its_value(tmp_path):

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice, pairwise
+from math import isfinite
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -15,7 +16,7 @@ import orjson
 from openpyxl.utils import get_column_letter
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.workbook.sheet import Grid, Look, Sheet, Span, Values
+from xlsxformer.workbook.sheet import Grid, Look, Rich, Run, Sheet, Span, Values
 
 MAX_FORMULA, MAX_TEXT = 8192, 32767  # Excel's limits, in UTF-16 units
 _BATCH = 50_000  # cells formatted at a time: few enough to stay in the processor's cache
@@ -153,21 +154,40 @@ def _rest(value: object, formula: bytes | None) -> bytes:
     if isinstance(value, str):
         if _exceeds(value, MAX_TEXT):
             raise _Unwritable(f"a cell holds at most {MAX_TEXT:,} characters. Shorten the text")
-        space = b' xml:space="preserve"' if value != value.strip() else b""
         if computed:
-            return b' t="str">%b<v%b>%b</v></c>' % (formula, space, _xml(value))
+            return b' t="str">%b%b</c>' % (formula, _text(b"v", value))
         if value:
-            return b' t="inlineStr"><is><t%b>%b</t></is></c>' % (space, _xml(value))
+            text = (
+                b"".join(map(_run, value.runs)) if isinstance(value, Rich) else _text(b"t", value)
+            )
+            return b' t="inlineStr"><is>%b</is></c>' % text
     if value is None or value == "":
         return b">%b</c>" % formula if formula else b"/>"
     if isinstance(value, bool | np.bool_):
         return b' t="b">%b<v>%d</v></c>' % (formula, bool(value))
     if not isinstance(value, int | float | np.number):
         raise TypeError(f"a cell cannot hold {value!r}")
-    if not np.isfinite(number := float(value)):
+    if not isfinite(number := float(value)):
         raise _Unwritable(_not_finite(number))
     digits = orjson.dumps(number).removesuffix(b".0") if abs(number) >= _SMALLEST else b"0"
     return b">%b<v>%b</v></c>" % (formula, digits)
+
+
+def _run(run: Run) -> bytes:
+    look = run.look
+    font = (
+        "<b/>" * look.bold
+        + "<i/>" * look.italic
+        + "<u/>" * look.underline
+        + '<vertAlign val="subscript"/>' * run.subscript
+        + f'<sz val="{look.size:g}"/><color rgb="FF{look.color}"/><rFont val="{look.font}"/>'
+    )
+    return b"<r><rPr>%b</rPr>%b</r>" % (font.encode(), _text(b"t", run.text))
+
+
+def _text(tag: bytes, text: str) -> bytes:
+    space = b' xml:space="preserve"' if text != text.strip() else b""
+    return b"<%b%b>%b</%b>" % (tag, space, _xml(text), tag)
 
 
 def coded(text: str) -> str:

@@ -193,4 +193,4 @@ class Sheet:
 def cell(row: int, col: int, value: object, look: Look, formula: Fill | str | None = None) -> Grid:
     """A grid of one cell. With a formula, the value is its cached result."""
     fill = Fill(range(1), range(1), formula) if isinstance(formula, str) else formula
-    return Grid(row, col, np.full((1, 1), value, dtype=object), look, [fill] if fill else ())
+    return Grid(row, col, np.array([[value]], dtype=object), look, [fill] if fill else ())
