@@ -173,6 +173,13 @@ def test_more_positions_than_the_model_has_learned():
     assert "only 24" in refusal(FIXTURES / "gpt2", max_tokens=22)
 
 
+def test_settings_that_make_the_workbook_too_large(tmp_path):
+    folder = copy_of("llama_biased", tmp_path)
+    edit_json(folder / "config.json", vocab_size=200_000)
+    assert "computed cells" in refusal(folder, max_tokens=512)
+    assert "--backward" in refusal(folder, backward=True)
+
+
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert "xlsxformer[hf]" in refusal(FIXTURES / "gpt2")

@@ -15,6 +15,7 @@ from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, c
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
+from xlsxformer.spec.limits import check_size
 from xlsxformer.spec.parse import tidy_key
 from xlsxformer.spec.weights import MAX_WEIGHTS
 
@@ -63,7 +64,8 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
         plan.change(max_bytes=min(_BYTES_A_TOKEN * plan.spec.max_tokens, _MAX_BYTES))
     family.fill(plan, place.path)
     _check_positions(plan.spec)
-    shapes = _shapes(plan.spec, family.vocab_size)
+    shapes = weight_shapes(plan.spec, family.vocab_size, family.vocab_size)
+    check_size(plan.spec, shapes, family.vocab_size)
     check_tensors(plan, tensors, shapes)
 
     kind, tokenizer = tokenizers.from_checkpoint(place.path, family.vocab_size)
@@ -117,12 +119,12 @@ def _model(family: Family) -> Spec:
         raise XlsxformerError(
             f"a workbook cannot hold the model in config.json ({cause}). Choose another checkpoint."
         ) from None
-    _shapes(spec, family.vocab_size)
+    _check_model_size(spec, family.vocab_size)
     return spec
 
 
-def _shapes(spec: Spec, vocabulary: int) -> dict[str, tuple[int, int]]:
-    """The shapes of the weights, which must be within the limits."""
+def _check_model_size(spec: Spec, vocabulary: int) -> None:
+    """The limits that no setting can help with."""
     shapes = weight_shapes(spec, vocabulary, vocabulary)
     for count, limit, what in (
         (sum(rows * cols for rows, cols in shapes.values()), MAX_WEIGHTS, "weights"),
@@ -134,7 +136,6 @@ def _shapes(spec: Spec, vocabulary: int) -> dict[str, tuple[int, int]]:
                 f"the model has {count:,} {what}, and the limit is {limit:,}. "
                 "Choose a smaller checkpoint."
             )
-    return shapes
 
 
 def _check_positions(spec: Spec) -> None:
