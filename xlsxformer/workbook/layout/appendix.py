@@ -29,7 +29,7 @@ def training_page(lesson: Lesson, stage: Stage) -> Page:
         for col in (LEFT + 1, LEFT + 2)
     ]
     axes = say("training.step"), say("chart.loss")
-    chart = charts.curves(say("chart.training"), axes, lines, dots=len(history) < 3)
+    chart = charts.curves(say("chart.training"), axes, lines)
     page.sheet.charts.append((Span(top + 1, LEFT + 4, _CHART_ROWS, page.width - 4), chart))
     page.row += 1 + max(len(history), _CHART_ROWS)
     return page

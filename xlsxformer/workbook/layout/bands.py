@@ -7,15 +7,19 @@ from xlsxformer.graph.blocks import Block, blocks_in
 from xlsxformer.workbook.layout import diagrams, words
 from xlsxformer.workbook.layout.lesson import Lesson
 
-Heads = list[Block]  # blocks that differ only in their head; mostly just one
+# matrix:  a block, and to its right any columns that sum up its rows
+# columns: such columns, beside a copy of their matrix
+# table:   columns over the same rows
+# form:    single cells and short rows of inputs, a line each
+Kind = Literal["matrix", "columns", "table", "form"]
+Heads = list[Block]  # blocks that stand side by side under one title; mostly just one
+
+_LONGEST_FIELD = 12  # cells
 
 
 @dataclass
 class Band:
-    """A "matrix" is followed by the columns that sum up its rows. "Columns" do so for a matrix
-    that is shown as a copy. A "table" is columns over the same rows; a "form" is single cells."""
-
-    kind: Literal["matrix", "columns", "table", "form"]
+    kind: Kind
     steps: list[Heads]
     weights: dict[Block, list[Block]] = field(default_factory=dict)  # by the block that uses them
 
@@ -30,17 +34,16 @@ def bands_of(lesson: Lesson, blocks: list[Block]) -> list[Band]:
     steps: dict[str, Heads] = {}
     for block in blocks:
         if block not in housed:
-            is_variant = isinstance(block.caption.head, str)
-            key = block.caption.kind if is_variant else words.any_head(block.name)
-            steps.setdefault(key, []).append(block)
+            steps.setdefault(_step(block), []).append(block)
     bands: list[Band] = []
     for heads in steps.values():
         used = {block: weights[block] for block in heads if block in weights}
-        alone = used or heads[0] in lesson.annexed
-        if not alone and bands and _continues(lesson, bands[-1], heads):
-            bands[-1].steps.append(heads)
+        if used or any(block in lesson.annexed for block in heads):
+            bands.append(Band("matrix", [heads], used))
+        elif band := _band_to_join(lesson, bands, heads):
+            band.steps.append(heads)
         else:
-            bands.append(Band("matrix" if alone else _kind(heads), [heads], used))
+            bands.append(Band(_kind(heads), [heads]))
     return bands
 
 
@@ -48,32 +51,58 @@ def _weights_by_first_use(blocks: list[Block]) -> dict[Block, list[Block]]:
     waiting = {block for block in blocks if block.role == "weight"}
     uses = {}
     for block in blocks:
-        if waiting and block.bands and (used := [x for x in blocks_in(block.expr) if x in waiting]):
+        if waiting and (used := [x for x in _inputs(block) if x in waiting]):
             uses[block] = used
             waiting.difference_update(used)
     return uses
 
 
-def _kind(heads: Heads) -> Literal["matrix", "columns", "table", "form"]:
+def _inputs(block: Block) -> list[Block]:
+    return blocks_in(block.expr) if block.bands else []
+
+
+def _step(block: Block) -> str:
+    """Blocks of one step are the heads of a sublayer, variants, or the two vocabularies."""
+    alike = isinstance(block.caption.head, str) or block.name.endswith("_vocab")
+    return block.caption.kind if alike else words.any_head(block.name)
+
+
+def _kind(heads: Heads) -> Kind:
     block = heads[0]
     if (matrix := diagrams.reduced(block)) and block.rows.size > 1 and diagrams.is_small(matrix):
         return "columns"
-    if len(heads) > 1 or block.cols.size > 1:
+    if heads[1:]:
         return "matrix"
-    return "table" if block.rows.size > 1 else "form"
+    if block.rows.size == 1 and block.cols.size <= (_LONGEST_FIELD if block.accepts else 1):
+        return "form"
+    return "table" if block.cols.size == 1 else "matrix"
+
+
+def _band_to_join(lesson: Lesson, bands: list[Band], heads: Heads) -> Band | None:
+    if not bands:
+        return None
+    if _continues(lesson, bands[-1], heads):
+        return bands[-1]
+    # A single cell, such as a total, need not cut a table in two.
+    if bands[1:] and (bands[-2].kind, bands[-1].kind) == ("table", "form"):
+        table = bands[-2]
+        if set(_inputs(heads[0])) & set(table.blocks) and _continues(lesson, table, heads):
+            return table
+    return None
 
 
 def _continues(lesson: Lesson, band: Band, heads: Heads) -> bool:
     block, first = heads[0], band.steps[0][0]
+    if band.kind == "form":
+        return _kind(heads) == "form"
     if block.cols.size > 1 or len(heads) != len(band.steps[0]) or first in lesson.annexed:
         return False
-    if band.kind == "form":
-        return block.rows.size == 1
-    if band.kind == "matrix":
-        roomy = diagrams.is_plain(first) and diagrams.is_small(first) and not band.weights
-        return roomy and diagrams.reduced(block) is first
+    if (block.rows.size, block.rows.name) != (first.rows.size, first.rows.name):
+        return False
+    if band.kind == "table":
+        return block.rows.labels in (first.rows.labels, None, *(x.name for x in band.blocks))
     if band.kind == "columns":
-        return diagrams.reduced(block) is diagrams.reduced(first)
-    return (block.rows.size, block.rows.name) == (first.rows.size, first.rows.name) and (
-        block.rows.labels in (first.rows.labels, None, *(x.name for x in band.blocks))
-    )
+        matrix = diagrams.reduced(block)
+        return matrix is diagrams.reduced(first) if matrix else first in _inputs(block)
+    roomy = diagrams.is_plain(first) and diagrams.is_small(first) and not band.weights
+    return roomy and diagrams.reduced(block) is first

@@ -1,26 +1,20 @@
-"""The cells of one matrix: its values and formulas, its labels, and its conditional colours."""
+"""The cells of one matrix: its values, its formulas and its labels."""
 
 from dataclasses import replace
 
 import numpy as np
-from openpyxl.formatting.rule import ColorScaleRule, FormulaRule
-from openpyxl.styles import Font, PatternFill
-from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.blocks import Between, Block, OneOf
+from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.formula import Place
-from xlsxformer.workbook.layout import styles
+from xlsxformer.workbook.layout import rules, styles
 from xlsxformer.workbook.layout.lesson import Lesson, viewed
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span
 
 BULK = 2_500  # a constant with more cells than this is loaded only while it is written
 _LIVE_LABELS = 256  # a longer table of labels is written out again, not referred to
-_FADED_FONT = Font(color=styles.FADED)
-_NO_FILL = PatternFill(bgColor=styles.WHITE, fill_type="solid")
 
 
 def is_flipped(block: Block) -> bool:
@@ -56,9 +50,9 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
         formulas = lesson.formulas(block) if block.bands else ()
         grid = Grid(row, col, lesson.value(view), look, formulas)
     page.sheet.grids.append(grid)
-    _colour(page, span, view, block)
+    rules.colour(page, span, view, block)
     if block.accepts:
-        page.sheet.validations.append((span, _validation(lesson, block.accepts)))
+        page.sheet.validations.append((span, rules.validation(lesson, block.accepts)))
     return span
 
 
@@ -68,15 +62,8 @@ def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = No
     assert block is not None
     look, formulas = look or look_of(lesson, block, "copy"), lesson.repeat(view, page.sheet.title)
     page.sheet.grids.append(Grid(row, col, lesson.value(view), look, formulas))
-    _colour(page, span, view, block)
+    rules.colour(page, span, view, block)
     return span
-
-
-def alert_unless(page: Page, span: Span, fine: str) -> None:
-    test = f'${get_column_letter(span.col)}${span.row}<>"{fine}"'
-    fill = PatternFill(bgColor=styles.HUES["dec"].pale, fill_type="solid")
-    rule = FormulaRule([test], font=Font(color=styles.ALERT, bold=True), fill=fill)
-    page.sheet.rules.append((span, rule))
 
 
 def draw_labels(page: Page, axis: Axis, row: int, col: int, down: bool) -> None:
@@ -91,44 +78,3 @@ def draw_labels(page: Page, axis: Axis, row: int, col: int, down: bool) -> None:
     if view and block and (block.bands or (axis.size <= _LIVE_LABELS and "" not in values)):
         grid = replace(grid, formulas=lesson.repeat(view if down else view.T, page.sheet.title))
     page.sheet.grids.append(grid)
-
-
-def _colour(page: Page, span: Span, view: Expr, block: Block) -> None:
-    rules, style = page.sheet.rules, block.caption.style
-    if padding := _is_padding(span, view):
-        rules.append((span, FormulaRule([padding], True, font=_FADED_FONT, fill=_NO_FILL)))
-    if style in ("heat", "probability") and view.shape != (1, 1):
-        rules.append(
-            (span, ColorScaleRule("num", 0, styles.WHITE, *[None] * 3, "num", 1, styles.HEAT))
-        )
-    elif style == "gradient" and (largest := styles.magnitude(page.lesson.value(block))):
-        stops = ("num", -largest, styles.NEGATIVE, "num", 0, styles.WHITE)
-        rules.append((span, ColorScaleRule(*stops, "num", largest, styles.POSITIVE)))
-
-
-def _is_padding(span: Span, view: Expr) -> str:
-    """A condition, written for the span's first cell, that holds in padding rows and columns."""
-    letter = get_column_letter(span.col)
-    so_far = f"${letter}${span.row}:{letter}{span.row}"
-    tests = [
-        f"INDEX({axis.real},{count}({so_far}){f'+{axis.offset}' if axis.offset else ''})=0"
-        for axis, count in ((view.rows, "ROWS"), (view.cols, "COLUMNS"))
-        if axis.real
-    ]
-    return f"OR({','.join(tests)})" if tests[1:] else "".join(tests)
-
-
-def _validation(lesson: Lesson, accepts: Between | OneOf) -> DataValidation:
-    if isinstance(accepts, OneOf):
-        choices = accepts.choices
-        listed = choices if isinstance(choices, str) else f'"{",".join(map(str, choices))}"'
-        rule = DataValidation("list", listed)
-        rule.error = lesson.say("accepts.choice")
-    else:
-        kind = "whole" if accepts.whole else "decimal"
-        rule = DataValidation(kind, accepts.low, accepts.high)
-        rule.operator = "greaterThanOrEqual" if accepts.high is None else "between"
-        limits = "from" if accepts.high is None else "between"
-        rule.error = lesson.say(f"accepts.{kind}_{limits}", low=accepts.low, high=accepts.high)
-    rule.showErrorMessage = True
-    return rule

@@ -44,11 +44,14 @@ def bars(title: str, labels: str, values: str, colour: str) -> ChartBase:
     return chart
 
 
-def curves(title: str, axes: tuple[str, str], lines: Sequence[Curve], dots: bool) -> ChartBase:
-    chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
+def curves(
+    title: str, axes: tuple[str, str], lines: Sequence[Curve], waves: bool = False
+) -> ChartBase:
+    """Straight lines; or, for waves, dots with a smooth line through them."""
+    chart = ScatterChart(scatterStyle="smoothMarker" if waves else "lineMarker", varyColors=False)
     for curve, colour in zip(lines, cycle(_COLOURS)):
-        series = _series(curve, colour, dots)
-        series.graphicalProperties = _line(colour, 1.75)
+        series = _series(curve, colour, dots=waves)
+        series.graphicalProperties, series.smooth = _line(colour, 1.75), waves
         chart.series.append(series)
     _dress(chart, title, legend=True, axes=axes)
     return chart

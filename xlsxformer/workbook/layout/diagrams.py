@@ -1,42 +1,57 @@
 """How a result is drawn with what it is made from: as a product, as a sum, or on its own."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, blocks_in
 from xlsxformer.graph.expr import ADD, SUBTRACT, Elementwise, Expr, MatMul
-from xlsxformer.workbook.layout import figures, styles
+from xlsxformer.workbook.layout import figures, rules, styles
 from xlsxformer.workbook.layout.figures import HEADER, Figure
 from xlsxformer.workbook.layout.lesson import viewed
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import Span
 
 SMALL = 32  # the most rows or columns that are worth repeating in a copy
-_WIDEST_SUM = 16  # columns of each of three matrices in a line
+_WIDEST_TERM = 5  # columns; a sum of wider matrices is written downwards
 _SIGNS = {ADD: "+", SUBTRACT: "−"}
 
 
-def diagram(page: Page, block: Block, weights: Collection[Block]) -> Figure:
-    """The figure of a block and of the weights that have their home with it."""
-    lesson = page.lesson
-    posts = [figures.signpost(page, weight) for weight in weights if weight in lesson.annexed]
-    near = [weight for weight in weights if weight not in lesson.annexed]
-    if block in lesson.annexed:
-        parts = [figures.home(page, weight) for weight in near]
-        return figures.down([*parts, *posts, figures.signpost(page, block)], gap=bool(near))
-    figure = _product(page, block, near) or _sum(page, block, near) or _plain(page, block, near)
-    return figures.down([*posts, figure])
+def diagram(
+    page: Page, block: Block, weights: Collection[Block], inputs: Sequence[Block] = ()
+) -> Figure:
+    """The figure of a block, of the weights that have their home with it, and of its inputs."""
+    annexed = page.lesson.annexed
+    posts = [figures.signpost(page, x) for x in (*weights, block) if x in annexed]
+    near = [weight for weight in weights if weight not in annexed]
+    if block in annexed:
+        return figures.down([*(figures.home(page, weight) for weight in near), *posts])
+    figure = _product(page, block, near) or _sum(page, block, near)
+    return figures.down([*posts, figure or _plain(page, block, near, inputs)])
 
 
 def is_small(expr: Expr) -> bool:
     """Whether the expression only shows a block, and a copy of it would be easy to take in."""
-    block = viewed(expr)
-    return block is not None and max(expr.shape) <= SMALL
+    return viewed(expr) is not None and max(expr.shape) <= SMALL
 
 
 def is_plain(block: Block) -> bool:
-    """Whether the block is drawn without copies."""
     return not (_factors(block) or _terms(block))
+
+
+def reduced(block: Block) -> Block | None:
+    """The one matrix of which the block gives a number for each row, such as the row's sum."""
+    if block.cols.size > 1 or not block.bands:
+        return None
+    matrices = [x for x in blocks_in(block.expr) if x.cols.size > 1]
+    return matrices[0] if len(matrices) == 1 and matrices[0].rows == block.rows else None
+
+
+def from_elsewhere(page: Page, block: Block) -> list[Block]:
+    """The small matrices that a block of the forward pass reads, and that its sheet lacks."""
+    if not block.bands or block.stage.stack not in ("enc", "dec", "out") or not is_plain(block):
+        return []
+    matrices = [x for x in blocks_in(block.expr) if x.bands and x.cols.size > 1 and is_small(x)]
+    return [x for x in matrices if x.stage != block.stage and x not in page.copied]
 
 
 def _factors(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
@@ -64,46 +79,48 @@ def _product(page: Page, block: Block, weights: list[Block]) -> Figure | None:
         above = figures.down([above, _operand(page, bias, weights, "+ ")])
     parts = [(0, beside.width, above), (above.height, 0, beside)]
     parts.append((above.height, beside.width, figures.home(page, block)))
-    if beside.width >= 5 and above.height >= HEADER + 4:
-        parts.append((HEADER, 1, _hint(page, above.height - HEADER, beside.width - 1, bool(bias))))
+    if beside.width >= 4 and not page.hinted:  # once a sheet is enough
+        page.hinted = True
+        parts.append((0, 0, _worked_cell(page, above.height, beside.width, left.cols.size, bias)))
     rest = [figures.home(page, weight) for weight in weights if weight not in factors]
     return figures.down([*rest, figures.compose(parts)])
 
 
-def _hint(page: Page, height: int, width: int, bias: bool) -> Figure:
-    """How to read a product, in its empty corner. Once a sheet is enough."""
-    look = replace(styles.SMALL, italic=True, wrap=True, horizontal="center")
+def _worked_cell(page: Page, height: int, width: int, inner: int, bias: Expr | None) -> Figure:
+    """Say in a product's empty corner how to read it, and mark the numbers of its first cell."""
+    look = replace(styles.BASE, size=10, color=styles.ALERT, wrap=True, horizontal="center")
+    text = page.lesson.say("sheet.product_bias" if bias else "sheet.product")
 
     def draw(row: int, col: int) -> None:
-        if not page.hinted:
-            text = page.lesson.say("sheet.product_bias" if bias else "sheet.product")
-            page.box(Span(row, col, height, width), text, look)
-            page.hinted = True
+        page.box(Span(row, col, height, width), text, look)
+        result = Span(row + height + HEADER, col + width + 1)
+        marked = [
+            result,
+            Span(result.row, col + 1, 1, inner),
+            Span(row + HEADER, result.col, inner),
+        ]
+        for span in marked + ([Span(row + height - 1, result.col)] if bias else []):
+            rules.stress(page, span)
 
     return Figure(height, width, draw)
 
 
 def _terms(block: Block) -> tuple[Expr, str, Expr] | None:
-    """The two matrices of a small sum, even where a switch or a number multiplies them."""
-    expr = block.expr if len(block.bands) == 1 else None
+    """The two matrices of a small sum, even where a switch multiplies one."""
+    expr = block.expr if len(block.bands) == 1 and block.caption.head is None else None
     if not isinstance(expr, Elementwise) or expr.function not in _SIGNS:
         return None
-    first, second = map(_bare, expr.operands)
-    alike = first.shape == second.shape == block.shape and 1 < block.cols.size <= _WIDEST_SUM
+    first, second = map(_without_switch, expr.operands)
+    alike = first.shape == second.shape == block.shape and block.cols.size > 1
     small = is_small(first) and is_small(second)
     return (first, _SIGNS[expr.function], second) if alike and small else None
 
 
-def _bare(term: Expr) -> Expr:
-    """The term without the switch that turns it off."""
-    if isinstance(term, Elementwise) and len(term.operands) == 2:
-        others = [x for x in term.operands if not (isinstance(x, Block) and _is_switch(x))]
-        return others[0] if len(others) == 1 else term
+def _without_switch(term: Expr) -> Expr:
+    match term:
+        case Elementwise(operands=(Block() as switch, rest)) if switch.stage.kind == "switches":
+            return rest
     return term
-
-
-def _is_switch(block: Block) -> bool:
-    return block.stage.kind == "switches"
 
 
 def _sum(page: Page, block: Block, weights: list[Block]) -> Figure | None:
@@ -111,17 +128,21 @@ def _sum(page: Page, block: Block, weights: list[Block]) -> Figure | None:
     if not terms:
         return None
     first, symbol, second = terms
-    rows = block.rows.size
-    line = [_operand(page, first, weights), figures.sign(page, symbol, rows)]
-    line += [_operand(page, second, weights), figures.sign(page, "=", rows)]
+    panels = [_operand(page, term, weights) for term in (first, second)]
+    panels.append(figures.home(page, block))
+    signs = [figures.sign(page, text, block.rows.size) for text in ("", symbol, "=")]
+    lines = [figures.across(pair) for pair in zip(signs, panels, strict=True)]
     rest = [figures.home(page, weight) for weight in weights if weight not in terms]
-    return figures.down([*rest, figures.across([*line, figures.home(page, block)])], gap=1)
+    if block.cols.size <= _WIDEST_TERM:
+        lines = [figures.across([panels[0], *lines[1:]])]
+    return figures.down([*rest, *lines])
 
 
-def _plain(page: Page, block: Block, weights: list[Block]) -> Figure:
-    """A table that the block looks up goes to its left; other weights go above it."""
-    looked_up = [w for w in weights if w.rows.size > 1 and w.cols.size <= SMALL]
-    above = [figures.home(page, weight) for weight in weights if weight not in looked_up]
+def _plain(page: Page, block: Block, weights: list[Block], inputs: Sequence[Block]) -> Figure:
+    """A table that the block looks up goes to its left; inputs and other weights go above it."""
+    looked_up = [w for w in weights if w.rows.size > 1 and w.cols.size <= SMALL // 2]
+    above = [figures.copy(page, matrix) for matrix in inputs]
+    above += [figures.home(page, weight) for weight in weights if weight not in looked_up]
     line = [figures.home(page, weight) for weight in looked_up]
     if line:
         line.append(figures.sign(page, "→", block.rows.size))
@@ -131,12 +152,4 @@ def _plain(page: Page, block: Block, weights: list[Block]) -> Figure:
 def _operand(page: Page, view: Expr, weights: list[Block], prefix: str = "") -> Figure:
     if isinstance(view, Block) and view in weights:
         return figures.home(page, view, prefix)
-    return figures.copy(page, view, prefix=prefix)
-
-
-def reduced(block: Block) -> Block | None:
-    """The one matrix of which the block gives a number for each row, such as the row's sum."""
-    if block.cols.size > 1 or not block.bands:
-        return None
-    matrices = [x for x in blocks_in(block.expr) if x.cols.size > 1]
-    return matrices[0] if len(matrices) == 1 and matrices[0].rows == block.rows else None
+    return figures.copy(page, view, prefix)

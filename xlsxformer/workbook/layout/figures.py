@@ -8,9 +8,10 @@ from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import cells, styles, words
 from xlsxformer.workbook.layout.lesson import viewed
-from xlsxformer.workbook.layout.page import Page
+from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Rich, Run, Span
 
+_HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
 HEADER = 2  # rows above a panel's numbers: its name, and its column labels
 
 
@@ -33,9 +34,21 @@ def compose(parts: Iterable[tuple[int, int, Figure]]) -> Figure:
     return Figure(height, max(right + figure.width for _, right, figure in placed), draw)
 
 
-def across(figures: Sequence[Figure], gap: int = 0) -> Figure:
+def place(page: Page, figure: Figure) -> None:
+    """Draw the figure below what the page has so far."""
+    figure.draw(page.row, LEFT)
+    page.row += figure.height
+    page.right = max(page.right, LEFT + figure.width)
+
+
+def across(figures: Sequence[Figure], gap: int = 0, on_floor: bool = False) -> Figure:
+    """Side by side, with their tops level, or else their last rows."""
+    height = max(figure.height for figure in figures)
     starts = accumulate((figure.width + gap for figure in figures), initial=0)
-    return compose((0, start, figure) for start, figure in zip(starts, figures, strict=False))
+    return compose(
+        ((height - figure.height) * on_floor, start, figure)
+        for start, figure in zip(starts, figures, strict=False)
+    )
 
 
 def down(figures: Sequence[Figure], gap: int = 0) -> Figure:
@@ -55,7 +68,7 @@ def sign(page: Page, symbol: str, rows: int) -> Figure:
     middle = HEADER + (min(rows, 9) - 1) // 2
 
     def draw(row: int, col: int) -> None:
-        page.put(row + middle, col, symbol, replace(styles.SIGN, size=12, bold=True))
+        page.put(row + middle, col, symbol, styles.SIGN)
 
     return Figure(middle + 1, 1, draw)
 
@@ -84,6 +97,7 @@ def copy(page: Page, view: Expr, prefix: str = "") -> Figure:
     """A muted repeat of a block, or of a part of it."""
     block = viewed(view)
     assert block is not None
+    page.copied.add(block)
 
     def draw(row: int, col: int) -> None:
         cells.draw_copy(page, view, row, col)
@@ -108,7 +122,9 @@ def _panel(
     def draw(row: int, col: int) -> None:
         page.put(row, col + indent, caption, styles.NAME)
         page.grow(row, 19)
-        if is_head:
+        if view.cols.size == 1 and not view.cols.labels:
+            page.put(row + 1, col + 1, words.block_text(page.lesson, block, "title"), _HEADLINE)
+        elif is_head:
             look = replace(styles.ROW_LABEL, bold=True, color=page.hue.dark)
             page.put(row + 1, col, page.lesson.say("sheet.head", head=block.caption.head), look)
         cells.draw_labels(page, view.cols, row + 1, col + 1, down=False)
@@ -123,7 +139,9 @@ def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Ri
     lesson = page.lesson
     if isinstance(block.caption.head, str):  # one of several ways to do the same
         prefix += lesson.say(block.caption.head) + "   "
-    title = prefix + words.block_text(lesson, block, "title") + "   "
+    title = (
+        prefix + words.block_text(lesson, block, "title") + "   " if view.cols.size > 1 else prefix
+    )
     short, long = (words.shape_text(lesson, view, axes) for axes in (False, True))
     for lead, shape in ((title, long), (title, short), (prefix, long), (prefix, short)):
         caption = Rich(Run(lead, styles.STRONG_NAME), Run(f"{name}   {shape}", styles.NAME))

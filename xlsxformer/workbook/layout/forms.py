@@ -14,11 +14,16 @@ _EQUATION = replace(styles.EQUATION, size=11)
 
 
 def draw_form(page: Page, blocks: Iterable[Block], copies: bool = False) -> None:
-    """For each block of one cell: its title, its value and its sentence."""
+    """For each block of one cell or one short row: its title, its value and its sentence."""
     for block in blocks:
+        if block.cols.size > 1:
+            cells.draw_labels(page, block.cols, page.row, LEFT + _title_width(page), down=False)
+            page.row += 1
         start = _title(page, block)
         look = cells.look_of(page.lesson, block, "copy" if copies else None)
-        if block.caption.style == "text" and not block.accepts:
+        if block.cols.size > 1:
+            start = cells.draw_block(page, block, page.row, start).right
+        elif block.caption.style == "text" and not block.accepts:
             look = replace(look, size=11, horizontal="left", indent=1, wrap=True, shrink=False)
             span = Span(page.row, start, 1, LEFT + page.width - start)
             draw_field(page, block, span, look, copies)
@@ -54,10 +59,14 @@ def draw_field(page: Page, block: Block, span: Span, look: Look, copy: bool = Fa
     (cells.draw_copy if copy else cells.draw_block)(page, block, span.row, span.col, first)
 
 
+def _title_width(page: Page) -> int:
+    return round(_TITLE_WIDTH / page.unit)
+
+
 def _title(page: Page, block: Block) -> int:
     """Returns the next free column."""
     look = replace(styles.BASE, bold=True, color=page.hue.dark, wrap=True)
-    span = Span(page.row, LEFT, 1, round(_TITLE_WIDTH / page.unit))
+    span = Span(page.row, LEFT, 1, _title_width(page))
     page.box(span, words.block_text(page.lesson, block, "title"), look)
     return span.right
 

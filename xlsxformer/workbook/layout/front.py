@@ -9,6 +9,7 @@ from xlsxformer.workbook.layout import (
     charts,
     figures,
     forms,
+    rules,
     stages,
     styles,
     words,
@@ -58,7 +59,7 @@ def front_page(lesson: Lesson, own: list[Block]) -> Page:
     _legend(page)
     if "out_vector" in lesson.graph:
         page.section(words.block_text(lesson, lesson.graph["out_vector"], "title"))
-        stages.place(page, figures.copy(page, lesson.graph["out_vector"][:, : page.width - 1]))
+        figures.place(page, figures.copy(page, lesson.graph["out_vector"][:, : page.width - 1]))
     stages.draw_bands(page, bands_of(lesson, list(blocks.values())))
     architecture.draw_map(page)
     _vocabularies(page)
@@ -82,7 +83,7 @@ def _field(page: Page, block: Block) -> None:
     page.fit(span, lesson.texts(block)[0], look)
     page.grow(page.row, 1.4 * size * lines + 0.8 * size)
     if block.name == "out_status":
-        cells.alert_unless(page, span, "OK")
+        rules.alert_unless(page, span, "OK")
     if block.role == "input" and not page.sheet.selected:
         page.sheet.selected = Span(span.row, span.col)
     page.row += 1

@@ -23,5 +23,5 @@ def glance_page(lesson: Lesson, stage: Stage) -> Page:
         page.section(" › ".join(words.whereabouts(lesson, origin)))
         page.links([(lesson.say("sheet.used_in", tab=lesson.tabs[origin].title), heads[0].name)])
         maps = [figures.copy(page, block) for block in heads]
-        stages.place(page, figures.across(maps))
+        figures.place(page, figures.across(maps))
     return page

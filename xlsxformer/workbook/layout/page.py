@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from xlsxformer.graph.blocks import FRONT, Stage
+from xlsxformer.graph.blocks import FRONT, Block, Stage
 from xlsxformer.workbook.layout import styles, words
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span, cell
@@ -41,6 +41,8 @@ class Page:
         self.sheet.tab_color = self.hue.dark
         self.width = math.ceil(_TEXT_WIDTH / unit)  # of paragraphs, in columns
         self.row = 3  # the first free row
+        self.right = 0  # the first column to the right of every figure
+        self.copied: set[Block] = set()
         self.hinted = False  # whether the sheet has said how to read a product
         self._sections: list[int] = []
 
@@ -123,8 +125,8 @@ class Page:
 
     def finish(self) -> Sheet:
         """Add the frozen rows at the top, and divide the sheet into pages."""
-        spans = [grid.span for grid in self.sheet.grids] + [span for span, _ in self.sheet.charts]
-        last_col = max([LEFT + self.width, *(span.col + span.width for span in spans)]) - 1
+        last_col = max(LEFT + self.width, self.right) - 1
+        self.put(self.row, 1, None, styles.BASE)  # a margin below the last border
         self._banner(last_col)
         self.sheet.freeze = max(self.sheet.freeze[0], 2), self.sheet.freeze[1]
         self._paginate(last_col)
@@ -151,8 +153,14 @@ class Page:
         links = [(say("nav.map"), MAP_NAME)]
         if self.stage != FRONT:
             links.insert(0, (say("nav.front"), tabs[0].top))
+        if at > 1:
             links.append((say("nav.previous", tab=tabs[at - 1].title), tabs[at - 1].top))
-        return links + [(say("nav.next", tab=tab.title), tab.top) for tab in tabs[at + 1 : at + 2]]
+        links += [(say("nav.next", tab=tab.title), tab.top) for tab in tabs[at + 1 : at + 2]]
+        gradients = Stage("gradients", "grad", mirrors=self.stage)
+        for key, twin in (("nav.gradients", gradients), ("nav.forward", self.stage.mirrors)):
+            if twin in self.lesson.tabs:
+                links.append((say(key), self.lesson.tabs[twin].top))
+        return links
 
     def _paginate(self, last_col: int) -> None:
         printing, digits = self.sheet.printing, last_col * self.unit

@@ -8,7 +8,7 @@ from xlsxformer.workbook.layout.figures import Figure
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import Span
 
-_WAVES = 6  # more would be a tangle
+_WAVES = 4  # more would be a tangle
 _WIDTH = 76  # digits
 
 
@@ -37,7 +37,7 @@ def _waves(page: Page, block: Block) -> ChartBase:
         for col in range(at.col, at.col + dimensions)
     ]
     axes = say("chart.position"), say("chart.value")
-    return charts.curves(say("chart.waves", count=dimensions), axes, lines, dots=True)
+    return charts.curves(say("chart.waves", count=dimensions), axes, lines, waves=True)
 
 
 def _tokens(page: Page, block: Block) -> ChartBase:

@@ -1,10 +1,20 @@
 """The sheet of a stage: what it is for, what to try, and then its bands."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import cells, diagrams, figures, forms, plots, styles, words
+from xlsxformer.workbook.layout import (
+    cells,
+    diagrams,
+    figures,
+    forms,
+    highlights,
+    plots,
+    styles,
+    words,
+)
 from xlsxformer.workbook.layout.bands import Band, bands_of
 from xlsxformer.workbook.layout.figures import Figure
 from xlsxformer.workbook.layout.lesson import Lesson
@@ -17,7 +27,7 @@ _LONG = 120  # a sheet with more rows of numbers starts with links to its bands
 
 
 def stage_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
-    bands = bands_of(lesson, blocks)
+    bands = bands_of(lesson, highlights.in_reading_order(blocks))
     shown = [block for block in blocks if block not in lesson.annexed]
     page = Page(lesson, stage, _column_width(lesson, bands, shown))
     introduce(page)
@@ -26,6 +36,7 @@ def stage_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
         page.links([(words.block_text(lesson, block, "title"), block.name) for block in firsts])
     if any(block.cols.size > 2 * diagrams.SMALL for block in shown):
         page.sheet.freeze = 2, LEFT  # the tokens stay in view
+    highlights.draw_highlights(page)
     draw_bands(page, bands)
     return page
 
@@ -46,12 +57,7 @@ def draw_bands(page: Page, bands: Iterable[Band]) -> None:
             forms.draw_form(page, band.blocks)
             continue
         _explain(page, band)
-        place(page, _figure(page, band))
-
-
-def place(page: Page, figure: Figure) -> None:
-    figure.draw(page.row, LEFT)
-    page.row += figure.height
+        figures.place(page, _figure(page, band))
 
 
 def _explain(page: Page, band: Band) -> None:
@@ -77,16 +83,23 @@ def _equation(heads: list[Block]) -> str:
 def _figure(page: Page, band: Band) -> Figure:
     if band.kind == "table" and band.steps[1:]:
         return figures.table(page, band.blocks)
+    inputs = {block: diagrams.from_elsewhere(page, block) for block in band.steps[0]}
+    # What several heads read is shown once, above them all.
+    counts = Counter(matrix for matrices in inputs.values() for matrix in matrices)
+    shared = [figures.copy(page, matrix) for matrix, count in counts.items() if count > 1]
     heads = []
     for first, *columns in zip(*band.steps, strict=True):
         if band.kind == "columns" and (matrix := diagrams.reduced(first)):
             lead, columns = figures.copy(page, matrix), [first, *columns]
         else:
-            lead = diagrams.diagram(page, first, band.weights.get(first, []))
+            own = [matrix for matrix in inputs[first] if counts[matrix] == 1]
+            lead = diagrams.diagram(page, first, band.weights.get(first, []), own)
         if first.caption.equation and not _equation(band.steps[0]):
             lead = figures.down([figures.equation(page, first), lead])
-        heads.append(figures.across([lead, *(figures.home(page, block) for block in columns)]))
-    return plots.with_chart(page, first, figures.flow(heads, int(LINE_WIDTH / page.unit)))
+        beside = [figures.home(page, block) for block in columns]
+        heads.append(figures.across([lead, *beside], on_floor=True))
+    figure = figures.down([*shared, figures.flow(heads, int(LINE_WIDTH / page.unit))])
+    return plots.with_chart(page, first, figure)
 
 
 def _column_width(lesson: Lesson, bands: list[Band], blocks: list[Block]) -> float:
@@ -108,6 +121,6 @@ def annex_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     used_in = lesson.tabs[first.stage]
     page.links([(lesson.say("sheet.used_in", tab=used_in.title), used_in.top)])
     page.sheet.freeze = page.row + (0 if blocks[1:] else 1), LEFT
-    place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
+    figures.place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
     page.sheet.selected = Span(page.sheet.freeze[0] + 1, LEFT + 1)
     return page

@@ -51,7 +51,7 @@ LINK = replace(BASE, size=10, color="1F62A8", underline=True)
 NOTE = replace(
     BASE, wrap=True, horizontal="left", indent=1, fill="F3F5F7", left=Edge("thick", MUTED)
 )
-SIGN = replace(BASE, size=16, color=MUTED, horizontal="center")
+SIGN = replace(BASE, size=12, bold=True, horizontal="center")
 COLUMN_LABEL = replace(BASE, size=10, color=MUTED, horizontal="center", shrink=True)
 ROW_LABEL = replace(COLUMN_LABEL, horizontal="right", number_format="0_);-0_);0_);@_)")
 COLUMN_TITLE = replace(SMALL, bold=True, horizontal="center", vertical="bottom", wrap=True)
@@ -92,10 +92,14 @@ def number_format(style: Style, role: str, values: Values) -> str:
     if style in fixed:
         return fixed[style]
     largest = magnitude(values)
-    if style == "probability" or 0.01 <= largest < 0.2 or (style == "gradient" and largest >= 0.01):
+    if values.size == 1 and style != "gradient":
+        return "0.00##"
+    if style == "gradient" and 0 < largest < 0.001:
+        return "0.0E+0;-0.0E+0;0"
+    if 0 < largest < 0.01 and style != "probability":
+        return "0.0000"
+    if largest < 0.2 or style in ("probability", "gradient") or (len(values) == 1 and largest < 10):
         return "0.000"
-    if 0 < largest < 0.01:
-        return "0.0000" if largest >= 0.001 else "0.0E+0;-0.0E+0;0"
     return "0.00" if largest < 1000 else "0"
 
 
