@@ -133,10 +133,10 @@ def test_every_formula_cell_has_its_value(tmp_path):
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
-        (Grid(2, 2, np.array([[1, np.nan]]), bulk=True), "cell C2 of the sheet Main.*nan"),
-        (Grid(2, 2, column(["a", -np.inf])), "cell B3 of the sheet Main.*-inf"),
-        (cell(1, 1, "😀" * 16384, PLAIN), "cell A1.*32,767 characters"),
-        (cell(1, 1, 1, PLAIN, "1" * 8192), "cell A1.*8,192 characters"),
+        (Grid(2, 2, np.array([[1, np.nan]]), bulk=True), "C2 of the sheet Main.*nan"),
+        (Grid(2, 2, column(["a", -np.inf])), "B3 of the sheet Main.*-inf"),
+        (cell(1, 1, "😀" * 16384, PLAIN), "A1.*32,767 characters"),
+        (cell(1, 1, 1, PLAIN, "1" * 8192), "A1.*8,192 characters"),
         (Grid(1, 16384, np.ones((1, 2))), "16,385 columns"),
         (Grid(2, 1, Lazy((1_048_576, 1), pytest.fail)), "1,048,577 rows"),
     ],

@@ -1,31 +1,23 @@
-"""The XML of a sheet's cells, as a stream.
+"""A sheet's grids as a stream of <row> elements.
 
 openpyxl cannot write a formula together with its value, and takes microseconds for each number.
-Here orjson formats a whole matrix at once, and the tags are put between its numbers.
+Here a whole matrix is turned into digits at once, and the tags are put between its numbers.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice, pairwise
-from math import isfinite
-from xml.sax.saxutils import escape
 
 import numpy as np
-import orjson
 from openpyxl.utils import get_column_letter
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.workbook.sheet import Grid, Look, Rich, Run, Sheet, Span, Values
+from xlsxformer.workbook.sheet import Grid, Look, Sheet, Span, Values
+from xlsxformer.workbook.spelling import NOT_FINITE, cell_end, digits, formula_element
 
-MAX_FORMULA, MAX_TEXT = 8192, 32767  # Excel's limits, in UTF-16 units
-_BATCH = 50_000  # cells formatted at a time: few enough to stay in the processor's cache
-_SMALLEST = float(np.finfo(float).tiny)  # Excel has no subnormal numbers
-
-# What XML cannot carry is written as _xHHHH_, and so is a "_" that would be read as the start of
-# such a code. LibreOffice takes codes of fewer than four digits too.
-_NOT_XML = r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]"
-_NEEDS_CODE = re.compile(rf"{_NOT_XML}|_(?=x[0-9A-Fa-f]{{1,4}}(?:_|{_NOT_XML}))")
+_BATCH = 50_000  # cells formatted at a time
+# The <f> elements by row and column of the grid. An array formula stands in its first cell.
+_Formulas = dict[int, dict[int, bytes]]
 
 
 def sheet_data(sheet: Sheet, styles: Mapping[Look, int]) -> Iterator[tuple[bytes, int]]:
@@ -74,139 +66,74 @@ def _rows(grid: Grid, style: int, title: str) -> Iterator[bytes]:
     values = grid.load()
     if values.shape != grid.values.shape:
         raise ValueError(f"{grid.span.on(title)} was given values of shape {values.shape}")
-    height, width = values.shape
-    formulas = _formulas(grid, title)
     # "#" stands for the row. Every cell names its style, since Excel gives a row's or a column's
     # style only to the cells that the file leaves out.
-    letters = [get_column_letter(grid.col + j).encode() for j in range(width)]
+    letters = [get_column_letter(col).encode() for col in range(grid.col, grid.span.right)]
     starts = [b'<c r="%b#" s="%d"' % (letter, style) for letter in letters]
-
-    if values.dtype.kind not in "fiu":
-        otherwise = b"" if formulas else None
-        for i, row in enumerate(values.tolist()):
-            here, number = formulas.get(i, {}), b"%d" % (grid.row + i)
-            cells: list[bytes] = []
-            for j, value in enumerate(row):
-                try:
-                    cells += starts[j].replace(b"#", number), _rest(value, here.get(j, otherwise))
-                except _Unwritable as cause:
-                    raise _refusal(grid, title, i, j, str(cause)) from None
-            yield b"".join(cells)
-        return
-
-    plain = b"".join(start + b"><v>%b</v></c>" for start in starts)
-    with_formulas = b"".join(start + b">%b<v>%b</v></c>" for start in starts)
-    between = b'</v></c><c s="%d"><v>' % style
-    for batch in _batches(range(height), width):
-        numbers = values[batch.start : batch.stop]
-        if not (finite := np.isfinite(numbers)).all():
-            i, j = np.argwhere(~finite)[0].tolist()
-            raise _refusal(grid, title, batch[i], j, _not_finite(numbers[i, j]))
-        for i, line in zip(batch, _digits(numbers), strict=True):
-            number = b"%d" % (grid.row + i)
-            if i in formulas:
-                pairs = ((formulas[i].get(j, b""), v) for j, v in enumerate(line.split(b",")))
-                yield with_formulas.replace(b"#", number) % tuple(chain.from_iterable(pairs))
-            elif grid.bulk:
-                start = starts[0].replace(b"#", number)
-                yield b"%b><v>%b</v></c>" % (start, line.replace(b",", between))
-            else:
-                yield plain.replace(b"#", number) % tuple(line.split(b","))
-
-
-def _digits(numbers: Values) -> list[bytes]:
-    """Each row as "1,0.25,3e-7", in the fewest digits that give the same numbers back."""
-    if numbers.dtype == np.float16:
-        numbers = numbers.astype(np.float32)
-    elif numbers.dtype == np.float64:
-        numbers = np.where(abs(numbers) < _SMALLEST, 0.0, numbers)
-    text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
-    if numbers.dtype == np.float64:
-        text = text.replace(b".0,", b",").replace(b".0]", b"]")
-    return text[2:-2].split(b"],[")
-
-
-def _formulas(grid: Grid, title: str) -> dict[int, dict[int, bytes]]:
-    """The <f> elements by row and column. An array formula stands in its first cell."""
-    elements: dict[int, dict[int, bytes]] = defaultdict(dict)
-    for rows, cols, formula, array in grid.formulas:
-        if _exceeds(f"={formula}", MAX_FORMULA):
-            cause = (
-                f"its formula would be longer than the {MAX_FORMULA:,} characters that Excel "
-                "allows. Make the model smaller, or lower max_tokens or steps"
-            )
-            raise _refusal(grid, title, rows[0], cols[0], cause)
-        kind = b""
-        if array or len(rows) * len(cols) > 1:
-            span = Span(grid.row + rows[0], grid.col + cols[0], len(rows), len(cols))
-            kind = b' t="array" ref="%b"' % span.ref.encode()
-        elements[rows[0]][cols[0]] = b"<f%b>%b</f>" % (kind, _xml(formula))
-    return elements
+    try:
+        if values.dtype.kind in "fiu":
+            between = b'</v></c><c s="%d"><v>' % style if grid.bulk else None
+            yield from _number_rows(values, grid.row, starts, _formulas(grid), between)
+        else:
+            yield from _mixed_rows(values, grid.row, starts, _formulas(grid))
+    except _Unwritable as error:
+        row, col, cause = error.args
+        address = Span(grid.row + row, grid.col + col).ref
+        raise XlsxformerError(f"Cannot write {address} of the sheet {title}: {cause}.") from None
 
 
 class _Unwritable(Exception):
-    """No cell can hold this value."""
+    """No cell can hold this. The arguments are its row and column in the grid, and the cause."""
 
 
-def _rest(value: object, formula: bytes | None) -> bytes:
-    """A <c> element after its style. `formula` is empty inside an array, None for a constant."""
-    computed, formula = formula is not None, formula or b""
-    if isinstance(value, str):
-        if _exceeds(value, MAX_TEXT):
-            raise _Unwritable(f"a cell holds at most {MAX_TEXT:,} characters. Shorten the text")
-        if computed:
-            return b' t="str">%b%b</c>' % (formula, _text(b"v", value))
-        if value:
-            text = (
-                b"".join(map(_run, value.runs)) if isinstance(value, Rich) else _text(b"t", value)
-            )
-            return b' t="inlineStr"><is>%b</is></c>' % text
-    if value is None or value == "":
-        return b">%b</c>" % formula if formula else b"/>"
-    if isinstance(value, bool | np.bool_):
-        return b' t="b">%b<v>%d</v></c>' % (formula, bool(value))
-    if not isinstance(value, int | float | np.number):
-        raise TypeError(f"a cell cannot hold {value!r}")
-    if not isfinite(number := float(value)):
-        raise _Unwritable(_not_finite(number))
-    digits = orjson.dumps(number).removesuffix(b".0") if abs(number) >= _SMALLEST else b"0"
-    return b">%b<v>%b</v></c>" % (formula, digits)
+def _number_rows(
+    values: Values, top: int, starts: list[bytes], formulas: _Formulas, between: bytes | None
+) -> Iterator[bytes]:
+    """With `between`, the XML from one number to the next, only a row's first has an address."""
+    first = starts[0] + b"><v>%b</v></c>"
+    plain = b"".join(start + b"><v>%b</v></c>" for start in starts)
+    with_formulas = b"".join(start + b">%b<v>%b</v></c>" for start in starts)
+    for batch in _batches(range(len(values)), len(starts)):
+        numbers = values[batch.start : batch.stop]
+        if not (finite := np.isfinite(numbers)).all():
+            i, j = np.argwhere(~finite)[0].tolist()
+            raise _Unwritable(batch[i], j, NOT_FINITE.format(numbers[i, j]))
+        for i, line in zip(batch, digits(numbers), strict=True):
+            row = b"%d" % (top + i)
+            if i in formulas:
+                cells = [b""] * (2 * len(starts))
+                cells[1::2] = line.split(b",")
+                for j, formula in formulas[i].items():
+                    cells[2 * j] = formula
+                yield with_formulas.replace(b"#", row) % tuple(cells)
+            elif between:
+                yield first.replace(b"#", row) % line.replace(b",", between)
+            else:
+                yield plain.replace(b"#", row) % tuple(line.split(b","))
 
 
-def _run(run: Run) -> bytes:
-    look = run.look
-    font = (
-        "<b/>" * look.bold
-        + "<i/>" * look.italic
-        + "<u/>" * look.underline
-        + '<vertAlign val="subscript"/>' * run.subscript
-        + f'<sz val="{look.size:g}"/><color rgb="FF{look.color}"/><rFont val="{look.font}"/>'
-    )
-    return b"<r><rPr>%b</rPr>%b</r>" % (font.encode(), _text(b"t", run.text))
+def _mixed_rows(
+    values: Values, top: int, starts: list[bytes], formulas: _Formulas
+) -> Iterator[bytes]:
+    template, width = b"".join(start + b"%b" for start in starts), len(starts)
+    cells: list[bytes] = []
+    try:
+        for value in values.flat:
+            i, j = divmod(len(cells), width)
+            cells.append(cell_end(value, formulas[i].get(j, b"") if formulas else None))
+    except ValueError as cause:
+        raise _Unwritable(i, j, cause) from None
+    for row, start in enumerate(range(0, len(cells), width), top):
+        yield template.replace(b"#", b"%d" % row) % tuple(cells[start : start + width])
 
 
-def _text(tag: bytes, text: str) -> bytes:
-    space = b' xml:space="preserve"' if text != text.strip() else b""
-    return b"<%b%b>%b</%b>" % (tag, space, _xml(text), tag)
-
-
-def coded(text: str) -> str:
-    """The text as the file format spells it."""
-    return _NEEDS_CODE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
-
-
-def _xml(text: str) -> bytes:
-    return escape(coded(text)).encode()
-
-
-def _exceeds(text: str, limit: int) -> bool:
-    return 2 * len(text) > limit and len(text.encode("utf-16-le", "surrogatepass")) > 2 * limit
-
-
-def _not_finite(number: float) -> str:
-    return f"its value is {number}, which no cell can hold. Use smaller weights or inputs"
-
-
-def _refusal(grid: Grid, title: str, row: int, col: int, cause: str) -> XlsxformerError:
-    address = Span(grid.row + row, grid.col + col).ref
-    return XlsxformerError(f"Cannot write cell {address} of the sheet {title}: {cause}.")
+def _formulas(grid: Grid) -> _Formulas:
+    elements: _Formulas = defaultdict(dict)
+    for rows, cols, formula, array in grid.formulas:
+        span = Span(grid.row + rows[0], grid.col + cols[0], len(rows), len(cols))
+        is_array = array or span.height * span.width > 1
+        try:
+            elements[rows[0]][cols[0]] = formula_element(formula, span.ref if is_array else None)
+        except ValueError as cause:
+            raise _Unwritable(rows[0], cols[0], cause) from None
+    return elements

@@ -9,8 +9,8 @@ from openpyxl.chart.data_source import NumData, NumVal, StrData, StrRef, StrVal
 from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.utils import range_to_tuple
 
-from xlsxformer.workbook.cells import coded
 from xlsxformer.workbook.sheet import Sheet, Span
+from xlsxformer.workbook.spelling import coded
 
 
 def placed_chart(chart: ChartBase, span: Span, sheets: Mapping[str, Sheet]) -> ChartBase:

@@ -20,9 +20,9 @@ from openpyxl.worksheet.pagebreak import Break
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
-from xlsxformer.workbook.cells import coded
 from xlsxformer.workbook.charts import placed_chart
 from xlsxformer.workbook.sheet import Edge, Look, Printing, Sheet, Span
+from xlsxformer.workbook.spelling import coded
 
 _T = TypeVar("_T")
 _DEFAULT_WIDTH = 9.14  # Excel's own, for a hidden column that is shown again

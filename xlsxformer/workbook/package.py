@@ -11,9 +11,10 @@ from tqdm import tqdm
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.files import atomic_file
 from xlsxformer.workbook.archive import is_untouched, sealed_archive
-from xlsxformer.workbook.cells import coded, sheet_data
+from xlsxformer.workbook.cells import sheet_data
 from xlsxformer.workbook.frame import frame
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Look, Sheet, Span
+from xlsxformer.workbook.spelling import coded
 
 __all__ = ["expected_size", "is_untouched", "save"]
 
