@@ -51,16 +51,19 @@ End Sub
 
 Sub CopyValues(source, sheet)
     a = source.RangeAddress
+    values = source.getDataArray()
+    failed = source.queryFormulaCells(com.sun.star.sheet.FormulaResult.ERROR).Cells
+    ' An error comes as a void, on which setDataArray can crash. It is written afterwards.
+    For Each cell In failed
+        cells = values(cell.CellAddress.Row - a.StartRow)
+        cells(cell.CellAddress.Column - a.StartColumn) = ""
+    Next
     target = sheet.getCellRangeByPosition(a.StartColumn, a.StartRow, a.EndColumn, a.EndRow)
-    target.setDataArray(source.getDataArray())
-    ' That turns every error into #N/A. LibreOffice's own, such as Err:522, have no other spelling.
-    failed = source.queryFormulaCells(com.sun.star.sheet.FormulaResult.ERROR)
-    cells = failed.Cells.createEnumeration()
-    Do While cells.hasMoreElements()
-        cell = cells.nextElement()
-        code = IIf(Left(cell.String, 1) = "#", cell.String, "#VALUE!")
+    target.setDataArray(values)
+    For Each cell In failed
+        code = IIf(Left(cell.String, 1) = "#", cell.String, "#VALUE!")  ' for Err:522 and the like
         sheet.getCellByPosition(cell.CellAddress.Column, cell.CellAddress.Row).Formula = "=" & code
-    Loop
+    Next
 End Sub
 
 ' Our profile says so, but an administrator can lock the setting.
