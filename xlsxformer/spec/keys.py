@@ -39,8 +39,8 @@ class Spec(BaseModel):
     compare_scoring: bool = False
 
     # What the input cells start with
-    text: str = ""
-    target: str = ""
+    text: str = Field("", max_length=32_767)  # as much as a cell holds
+    target: str = Field("", max_length=32_767)
     vector: tuple[float, ...] = ()
     temperature: float = Field(0.0, ge=0)
     top_k: int = Field(0, ge=0)

@@ -16,6 +16,7 @@ _BOUNDS = {
     "greater_than": "too small. Use a value above {:g}",
     "less_than_equal": "too large. The nearest valid value is {:g}",
 }
+_NUMBER_TYPES = (int, float, int | None, float | None)
 _TEXT_TYPES = (str, str | None, Spec.model_fields["description"].annotation)
 
 
@@ -53,6 +54,9 @@ def _choices(key: str) -> tuple[str, ...]:
 
 
 def _tidy(key: str, value: Any) -> Any:
+    field = Spec.model_fields.get(key)
+    if isinstance(value, bool) and field and field.annotation in _NUMBER_TYPES:
+        return str(value).lower()  # to be refused: pydantic would take true for 1
     if not isinstance(value, str):
         return value
     if key in ("tokenizer", "target_tokenizer"):
@@ -71,6 +75,10 @@ def _explain(error: ErrorDetails) -> str:
         )
     if kind in _BOUNDS:
         return f"{key}: {value!r} is {_BOUNDS[kind].format(*error['ctx'].values())}."
+    if kind == "string_too_long":
+        return f"{key}: it has {len(value):,} characters, and a cell holds 32,767. Shorten it."
+    if kind == "string_unicode":
+        return f"{key}: it holds bytes that are not text. Type it again, in UTF-8."
     if kind == "tuple_type":
         return f'{key}: {value!r} is not a list. Write it in brackets, as in ["a", "b"] or [1, 2].'
     if kind == "string_type":

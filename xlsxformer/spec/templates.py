@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from xlsxformer.decoding import read_text
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.parse import tidy_key
 
@@ -38,23 +39,12 @@ def templates() -> dict[str, Path]:
 def read_spec_file(path: Path, encoding: str = "utf-8-sig") -> dict[str, Any]:
     """The keys of a TOML spec, as yet unvalidated. The name defaults to the file's."""
     try:
-        values = tomllib.loads(path.read_text(encoding))
-    except UnicodeError:
-        raise XlsxformerError(
-            f"{path} is not {encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, "
-            "or name its encoding, as in --encoding gbk."
-        ) from None
-    except LookupError:
-        raise XlsxformerError(
-            f"--encoding: {encoding!r} is unknown. Use one such as utf-8, utf-16, gbk or cp1252."
-        ) from None
+        values = tomllib.loads(read_text(path, encoding))
     except tomllib.TOMLDecodeError as error:
         raise XlsxformerError(
             f"{path} is not a TOML spec: {error}. Write each line as key = value, "
             "with text in straight quotes, and start a comment with #."
         ) from None
-    except OSError as error:
-        raise XlsxformerError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     tidied = {tidy_key(key): value for key, value in values.items()}
     if len(tidied) < len(values):
         keys = [tidy_key(key) for key in values]

@@ -1,0 +1,120 @@
+"""Each primitive's formula, value and gradient must agree, whichever way round its blocks lie."""
+
+import numpy as np
+import pytest
+
+from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.graph import functions as f
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.backward import add_gradients
+from xlsxformer.graph.blocks import FRONT, Graph
+from xlsxformer.graph.evaluate import evaluate, needed, run
+from xlsxformer.graph.expr import Total, below, beside, row_sum
+from xlsxformer.graph.formula import GraphError, Place, literal
+from xlsxformer.graph.lookups import Lookup, Pick
+from xlsxformer.graph.scope import Scope
+from xlsxformer.workbook.package import save
+from xlsxformer.workbook.read import Workbook
+from xlsxformer.workbook.sheet import Fill, Grid, Look, Sheet
+
+SHAPES = {"aa": (3, 4), "bb": (3, 4), "ww": (4, 2), "row": (1, 4), "col": (3, 1)}
+CASES = {
+    "precedence": lambda x: x.aa - (x.bb - x.row) / (x.col * x.col + 1) * -x.aa - -2 * x.bb,
+    "product": lambda x: (x.aa + x.row) @ x.ww,
+    "transposed product": lambda x: (x.ww.T @ x.aa.T).T * x.col,
+    "outer product": lambda x: (x.col + 1) @ (x.row - 1),
+    "slices that fill": lambda x: beside([x.aa[:, 2:] * 2, x.aa[:, :2]]),
+    "slices that overlap": lambda x: x.aa[1:, :3] * x.aa[:2, 1:],
+    "below": lambda x: below([x.row, x.aa]) * x.row,
+    "reductions": lambda x: f.row_mean(x.aa) * f.row_variance(x.bb) + f.row_sum_of_squares(x.aa),
+    "column sums": lambda x: row_sum((x.aa * x.bb).T).T + x.row,
+    "functions": lambda x: f.LN(f.EXP(x.aa) + 1) * f.TANH(x.bb) + f.NORMSDIST(x.aa) * (x.bb > 0),
+    "root": lambda x: x.aa / f.SQRT(x.col * x.col + 1e-5),
+    "look-up": lambda x: Lookup(x.ww, x.ids),
+    "look-up of a matrix": lambda x: Lookup(x.ww[:, 1], x.ids * x.ids.T / 3),
+    "pick": lambda x: Pick(x.aa, x.ids),
+}
+
+
+class Operands:
+    def __init__(self, s, seed):
+        random = np.random.default_rng(seed)
+        for name, (rows, cols) in SHAPES.items():
+            values, axes = random.normal(size=(rows, cols)), (Axis("r", rows), Axis("c", cols))
+            setattr(self, name, s.constant(name, values, *axes, role="weight"))
+        self.ids = s.constant("ids", [3, 0, 3], Axis("r", 3))
+
+
+def differentiated(case, seed=0):
+    s = Scope(Graph(), FRONT, "x")
+    result = s.block("result", "", CASES[case](Operands(s, seed)))
+    s.block("loss", "", Total(result * result))
+    return s.graph, add_gradients(s.graph, s.graph["x_loss"])
+
+
+def write(path, graph, flipped):
+    places = {
+        name: Place("S", 2 + 8 * n, 2, name in flipped) for n, name in enumerate(graph.blocks)
+    }
+    grids, names = [], {}
+    for name, block in graph.blocks.items():
+        place = places[name]
+        values = np.zeros(block.shape) if block.bands else block.value()
+        fills = [
+            Fill(*((t.cols, t.rows) if place.flipped else (t.rows, t.cols)), t.formula, t.array)
+            for t in (block.tiles(places) if block.bands else ())
+        ]
+        grids.append(
+            Grid(place.row, place.col, values.T if place.flipped else values, Look(), fills)
+        )
+        names[name] = grids[-1].span.on("S")
+    save(path, [Sheet("S", grids)], names)
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("seed", range(3))
+def test_formulas_give_the_numpy_values(tmp_path, case, seed):
+    graph, _ = differentiated(case, seed)
+    random = np.random.default_rng(seed)
+    flipped = {name for name in graph.blocks if seed and random.random() < 0.5}
+    write(tmp_path / "graph.xlsx", graph, flipped)
+    recalculated = Evaluator(Workbook(tmp_path / "graph.xlsx")).run({})
+    for name, expected in evaluate(graph).items():
+        actual = recalculated[name].T if name in flipped else recalculated[name]
+        np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_gradients_are_the_slopes_of_the_loss(case):
+    graph, gradients = differentiated(case)
+    values, step = evaluate(graph), 1e-6
+    assert gradients
+    for weight, grad in gradients.items():
+        slopes = np.zeros(weight.shape)
+        for cell in np.ndindex(weight.shape):
+            for sign in (1, -1):
+                moved = weight.value().copy()
+                moved[cell] += sign * step
+                loss = run(needed(graph, ["x_loss"]), {weight.name: moved})["x_loss"].item()
+                slopes[cell] += sign * loss / (2 * step)
+        np.testing.assert_allclose(values[grad.name], slopes, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("constant", "text"),
+    [(1e-5, "1E-05"), (1e21, "1E+21"), (-4294967295, "-4294967295"), ('say "=1"', '"say ""=1"""')],
+)
+def test_literals_are_written_as_every_engine_reads_them(constant, text):
+    assert literal(constant).text == text
+
+
+def test_what_no_sheet_can_do_is_refused():
+    s = Scope(Graph(), FRONT, "x")
+    x = Operands(s, 0)
+    with pytest.raises(GraphError, match="cannot multiply"):
+        x.aa @ x.bb
+    with pytest.raises(GraphError, match="do not broadcast"):
+        x.aa + x.ww
+    s.block("nested", "", row_sum(x.aa).T @ x.bb)
+    with pytest.raises(GraphError, match="make it a block"):
+        list(s.graph["x_nested"].tiles(dict.fromkeys(s.graph.blocks, Place("S", 1, 1))))

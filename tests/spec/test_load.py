@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.load import load_source
+from xlsxformer.spec.templates import templates
+
+SPEC = 'text = "我 爱 苹果"\narchitecture = "decoder-only"\nd_model = 4\n'
+
+
+def spec_file(tmp_path, content, name="mine.toml"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def same_model(one, other):
+    return (
+        one.spec == other.spec
+        and list(one.tokenizer.vocabulary) == list(other.tokenizer.vocabulary)
+        and all(np.array_equal(one.weights[name], other.weights[name]) for name in one.shapes)
+    )
+
+
+def test_a_short_spec_takes_its_vocabulary_from_its_text(tmp_path):
+    source = load_source(spec_file(tmp_path, SPEC))
+    assert source.spec.name == "mine"
+    assert list(source.tokenizer.vocabulary) == ["我", "爱", "苹果", "<end>"]
+    assert {name: w.shape for name, w in source.weights.items()} == source.shapes
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + SPEC,
+        SPEC.replace("\n", "\r\n"),
+        "\n\n" + SPEC.replace("\n", "  \n\n"),
+        "# My model\n" + SPEC,
+        SPEC.replace("d_model = 4", 'D_MODEL = "4"'),
+    ],
+)
+def test_a_spec_as_people_save_it_gives_the_same_model(tmp_path, saved):
+    clean = load_source(spec_file(tmp_path, SPEC))
+    assert same_model(load_source(spec_file(tmp_path, saved)), clean)
+
+
+def test_another_encoding_must_be_named(tmp_path):
+    clean = load_source(spec_file(tmp_path, SPEC))
+    path = spec_file(tmp_path, SPEC.encode("gbk"))
+    with pytest.raises(XlsxformerError, match=r"not UTF-8.*--encoding"):
+        load_source(path)
+    assert same_model(load_source(path, encoding="gbk"), clean)
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("heads = two", r"line 4"),
+        ("D_model = 8", r"d_model: .* twice"),
+        ("[weights]\nw_outt = [[1]]", r"w_outt: .* nearest is w_out\."),
+        ("[weights]\nw_out = [[1, 2]]", r"w_out: it is 1×2, and the spec calls for 4×4"),
+        ("[weights]\nw_out = [[1, 2], [3]]", r"w_out: it is not a matrix"),
+        ("[weights]\nw_out = [[nan]]", r"w_out: it is not a matrix"),
+        ("[weights]\nlayers = 2", r"layers: it stands below \[weights\]"),
+        ('weights = "lost.safetensors"', r"lost.safetensors cannot be read"),
+    ],
+)
+def test_a_mistake_in_a_spec_file_is_named(tmp_path, extra, message):
+    with pytest.raises(XlsxformerError, match=message):
+        load_source(spec_file(tmp_path, SPEC + extra))
+
+
+def test_a_misspelt_template_gets_the_nearest():
+    with pytest.raises(XlsxformerError, match="nearest template is walkthrough"):
+        load_source("walktrough")
+
+
+def test_a_copy_of_a_template_is_the_same_model(tmp_path):
+    copy = spec_file(tmp_path, templates()["walkthrough"].read_bytes(), "walkthrough.toml")
+    assert same_model(load_source(copy), load_source("walkthrough"))
+
+
+@pytest.mark.parametrize("change", [{"d_model": 32}, {"heads": 1}, {"max_tokens": 200}])
+def test_another_size_leaves_trained_weights_behind_and_says_so(change):
+    source = load_source("gpt", change)
+    assert "seeded" in source.remarks[0] and next(iter(change)) in source.remarks[0]
+    assert source.spec.history == ()
+    assert not np.array_equal(source.weights["w_pos"], load_source("gpt").weights["w_pos"])
+
+
+def test_trained_weights_survive_a_change_that_leaves_the_model_alone():
+    trained = load_source("gpt")
+    source = load_source("gpt", {"steps": 2, "seed": 5, "d_model": trained.spec.d_model})
+    assert not source.remarks
+    assert np.array_equal(source.weights["w_dec_embed"], trained.weights["w_dec_embed"])
+
+
+def test_typed_weights_stay_when_an_option_adds_others():
+    source = load_source("walkthrough", {"norm": "after"})
+    assert source.weights["w_enc_embed"][0].tolist() == [0.11, 0.21, 0.31, 0.41]
+    assert source.remarks[0].startswith("10 of the 28 ")
+
+
+@pytest.mark.parametrize(
+    ("settings", "what"),
+    [
+        ({"d_model": 8192, "layers": 64}, "weights"),
+        ({"d_model": 512, "backward": True}, "weights to differentiate"),
+        ({"max_tokens": 512, "heads": 64, "d_head": 1, "layers": 8}, "computed cells"),
+        ({"steps": 60, "heads": 8, "layers": 64}, "formulas"),
+    ],
+)
+def test_a_model_past_a_limit_is_refused(settings, what):
+    with pytest.raises(XlsxformerError, match=f"{what}, and the limit is"):
+        load_source("paper", settings)
