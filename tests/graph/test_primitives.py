@@ -25,7 +25,7 @@ CASES = {
     "outer product": lambda x: (x.col + 1) @ (x.row - 1),
     "slices that fill": lambda x: beside([x.aa[:, 2:] * 2, x.aa[:, :2]]),
     "slices that overlap": lambda x: x.aa[1:, :3] * x.aa[:2, 1:],
-    "below": lambda x: below([x.row, x.aa]) * x.row,
+    "below": lambda x: below([x.row, x.aa * x.col]),
     "reductions": lambda x: f.row_mean(x.aa) * f.row_variance(x.bb) + f.row_sum_of_squares(x.aa),
     "column sums": lambda x: row_sum((x.aa * x.bb).T).T + x.row,
     "functions": lambda x: f.LN(f.EXP(x.aa) + 1) * f.TANH(x.bb) + f.NORMSDIST(x.aa) * (x.bb > 0),
