@@ -1,6 +1,6 @@
 """What tests do to a workbook in a user's place."""
 
-from tests.support.editing import Editor, edited
+from tests.support.editing import Editor, edited, rewrite
 from tests.support.making import make_workbook
 from tests.support.resaving import resave_in_gnumeric, resave_in_libreoffice, resave_in_openpyxl
 
@@ -11,4 +11,5 @@ __all__ = [
     "resave_in_gnumeric",
     "resave_in_libreoffice",
     "resave_in_openpyxl",
+    "rewrite",
 ]

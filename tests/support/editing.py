@@ -111,9 +111,7 @@ class Editor:
 
     def save(self, path):
         changed = {part: ElementTree.tostring(tree, "UTF-8") for part, tree in self._trees.items()}
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as package:
-            for part, content in (self.parts | changed).items():
-                package.writestr(part, content)
+        _pack(path, self.parts | changed)
 
     def _area(self, place):
         if isinstance(place, Area):
@@ -165,3 +163,17 @@ def _store(cell, value):
 def _escape(text):
     unsafe = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
     return re.sub(unsafe, lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def rewrite(path, part, change):
+    """Change one part of a package in place, as text. A part that is not there starts empty."""
+    with zipfile.ZipFile(path) as package:
+        parts = {name: package.read(name) for name in package.namelist()}
+    _pack(path, parts | {part: change(parts.get(part, b"").decode()).encode()})
+    return path
+
+
+def _pack(path, parts):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as package:
+        for part, content in parts.items():
+            package.writestr(part, content)

@@ -70,7 +70,8 @@ def run_soffice(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=os.environ | {"TMPDIR": str(profile), **variables},
+            # Without a UTF-8 locale, LibreOffice hangs on a path that is not ASCII.
+            env=os.environ | {"TMPDIR": str(profile), "LC_ALL": "C.UTF-8", **variables},
             start_new_session=True,
         )
     try:
