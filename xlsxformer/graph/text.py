@@ -6,13 +6,14 @@ such a count, so that a workbook has the same values in all of them.
 No value in a graph is an error: a function that can fail has its IFERROR built in.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from xlsxformer.graph.axes import ONE
-from xlsxformer.graph.expr import Array, Expr, Function, Operand, as_expr, as_range, as_text
+from xlsxformer.graph.expr import Array, Expr, Function, Operand, as_expr, as_text
 from xlsxformer.graph.formula import JOIN, Formula, Window
 
 LONGEST_TEXT = 32_767  # what a cell holds
@@ -32,11 +33,30 @@ def _mid(text: str, start: float, length: float) -> str:
     return text[int(start) - 1 : int(start + length) - 1]
 
 
+def _first_code(text: str) -> int:
+    return ord(text[0]) if text else 0  # an IF guards the empty text
+
+
+def _from_hexadecimal(digits: str) -> int:
+    return int(digits, 16) if re.fullmatch("[0-9A-F]+", digits) else 0  # an IF guards the rest
+
+
+def _number_before(text: str, part: str, digits: float, otherwise: object) -> object:
+    before, found, _ = text.partition(part)
+    return float(before[-int(digits) :]) if found else otherwise
+
+
+def _whole_below(cell: object, limit: float, otherwise: object) -> object:
+    text = as_text(cell)
+    return float(text) if re.fullmatch("0|[1-9][0-9]*", text) and int(text) < limit else otherwise
+
+
 TYPED = Function(  # LibreOffice joins TRUE as "1"
     'IFERROR(IF(ISLOGICAL({0}),IF({0},"TRUE","FALSE"),{0}&""),"")', each(as_text), per_cell=True
 )
 LEN = Function("LEN({0})", each(lambda cell: len(as_text(cell)), float))
 LEFT = Function("LEFT({0},{1})", each(lambda text, length: text[: int(length)]))
+RIGHT = Function("RIGHT({0},{1})", each(lambda text, length: text[::-1][: int(length)][::-1]))
 MID = Function("MID({0},{1},{2})", each(_mid))
 REPT = Function("REPT({0},{1})", each(lambda text, times: text * int(times)))
 SUBSTITUTE = Function("SUBSTITUTE({0},{1},{2})", each(str.replace))
@@ -44,6 +64,25 @@ SUBSTITUTE = Function("SUBSTITUTE({0},{1},{2})", each(str.replace))
 TRIM = Function("TRIM({0})", each(lambda text: text.strip(" ")))
 EXACT = Function("EXACT({0},{1})", each(lambda a, b: as_text(a) == as_text(b), float))
 UNICHAR = Function("_xlfn.UNICHAR({0})", each(lambda code: chr(int(code))))
+UNICODE = Function("_xlfn.UNICODE({0})", each(_first_code, float))
+# 0 for no text. Where Excel refuses half a surrogate pair, the first such code stands in.
+CODE_POINT = Function("IFERROR(_xlfn.UNICODE({0}),55296*(LEN({0})>0))", UNICODE.value)
+CHARACTER_OR = Function(
+    "IFERROR(_xlfn.UNICHAR({0}),{1})", each(lambda code, otherwise: chr(int(code)))
+)
+HEX = Function("DEC2HEX({0},2)", each(lambda byte: f"{int(byte):02X}"), per_cell=True)
+UNHEX = Function("HEX2DEC({0})", each(_from_hexadecimal, float), per_cell=True)
+CONTAINS = Function("ISNUMBER(FIND({1},{0}))", each(lambda text, part: part in text, float))
+# The number whose digits, so many of them, stand directly before a part of a text; or a fallback.
+NUMBER_BEFORE = Function(
+    "IFERROR(VALUE(MID({0},FIND({1},{0})-{2},{2})),{3})", each(_number_before), per_cell=True
+)
+# A whole number from 0 to below a limit, also one that was typed as text; or a fallback.
+WHOLE_BELOW = Function(
+    "IFERROR(IF(AND(EXACT({0},INT({0})),INT({0})>=0,INT({0})<{1}),INT({0}),{2}),{2})",
+    each(_whole_below),
+    per_cell=True,
+)
 FIRST_WORD = Function(
     'IFERROR(LEFT({0},FIND(" ",{0})-1),{0})', each(lambda text: text.partition(" ")[0])
 )
@@ -70,28 +109,6 @@ def filled(cells: Expr) -> Expr:
 def character(char: str) -> Expr:
     """A character as a formula can hold and show it."""
     return as_expr(char) if char.isprintable() else UNICHAR(ord(char))
-
-
-class Find(Expr):
-    """Which entry of a column, from 0, each text is; or `missing`.
-
-    MATCH alone would ignore letter case, and read `*`, `?` and `~` as wildcards.
-    """
-
-    def __init__(self, column: Expr, texts: Expr, missing: Operand) -> None:
-        super().__init__(texts.rows, texts.cols, column, texts, as_expr(missing))
-
-    def value(self, *operands: Array) -> Array:
-        column, texts, missing = operands
-        rows = {as_text(entry): float(row) for row, entry in reversed(list(enumerate(column.flat)))}
-        return each(lambda text, missing: rows.get(as_text(text), missing))(texts, missing)
-
-    def formula(self, window: Window) -> Formula:
-        window.need_one_cell()
-        column, texts, missing = self.operands
-        cells = as_range(column, window.whole(column.shape))[0].text
-        text, fallback = (x.formula(window.broadcast_from(x.shape)).text for x in (texts, missing))
-        return Formula(f"IFERROR(MATCH(TRUE,EXACT({cells},{text}),0)-1,{fallback})", array=True)
 
 
 class Join(Expr):

@@ -2,7 +2,7 @@
 
 Hugging Face lists the pairs that merge, in order. The formulas, like tiktoken, merge any pair whose
 bytes are a token, lowest id first. The two agree on every text if ids rise in the order of the
-list, and merging each token's own bytes by tiktoken's rule ends with the pair that is listed for it.
+list, and merging each token's own bytes by tiktoken's rule ends with the pair listed for it.
 """
 
 import math
@@ -30,7 +30,7 @@ Json = Mapping[str, Any]
 # GPT-2's files write a visible byte as its Latin-1 character, and the others from U+0100 up.
 _HIDDEN = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
 _TO_LATIN_1 = dict(enumerate(_HIDDEN, 256))
-# Past these there are only ideographs, tags and private use: no digits, and nothing that NFC changes.
+# Past these are only ideographs, tags and private use: no digits, and nothing that NFC changes.
 _SCRIPTS = [*range(SURROGATES.start), *range(SURROGATES.stop, 0x30000)]
 
 
@@ -83,7 +83,7 @@ def _rule(steps: list[Json]) -> Rule | None:
 def _are_found_simply(added: list[Json]) -> bool:
     """Whether taking the longest added token at each place in the text finds them all.
 
-    Hugging Face looks for some before normalizing and for the rest after, so these must not overlap.
+    Hugging Face finds some before normalizing and the rest after, so the two must not overlap.
     """
     early, late = (
         {char for token in added if token["normalized"] is flag for char in token["content"]}

@@ -1,7 +1,7 @@
 """A token's bytes as a label that people can read and that gives the bytes back.
 
 A label is the token's text, with marks for white space: `␣the`. Where the bytes are not whole
-characters, or the text would be invisible or ambiguous, it is all of them in hexadecimal: `‹E9 BA›`.
+characters, or the text would be invisible or ambiguous, it lists them in hexadecimal: `‹E9 BA›`.
 """
 
 import re

@@ -26,7 +26,7 @@ class Pretrained(Subword):
         labels = {id_: self._label(t, id_ in added) for t, id_ in self._backend.get_vocab().items()}
         if max(labels, default=0) >= rows:
             raise XlsxformerError(
-                f"{folder}: the tokenizer has ids up to {max(labels)}, and the embedding has only "
+                f"the tokenizer has ids up to {max(labels)}, and the embedding has only "
                 f"{rows} rows. Use the tokenizer files that came with these weights."
             )
         self.vocabulary = [labels.get(row, UNUSED) for row in range(rows)]
@@ -79,11 +79,11 @@ def _load(folder: Path) -> Any:
                 return read(*(str(folder / name) for name in names))
             except Exception as error:  # the package raises nothing more specific
                 raise XlsxformerError(
-                    f"{folder / names[0]}: the tokenizer cannot be read ({error}). "
+                    f"{names[0]}: the tokenizer cannot be read ({error}). "
                     "Download the checkpoint again."
                 ) from None
     raise XlsxformerError(
-        f"{folder}: there is no tokenizer. Add the checkpoint's tokenizer.json, "
+        "there is no tokenizer. Add the checkpoint's tokenizer.json, "
         "or its vocab.json and merges.txt, or its vocab.txt."
     )
 

@@ -1,25 +1,26 @@
 """What every tokenizer's sheets share."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from xlsxformer.graph.axes import ONE, Axis
-from xlsxformer.graph.blocks import Block, Caption, Graph, Stage, Style
-from xlsxformer.graph.expr import Expr, Operand, Total, as_expr
+from xlsxformer.graph.blocks import Block, Caption, Graph, Role, Stage, Style
+from xlsxformer.graph.expr import Expr, Operand, Total, as_expr, below, spread
 from xlsxformer.graph.functions import IF
 from xlsxformer.graph.scope import Scope
-from xlsxformer.graph.text import CHARACTER_AT, LEN
+from xlsxformer.graph.text import EXACT, LEN, filled, where
 from xlsxformer.spec import Spec
 from xlsxformer.texts import text
 from xlsxformer.tokenizers import Tokenizer
 
 Side = Literal["tok", "tgt"]  # the text, and the target
 Check = tuple[Expr, Operand]  # a condition, and what to tell the user when it holds
+NO_ID = "?"
+_TOKENS = Stage("tokens", "tokens")
 
 
 @dataclass(frozen=True)
@@ -33,87 +34,97 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Reading:
-    """Adds the blocks of one side. The target's stand on the same sheets as the text's."""
+    """Adds the blocks of one side to a stage. The target's stand on the text's sheets."""
 
     graph: Graph
     spec: Spec
     side: Side
+    stage: Stage = _TOKENS
 
     @property
     def cell(self) -> str:
         return "in_text" if self.side == "tok" else "in_target"
 
     @property
-    def slots(self) -> Axis:
-        return Axis("token", self.spec.max_tokens)
+    def text(self) -> str:
+        return self.spec.text if self.side == "tok" else self.spec.target
 
-    def on(self, stage: str) -> Scope:
-        return Scope(self.graph, Stage(stage, "tokens"), self.side)
+    @property
+    def slots(self) -> Axis:
+        return Axis("token", self.spec.max_tokens, first=0)
+
+    def on(self, kind: str, stack: str = "tokens") -> "Reading":
+        return replace(self, stage=Stage(kind, stack))
+
+    def columns(self, *names: str) -> Axis:
+        labels = tuple(text(self.spec.lang, f"tok_column.{name}") for name in names)
+        return Axis("tok_column", len(names), labels)
 
     def start(
-        self, stage: str, suffix: str, equation: str, rows: Axis, cols: Axis, style: Style = "text"
+        self, suffix: str, rows: Axis, cols: Axis = ONE, style: Style = "text", equation: str = ""
     ) -> Block:
         """A block whose rows are added later, by `graph.extend`."""
         caption = Caption(f"tok_{suffix}", equation, style, {"cell": self.cell})
-        name = f"{self.side}_{suffix}"
-        return self.graph.add(Block(name, rows, cols, Stage(stage, "tokens"), caption))
+        return self.graph.add(Block(f"{self.side}_{suffix}", rows, cols, self.stage, caption))
 
-    def block(
-        self,
-        stage: str,
-        suffix: str,
-        equation: str,
-        expr: Expr,
-        style: Style = "text",
-        rows: Axis | None = None,
-        cols: Axis = ONE,
-    ) -> Block:
-        block = self.start(stage, suffix, equation, rows or expr.rows, cols, style)
+    def texts(self, suffix: str, expr: Expr, rows: Axis | None = None, cols: Axis = ONE) -> Block:
+        block = self.start(suffix, rows or expr.rows, cols)
+        self.graph.extend(block, expr)
+        return block
+
+    def numbers(self, suffix: str, expr: Expr, rows: Axis | None = None, cols: Axis = ONE) -> Block:
+        block = self.start(suffix, rows or expr.rows, cols, "integer")
         self.graph.extend(block, expr)
         return block
 
     def table(
-        self, stage: str, suffix: str, cells: ArrayLike, rows: Axis, style: Style = "text"
+        self,
+        suffix: str,
+        cells: ArrayLike,
+        rows: Axis = ONE,
+        cols: Axis = ONE,
+        style: Style = "text",
+        role: Role = "table",
     ) -> Block:
-        """A table of one column. The target reads the text's where it would be the same."""
-        column = np.array(cells, object).reshape(-1, 1)
+        """Constants. The target reads the text's table where its own would be the same."""
+        array = np.array(cells, object).reshape(rows.size, cols.size)
         shared = self.graph.blocks.get(f"tok_{suffix}")
-        if shared and np.array_equal(shared.value(), column):
+        if role == "table" and shared and np.array_equal(shared.value(), array):
             return shared
-        scope = self.on(stage)
-        return scope.constant(
-            suffix, cells, rows, kind=f"tok_{suffix}", style=style, cell=self.cell
+        return Scope(self.graph, self.stage, self.side).constant(
+            suffix, cells, rows, cols, role=role, kind=f"tok_{suffix}", style=style, cell=self.cell
         )
 
-    def message(self, key: str, **values: Expr | int) -> Expr:
+    def message(self, key: str, **values: Expr | int | str) -> Expr:
         """A sentence of the catalogue, with live values in it."""
-        fixed = {
-            name: "\0" + name + "\0" if isinstance(x, Expr) else x for name, x in values.items()
-        }
-        sentence = text(self.spec.lang, f"tok_problem.{key}", cell=self.cell, **fixed)
-        first, *rest = re.split("\0", sentence)
+        holes = {name: f"\0{name}\0" if isinstance(x, Expr) else x for name, x in values.items()}
+        sentence = text(self.spec.lang, f"tok_problem.{key}", cell=self.cell, **holes)
+        first, *rest = sentence.split("\0")
         joined = as_expr(first)
         for name, words in zip(rest[::2], rest[1::2], strict=True):
             joined = joined & values[name] & words
         return joined
 
-    def characters(self, stage: str, typed: Expr, rows: Axis, suffix: str) -> Block:
-        """The first characters of a text, one a row."""
-        chars = self.start(stage, suffix, "cᵢ = text[i]", rows, ONE)
-        self.graph.extend(chars, CHARACTER_AT(typed, 1))
-        for row in range(1, rows.size):
-            self.graph.extend(chars, CHARACTER_AT(typed, Total(LEN(chars[:row])) + 1))
-        return chars
-
     def conclude(
-        self, count: Block, rows: Block, labels: Block, limits: Sequence[Check], *checks: Check
+        self,
+        count: Block,
+        rows: Block,
+        labels: Block,
+        limits: Sequence[Check] = (),
+        others: Sequence[Check] = (),
     ) -> Tokens:
         """Add `fits` and `problem`. Every tokenizer has the limit of `max_tokens`."""
         most = self.spec.max_tokens
         limits = [*limits, (count > most, self.message("too_long", count=count, limit=most))]
-        fits = self.block("tokens", "fits", "", first_of([(x, 0) for x, _ in limits], 1), "integer")
-        problem = self.block("tokens", "problem", "", first_of([*limits, *checks], ""))
+        fits = self.numbers("fits", first_of([(passed, 0) for passed, _ in limits], 1))
+        problem = self.texts("problem", first_of([*limits, *others], ""))
         return Tokens(count, rows, labels, problem, fits)
+
+
+def vocabulary(graph: Graph, spec: Spec, tokenizer: Tokenizer, side: Side) -> Block:
+    """The token of each row of the embedding, added if it is not there yet."""
+    rows = Axis("vocabulary", len(tokenizer.vocabulary), first=0)
+    return Reading(graph, spec, side).on("vocabulary").table("vocab", tokenizer.vocabulary, rows)
 
 
 def first_of(cases: Sequence[Check], otherwise: Operand) -> Expr:
@@ -124,7 +135,32 @@ def first_of(cases: Sequence[Check], otherwise: Operand) -> Expr:
     return result
 
 
-def vocabulary(graph: Graph, spec: Spec, tokenizer: Tokenizer, side: Side) -> Block:
-    """The token of each row of the embedding, added if it is not there yet."""
-    rows = Axis("vocabulary", len(tokenizer.vocabulary), first=0)
-    return Reading(graph, spec, side).table("vocabulary", "vocab", tokenizer.vocabulary, rows)
+def or_zero(ids: Expr) -> Expr:
+    """Ids, with 0 for padding and for `NO_ID`."""
+    return where(filled(ids) * (1 - EXACT(ids, NO_ID)), ids, 0)
+
+
+def place_after(chars: Expr, row: int) -> Expr:
+    """Where in a text the character of this row starts, however the engine counts an emoji."""
+    return Total(LEN(chars[:row])) + 1 if row else as_expr(1)
+
+
+def sums_above(column: Expr) -> Expr:
+    return below([as_expr(0), *(Total(column[:row]) for row in range(1, column.rows.size))])
+
+
+def resized(column: Expr, size: int, padding: Operand, skip: int = 0) -> Expr:
+    """So many rows of a column, from row `skip` on. Those that it lacks are padding."""
+    rows = range(column.rows.size)
+    above, kept = min(max(-skip, 0), size), rows[max(skip, 0) : max(skip + size, 0)]
+    parts = [
+        spread(as_expr(padding), Axis("one", above), ONE),
+        column[kept.start : kept.stop],
+        spread(as_expr(padding), Axis("one", size - above - len(kept)), ONE),
+    ]
+    return below([part for part in parts if part.rows.size])
+
+
+def ahead(column: Expr, rows: int = 1, padding: Operand = 0) -> Expr:
+    """For each row, what stands so many rows below it; or above it, if they are negative."""
+    return resized(column, column.rows.size, padding, rows)

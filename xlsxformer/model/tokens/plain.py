@@ -1,11 +1,12 @@
 """`chars` and `words`: cut the text, and find each token in the vocabulary."""
 
-from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr, Total
-from xlsxformer.graph.functions import indicator, row_argmax
+from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.search import Find, Match
 from xlsxformer.graph.text import (
+    CHARACTER_AT,
     EXACT,
     FIRST_WORD,
     LEFT,
@@ -15,12 +16,11 @@ from xlsxformer.graph.text import (
     REPT,
     SUBSTITUTE,
     TRIM,
-    Find,
     character,
     filled,
     where,
 )
-from xlsxformer.model.tokens.common import Reading, Tokens, vocabulary
+from xlsxformer.model.tokens.common import NO_ID, Reading, Tokens, or_zero, place_after, vocabulary
 from xlsxformer.tokenizers.plain import WHITE_SPACE, Chars, Plain
 
 # Making one space of each run of these lengths, in turn, shrinks any run that fits a cell to one.
@@ -28,44 +28,39 @@ _RUNS = (181, 19, 6, 3, 2, 2)
 _QUOTED = 40  # how many characters of an unknown token the status repeats
 
 
-def read_plain(reading: Reading, tokenizer: Plain, typed: Expr) -> Tokens:
-    if isinstance(tokenizer, Chars):
-        tokens, length = _chars(reading, tokenizer, typed)
-    else:
-        tokens, length = _words(reading, typed)
-    vocab = vocabulary(reading.graph, reading.spec, tokenizer, reading.side)
-    missing = "?" if tokenizer.unknown_row is None else tokenizer.unknown_row
-    found = where(filled(tokens), Find(vocab, tokens, missing), "")
-    ids = reading.block("tokens", "ids", "vocabulary[id] = token", found, "integer")
-    valid = where(filled(ids) * (1 - EXACT(ids, "?")), ids, 0)
-    rows = reading.block("tokens", "rows", "row = id", valid, "integer")
-    differs = filled(tokens) * (1 - EXACT(Lookup(vocab, rows), tokens))
-    unknown = reading.block("tokens", "unknown", "vocabulary[row] ≠ token", differs, "integer")
-    count = reading.block("tokens", "count", "", length, "integer")
-    token = LEFT(Lookup(tokens, row_argmax(unknown.T)), _QUOTED)
-    message = reading.message("unknown", token=token)
-    return reading.conclude(count, rows, tokens, [], (Total(unknown) > 0, message))
+def read_plain(r: Reading, tokenizer: Plain, typed: Expr) -> Tokens:
+    cut = _chars(r, tokenizer, typed) if isinstance(tokenizer, Chars) else _words(r, typed)
+    tokens, length = cut
+    vocab = vocabulary(r.graph, r.spec, tokenizer, r.side)
+    missing = NO_ID if tokenizer.unknown_row is None else tokenizer.unknown_row
+    ids = r.numbers("ids", where(filled(tokens), Find(vocab, tokens, missing), ""))
+    rows = r.numbers("rows", or_zero(ids))
+    unknown = r.numbers("unknown", filled(tokens) * (1 - EXACT(Lookup(vocab, rows), tokens)))
+    count = r.numbers("count", length)
+    message = r.message("unknown", token=LEFT(Lookup(tokens, Match(unknown, 1, 0)), _QUOTED))
+    return r.conclude(count, rows, tokens, others=[(Total(unknown) > 0, message)])
 
 
-def _chars(reading: Reading, tokenizer: Chars, typed: Expr) -> tuple[Block, Expr]:
+def _chars(r: Reading, tokenizer: Chars, typed: Expr) -> tuple[Block, Expr]:
     for blank in tokenizer.skipped:
         typed = SUBSTITUTE(typed, character(blank), "")
-    clean = reading.block("tokens", "clean", "", typed)
-    tokens = reading.characters("tokens", clean, reading.slots, "tokens")
+    clean = r.texts("clean", typed)
+    tokens = r.start("tokens", r.slots)
+    for row in range(r.slots.size):
+        r.graph.extend(tokens, CHARACTER_AT(clean, place_after(tokens, row)))
     return tokens, Total(indicator(filled(tokens))) + LEN(clean) - Total(LEN(tokens))
 
 
-def _words(reading: Reading, typed: Expr) -> tuple[Block, Expr]:
+def _words(r: Reading, typed: Expr) -> tuple[Block, Expr]:
     for blank in WHITE_SPACE[1:]:
         typed = SUBSTITUTE(typed, character(blank), " ")
     for run in _RUNS:
         typed = SUBSTITUTE(typed, REPT(" ", run), " ")
-    clean = reading.block("tokens", "clean", "", TRIM(typed))
-    rests = reading.start("tokens", "rest", "", reading.slots, ONE)
-    tokens = reading.start("tokens", "tokens", "", reading.slots, ONE)
+    clean = r.texts("clean", TRIM(typed))
+    rests, tokens = r.start("rest", r.slots), r.start("tokens", r.slots)
     unread: Expr = clean
-    for _ in range(reading.slots.size):
-        rest = reading.graph.extend(rests, unread)
-        word = reading.graph.extend(tokens, FIRST_WORD(rest))
+    for _ in range(r.slots.size):
+        rest = r.graph.extend(rests, unread)
+        word = r.graph.extend(tokens, FIRST_WORD(rest))
         unread = MID(rest, LEN(word) + 2, LONGEST_TEXT)
     return tokens, LEN(clean) - LEN(SUBSTITUTE(clean, " ", "")) + indicator(filled(clean))

@@ -5,15 +5,20 @@ from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.text import TYPED
 from xlsxformer.model.tokens.common import Reading, Side, Tokens
 from xlsxformer.model.tokens.plain import read_plain
+from xlsxformer.model.tokens.subword import read_live, read_stored
 from xlsxformer.spec import Spec
 from xlsxformer.tokenizers import Tokenizer
 from xlsxformer.tokenizers.plain import Plain
+from xlsxformer.tokenizers.subword import Subword
 
 
 def read_text(graph: Graph, spec: Spec, tokenizer: Tokenizer, side: Side) -> Tokens:
     """Add `in_text` or `in_target`, and every block from there to the embedding's rows."""
-    reading = Reading(graph, spec, side)
-    text = spec.text if side == "tok" else spec.target
-    cell = Scope(graph, FRONT).constant(reading.cell, [text], role="input", style="text")
-    assert isinstance(tokenizer, Plain)
-    return read_plain(reading, tokenizer, TYPED(cell))
+    r = Reading(graph, spec, side)
+    typed = TYPED(Scope(graph, FRONT).constant(r.cell, [r.text], role="input", style="text"))
+    if isinstance(tokenizer, Plain):
+        return read_plain(r, tokenizer, typed)
+    assert isinstance(tokenizer, Subword)
+    if (merges := tokenizer.merges) and merges.cover(r.text):
+        return read_live(r, tokenizer, merges, typed)
+    return read_stored(r, tokenizer, typed)

@@ -1,20 +1,119 @@
-"""From generated rows of the embedding to text."""
+"""From tokens to text."""
 
-from xlsxformer.graph.expr import Expr
-from xlsxformer.graph.lookups import Lookup
+from collections.abc import Iterable
+
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import Style
+from xlsxformer.graph.expr import Expr, Total, below
+from xlsxformer.graph.functions import IF, INT, MOD, indicator
+from xlsxformer.graph.lookups import Index, Lookup
 from xlsxformer.graph.scope import Scope
-from xlsxformer.graph.text import LONGEST_TEXT, MID, Join, where
-from xlsxformer.model.tokens.common import vocabulary
+from xlsxformer.graph.search import Step
+from xlsxformer.graph.text import (
+    CHARACTER_OR,
+    EXACT,
+    LEFT,
+    LEN,
+    LONGEST_TEXT,
+    MID,
+    SUBSTITUTE,
+    UNHEX,
+    Join,
+    filled,
+    where,
+)
+from xlsxformer.model.tokens.common import ahead, sums_above, vocabulary
+from xlsxformer.model.tokens.marks import lists_bytes, unmarked
 from xlsxformer.spec import Spec
 from xlsxformer.tokenizers import Tokenizer
+from xlsxformer.tokenizers.labels import bytes_of, is_hexadecimal
 from xlsxformer.tokenizers.plain import Plain
+from xlsxformer.tokenizers.subword import Subword
+
+_BROKEN = "\ufffd"
+_JOINED_AT_ONCE = 512  # cells; more might not fit in a formula
 
 
 def write_text(scope: Scope, spec: Spec, tokenizer: Tokenizer, rows: Expr, alive: Expr) -> Expr:
     """The text of the rows whose flag in `alive` is 1."""
     vocab = vocabulary(scope.graph, spec, tokenizer, "tgt" if spec.has_target else "tok")
-    assert isinstance(tokenizer, Plain)
-    token = Lookup(vocab, rows)
-    part = where(alive > 0, " " & token if tokenizer.separator else token, "")
-    text = Join(scope.block("text_parts", "", part, style="text"))
-    return MID(text, 2, LONGEST_TEXT) if tokenizer.separator else text
+    joining = tokenizer.joining if isinstance(tokenizer, Subword) else None
+    spaced = joining == "wordpiece" or (isinstance(tokenizer, Plain) and tokenizer.separator)
+    token = " " & Lookup(vocab, rows) if spaced else Lookup(vocab, rows)
+    parts = scope.block("text_parts", "", where(alive > 0, token, ""), style="text")
+    if joining in ("bpe", "sentencepiece"):
+        units = parts.rows.size * most_units(tokenizer.vocabulary)
+        text = decode(scope.on("tok_decode"), parts, units)
+    else:
+        text = _joined(scope, parts)
+    if joining == "sentencepiece":
+        text = scope.on("tok_decode").block(
+            "text_spaced", "", SUBSTITUTE(text, "▁", " "), style="text"
+        )
+        return MID(text, 1 + EXACT(LEFT(text, 1), " "), LONGEST_TEXT)
+    text = MID(text, 2, LONGEST_TEXT) if spaced else text
+    return SUBSTITUTE(text, " ##", "") if joining == "wordpiece" else text
+
+
+def most_units(labels: Iterable[str]) -> int:
+    return max([1, *(len(bytes_of(label)) for label in labels if is_hexadecimal(label))])
+
+
+def decode(scope: Scope, labels: Expr, size: int) -> Expr:
+    """Labels as text. A token that is text takes one of `size` rows; any other, a row a byte."""
+
+    def block(suffix: str, expr: Expr, style: Style = "integer") -> Expr:
+        return scope.block(suffix, "", expr, kind=f"tok_{suffix}", style=style)
+
+    listed = INT((LEN(labels) - 1) / 3)
+    counts = block("unit_counts", where(lists_bytes(labels), listed, indicator(filled(labels))))
+    before = scope.block(
+        "units_before",
+        "",
+        sums_above(counts),
+        kind="tok_units_before",
+        style="integer",
+        rows=counts.rows,
+    )
+    row = Index(Axis("tok_unit", size, first=0, real=scope.name("unit_real")))
+    real = block("unit_real", indicator(row < Total(counts)))
+    token = block("unit_tokens", IF(real > 0, Step(row, before, labels), ""), "text")
+    digits = MID(token, 2 + 3 * (row - Step(row, before, before)), 2)
+    byte = block("unit_bytes", IF(lists_bytes(token), UNHEX(digits), 0))
+    length = block("unit_lengths", _valid_length(byte))
+    code = block("unit_codes", _code_point(byte, length))
+    continues = (ahead(length, -1) > 1) + (ahead(length, -2) > 2) + (ahead(length, -3) > 3)
+    char = where(code > 0, CHARACTER_OR(code, _BROKEN), _BROKEN)
+    text = where(continues > 0, "", where(lists_bytes(token), char, unmarked(token)))
+    return _joined(scope, block("unit_texts", text, "text"))
+
+
+def _valid_length(byte: Expr) -> Expr:
+    """How many bytes from each on are valid UTF-8 as far as they go, within one character."""
+    second, third, fourth = (ahead(byte, rows) for rows in (1, 2, 3))
+    # These bounds rule out overlong forms, surrogates, and code points past U+10FFFF.
+    low = 0x80 + 0x20 * byte.equals(0xE0) + 0x10 * byte.equals(0xF0)
+    high = 0xBF - 0x20 * byte.equals(0xED) - 0x30 * byte.equals(0xF4)
+    two = (byte >= 0xC2) * (byte <= 0xF4) * (second >= low) * (second <= high)
+    three = (byte >= 0xE0) * INT(third / 64).equals(2)
+    four = (byte >= 0xF0) * INT(fourth / 64).equals(2)
+    return 1 + two * (1 + three * (1 + four))
+
+
+def _code_point(byte: Expr, length: Expr) -> Expr:
+    """Of the character that starts at each byte. It is 0 where none is complete."""
+    second, third, fourth = (MOD(ahead(byte, rows), 64) for rows in (1, 2, 3))
+    return (
+        (byte < 0x80) * byte
+        + length.equals(2) * (byte < 0xE0) * (MOD(byte, 32) * 64 + second)
+        + length.equals(3) * (byte < 0xF0) * ((MOD(byte, 16) * 64 + second) * 64 + third)
+        + length.equals(4) * (((MOD(byte, 8) * 64 + second) * 64 + third) * 64 + fourth)
+    )
+
+
+def _joined(scope: Scope, texts: Expr) -> Expr:
+    if texts.rows.size <= _JOINED_AT_ONCE:
+        return Join(texts)
+    starts = range(0, texts.rows.size, _JOINED_AT_ONCE)
+    groups = below([Join(texts[start : start + _JOINED_AT_ONCE]) for start in starts])
+    return Join(scope.block("text_groups", "", groups, style="text"))

@@ -21,8 +21,7 @@ def read_plain(side: Side) -> Tokens:
             side.note("rest", [" ".join(tokens[row:])], row)
             side.note("tokens", [word], row)
 
-    kept, stand_in = tokens[:size], side.spec.unknown_token
-    missing = vocabulary.index(stand_in) if stand_in and stand_in in vocabulary else "?"
+    kept, missing = tokens[:size], "?" if side.unknown_row is None else side.unknown_row
     ids = [vocabulary.index(token) if token in vocabulary else missing for token in kept]
     rows = padded([id_ if isinstance(id_, int) else 0 for id_ in ids], size, 0)
     unknown = [token for token in kept if token not in vocabulary]

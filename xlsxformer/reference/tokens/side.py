@@ -2,21 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from xlsxformer.reference.record import Sheet, UnusableError
 from xlsxformer.spec import Spec
 from xlsxformer.texts import text
-
-
-class Sheet(Protocol):
-    def has(self, name: str) -> bool: ...
-
-    def given(self, name: str) -> NDArray[Any]: ...
-
-    def note(self, name: str, values: Any, row: int = 0) -> Any: ...
 
 
 class Tokens(NamedTuple):
@@ -64,16 +57,35 @@ class Side:
     def typed(self) -> str:
         return as_text(self.sheet.given(self.cell)[0, 0])
 
-    def table(self, suffix: str) -> list[Any]:
-        """A table of one column. A target without its own shares the text's."""
+    def table_name(self, suffix: str) -> str:
+        """A target without a table of its own shares the text's."""
         name = f"{self.name}_{suffix}"
-        return list(self.sheet.given(name if self.sheet.has(name) else f"tok_{suffix}").flat)
+        return name if self.sheet.has(name) else f"tok_{suffix}"
+
+    def table(self, suffix: str) -> list[Any]:
+        return list(self.sheet.given(self.table_name(suffix)).flat)
+
+    def numbers(self, suffix: str) -> list[int]:
+        cells = self.table(suffix)
+        for row, cell in enumerate(cells):
+            if not isinstance(cell, float):
+                problem = f"holds {str(cell)!r} where a number belongs"
+                raise UnusableError(self.table_name(suffix), problem, (row, 0))
+        return [int(cell) for cell in cells]
+
+    @property
+    def unknown_row(self) -> int | None:
+        vocabulary, token = self.texts("vocab"), self.spec.unknown_token
+        return vocabulary.index(token) if token and token in vocabulary else None
 
     def texts(self, suffix: str) -> list[str]:
         return [as_text(cell) for cell in self.table(suffix)]
 
     def note(self, suffix: str, cells: Sequence[Any], row: int = 0) -> None:
         self.sheet.note(f"{self.name}_{suffix}", as_block(cells), row)
+
+    def column(self, suffix: str, cells: Iterable[Any], size: int, padding: object = 0) -> None:
+        self.note(suffix, padded(cells, size, padding))
 
     def message(self, key: str, **values: object) -> str:
         return text(self.spec.lang, f"tok_problem.{key}", cell=self.cell, **values)

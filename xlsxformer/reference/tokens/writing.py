@@ -1,17 +1,86 @@
-"""From generated rows of the embedding to text."""
+"""From tokens to text. Python's own decoder says which bytes make a character."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xlsxformer.reference.tokens.side import Sheet, Side, as_block
+from xlsxformer.reference.record import Sheet
+from xlsxformer.reference.tokens.labels import label_bytes, lists_bytes
+from xlsxformer.reference.tokens.side import Side, as_block, padded
 from xlsxformer.spec import Spec
+
+CHECKPOINT_KINDS = ("bpe", "sentencepiece", "wordpiece")
+_GROUP = 512  # a sheet joins longer columns in two steps
 
 
 def write_text(sheet: Sheet, spec: Spec, prefix: str, rows: ArrayLike, alive: ArrayLike) -> str:
     """The text of the rows that are alive. The names of its blocks start with the prefix."""
     side = Side(sheet, spec, "tgt" if spec.has_target else "tok")
-    vocabulary, gap = side.texts("vocab"), " " * (side.kind == "words")
+    vocabulary, gap = side.texts("vocab"), " " * (side.kind in ("words", "wordpiece"))
     pairs = zip(np.ravel(rows), np.ravel(alive), strict=True)
     parts = [gap + vocabulary[int(row)] if flag else "" for row, flag in pairs]
-    sheet.note(f"{prefix}_text_parts".lstrip("_"), as_block(parts))
-    return "".join(parts).removeprefix(gap)
+    _note(sheet, prefix, "text_parts", parts)
+    if gap or side.kind == "chars":
+        text = _joined(sheet, prefix, parts).removeprefix(gap)
+        return text.replace(" ##", "") if side.kind == "wordpiece" else text
+    text = decode(sheet, prefix, parts, len(parts) * most_units(vocabulary))
+    if side.kind != "sentencepiece":
+        return text
+    _note(sheet, prefix, "text_spaced", [text.replace("▁", " ")])
+    return text.replace("▁", " ").removeprefix(" ")
+
+
+def most_units(labels: Iterable[str]) -> int:
+    return max([1, *(len(label_bytes(label)) for label in labels if lists_bytes(label))])
+
+
+def decode(sheet: Sheet, prefix: str, labels: Sequence[str], size: int) -> str:
+    """A unit is one listed byte, or a whole token that is text, which counts as the byte 0."""
+    each = [label_bytes(label) if lists_bytes(label) else bytes(bool(label)) for label in labels]
+    tokens = padded((label for label, own in zip(labels, each, strict=True) for _ in own), size)
+    data = b"".join(each).ljust(size, b"\0")
+    lengths, codes = zip(*(_first_character(data[at : at + 4]) for at in range(size)), strict=True)
+    texts: list[str] = []
+    while (at := len(texts)) < size:
+        char = chr(codes[at] or 0xFFFD)  # no cell can hold the character 0 either
+        text = char if lists_bytes(tokens[at]) else label_bytes(tokens[at]).decode()
+        texts += padded([text], lengths[at])
+    columns: dict[str, Sequence[Any]] = {
+        "unit_counts": [*map(len, each)],
+        "units_before": [*accumulate(map(len, each[:-1]), initial=0)],
+        "unit_real": [int(bool(token)) for token in tokens],
+        "unit_tokens": tokens,
+        "unit_bytes": [*data[:size]],
+        "unit_lengths": lengths,
+        "unit_codes": codes,
+        "unit_texts": texts,
+    }
+    for suffix, column in columns.items():
+        _note(sheet, prefix, suffix, column)
+    _joined(sheet, prefix, texts)
+    return b"".join(map(label_bytes, labels)).decode(errors="replace").replace("\0", "\ufffd")
+
+
+def _first_character(data: bytes) -> tuple[int, int]:
+    """How many bytes it takes, and its code point: 0 if it is broken."""
+    try:
+        char = data.decode()[0]
+    except UnicodeDecodeError as error:
+        if error.start == 0:
+            return error.end, 0
+        char = data[: error.start].decode()[0]
+    return len(char.encode()), ord(char)
+
+
+def _joined(sheet: Sheet, prefix: str, texts: Sequence[str]) -> str:
+    if len(texts) > _GROUP:
+        groups = ["".join(texts[at : at + _GROUP]) for at in range(0, len(texts), _GROUP)]
+        _note(sheet, prefix, "text_groups", groups)
+    return "".join(texts)
+
+
+def _note(sheet: Sheet, prefix: str, suffix: str, cells: Sequence[Any]) -> None:
+    sheet.note("_".join(filter(None, (prefix, suffix))), as_block(cells))

@@ -1,0 +1,50 @@
+"""From a token's symbols to its rank, without searching 100,000 rows.
+
+A hash of the symbols picks one cell of the index. That cell lists its tokens as `001234→token `,
+and FIND, which respects letter case and knows no wildcards, picks the entry.
+"""
+
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import FRONT, Block, Graph
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.expr import Expr, Operand
+from xlsxformer.graph.functions import INT, MOD
+from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.scope import Scope
+from xlsxformer.graph.text import LEN, MID, NUMBER_BEFORE, RIGHT, UNICODE, filled, where
+from xlsxformer.model.tokens.common import Reading
+from xlsxformer.model.tokens.utf8 import spell, spell_added
+from xlsxformer.tokenizers.subword import Merges
+
+_ARROW = "→"
+_DIGITS = 7  # of a rank: a sheet has no room for a vocabulary that needs more
+_TOKENS_A_CELL = 50  # on average
+
+
+def add_index(r: Reading, merges: Merges) -> Block:
+    ranks = {spell(token): rank for token, rank in merges.ranks.items()}
+    ranks |= {spell_added(token): rank for token, rank in merges.added.items()}
+    cells = [""] * (len(ranks) // _TOKENS_A_CELL | 1)
+    for (token, rank), cell in zip(ranks.items(), _buckets([*ranks], len(cells)), strict=True):
+        cells[cell] += f"{rank:0{_DIGITS}}{_ARROW}{token} "
+    rows = Axis("tok_bucket", len(cells), first=0)
+    return r.on("tok_index", "appendix").table("index", cells, rows)
+
+
+def _buckets(tokens: list[str], buckets: int) -> list[int]:
+    """By the very formula that the sheet looks them up with."""
+    scope = Scope(Graph(), FRONT)
+    column = scope.constant("tokens", tokens, Axis("token", len(tokens)), style="text")
+    scope.block("buckets", "", bucket_of(column, buckets))
+    return [int(bucket) for bucket in evaluate(scope.graph)["buckets"].flat]
+
+
+def bucket_of(tokens: Expr, buckets: int) -> Expr:
+    """A hash of the length and three characters: few enough for one short formula."""
+    early, middle = (MID(tokens, INT(LEN(tokens) / part) + 1, 1) for part in (4, 2))
+    mix = LEN(tokens) + 131 * UNICODE(early) + 1733 * UNICODE(middle)
+    return where(filled(tokens), MOD(mix + 40009 * UNICODE(RIGHT(tokens, 1)), buckets), 0)
+
+
+def rank_of(tokens: Expr, buckets: Expr, index: Expr, missing: Operand) -> Expr:
+    return NUMBER_BEFORE(Lookup(index, buckets), _ARROW & tokens & " ", _DIGITS, missing)
