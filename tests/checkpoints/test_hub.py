@@ -87,7 +87,8 @@ def test_a_repository_gives_what_its_folder_gives(hub, name):
     hub.folder = FIXTURES / name
     ours = load_checkpoint(SOURCE, {"max_tokens": 9})
     local = load_checkpoint(hub.folder, {"max_tokens": 9, "name": "tiny"})
-    assert ours.spec == local.spec
+    assert "someone/tiny" in ours.spec.description
+    assert ours.spec.model_copy(update={"description": ""}) == local.spec
     np.testing.assert_equal(dict(ours.weights), dict(local.weights))
     assert "expected.npz" not in hub.fetched
 

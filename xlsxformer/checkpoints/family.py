@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from xlsxformer.checkpoints.config import ModelKeys
 from xlsxformer.spec import Spec, parse_spec
+from xlsxformer.texts import text
 
 Cut = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -37,6 +38,9 @@ class Plan:
 
     def change(self, **options: object) -> None:
         self.spec = parse_spec(self.spec.model_dump(exclude_unset=True) | options)
+
+    def remark(self, key: str) -> None:
+        self.remarks.append(text(self.spec.lang, key))
 
     def take(self, name: str, tensor: str, cut: Cut = whole) -> None:
         self.weights[name] = tensor, cut

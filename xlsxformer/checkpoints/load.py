@@ -58,10 +58,7 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     tensors = by_name(place.tensors(), family.plain_name)
 
     plan = Plan(model, tensors.keys())
-    example = {} if "text" in settings else family.example
-    plan.change(**{"name": place.name, **example, **settings})
-    if "max_bytes" not in settings:
-        plan.change(max_bytes=min(_BYTES_A_TOKEN * plan.spec.max_tokens, _MAX_BYTES))
+    _apply_settings(plan, settings, family, place)
     family.fill(plan, place.path)
     _check_positions(plan.spec)
     shapes = weight_shapes(plan.spec, family.vocab_size, family.vocab_size)
@@ -136,6 +133,19 @@ def _check_model_size(spec: Spec, vocabulary: int) -> None:
                 f"the model has {count:,} {what}, and the limit is {limit:,}. "
                 "Choose a smaller checkpoint."
             )
+
+
+def _apply_settings(
+    plan: Plan, settings: Mapping[str, object], family: Family, place: Folder
+) -> None:
+    plan.change(**settings)  # first, because some of the defaults follow from them
+    defaults = {
+        "name": place.name,
+        "description": place.credit(plan.spec.lang),
+        "max_bytes": min(_BYTES_A_TOKEN * plan.spec.max_tokens, _MAX_BYTES),
+        **({} if "text" in settings else family.example),
+    }
+    plan.change(**{key: value for key, value in defaults.items() if key not in settings})
 
 
 def _check_positions(spec: Spec) -> None:

@@ -12,6 +12,7 @@ from xlsxformer.checkpoints.tensors import (
     weight_files,
 )
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.texts import Language, text
 
 # Everything that is read before the weights. No pickle and no code is ever fetched.
 _SMALL_FILES = [
@@ -30,6 +31,10 @@ class Folder:
 
     def tensors(self) -> list[Tensor]:
         return [tensor for file in weight_files(self.path) for tensor in self._header(file)]
+
+    def credit(self, lang: Language) -> str:
+        """What the workbook says of where its weights came from."""
+        return ""
 
     def fetch_weights(self) -> None:
         """Make sure that the weights are in `path`."""
@@ -50,6 +55,9 @@ class Repository(Folder):
         self.name = repository.rpartition("/")[2]
         self._repository = repository
         self._commit = self.path.name
+
+    def credit(self, lang: Language) -> str:
+        return text(lang, "checkpoint.credit", repository=self._repository, commit=self._commit[:7])
 
     def fetch_weights(self) -> None:
         from huggingface_hub import hf_hub_download
@@ -101,7 +109,7 @@ def _explained() -> Iterator[None]:
     except OSError as error:
         message = (
             f"the download into {constants.HF_HUB_CACHE} failed ({_cause(error)}). "
-            "Check that there is room and leave to write there, and try again."
+            "Check that there is room and permission to write there, and try again."
         )
     else:
         return

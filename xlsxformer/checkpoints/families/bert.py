@@ -71,7 +71,7 @@ class Bert(Family):
             plan.norm(f"{ours}_ffn_norm", f"{theirs}.output.LayerNorm")
         plan.unused += ["embeddings.position_ids", "cls.*"]
         if any(tensor.startswith("cls.") for tensor in plan.tensors):
-            plan.remarks.append("The heads for pre-training (cls.*) are left out, as in BertModel.")
+            plan.remark("checkpoint.no_heads")
         _pool(plan, folder)
 
 
@@ -83,4 +83,4 @@ def _pool(plan: Plan, folder: Path) -> None:
         plan.linear("w_pool", "pooler.dense")
     else:
         plan.change(pooling="mean")
-        plan.remarks.append("The checkpoint has no pooler, so its vector is the tokens' mean.")
+        plan.remark("checkpoint.no_pooler")
