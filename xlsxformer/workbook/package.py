@@ -1,6 +1,7 @@
 """Sheets to an .xlsx file: openpyxl's frame, with the cells streamed into it."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 from pathlib import Path
@@ -22,6 +23,7 @@ __all__ = ["expected_size", "is_untouched", "save"]
 _BULK_PACKED, _OTHER_PACKED = 5.3, 12
 _BULK_UNPACKED, _OTHER_UNPACKED = 38, 200
 _SHEET_PACKED = 3000
+_LARGE = 10e6  # from here on, a build is long enough to announce its size
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _APPLICATION = (
@@ -55,6 +57,8 @@ def save(
     `names` maps each defined name to its cells, and `base` gives the workbook its default font.
     """
     extents = [_extent(sheet) for sheet in sheets]
+    if progress and (size := expected_size(sheets)) > _LARGE:
+        tqdm.write(f"Expected size: about {float(f'{size / 1e6:.2g}'):,.0f} MB", sys.stderr)
     total = sum(_count(grid) for sheet in sheets for grid in sheet.grids)
     with (
         atomic_file(path) as file,

@@ -129,7 +129,7 @@ class Grid:
 
     Text is always written as text, whatever it starts with. A constant "" is a blank.
 
-    `bulk` is for large tables of constant numbers. Only the first cell of each row is written with
+    `bulk` is for large tables of numbers. Only the first cell of each row is written with
     its address, which makes the file a third smaller but is more than some libraries can read.
     """
 
