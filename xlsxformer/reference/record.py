@@ -21,35 +21,43 @@ class Note(NamedTuple):
 
 
 class UnusableError(Exception):
-    """A block that the reference reads is not fit to read."""
+    """A block that the reference reads is unfit: at one cell, or with None, in its shape."""
 
-    def __init__(self, name: str, problem: str, cell: tuple[int, int] = (0, 0)) -> None:
+    def __init__(self, name: str, problem: str, cell: tuple[int, int] | None = (0, 0)) -> None:
         super().__init__(problem)
         self.name, self.problem, self.cell = name, problem, cell
+
+
+def as_matrix(values: ArrayLike) -> Array:
+    """One value is one cell, and a flat list is a column. Mix texts and numbers as dtype object."""
+    block = np.asarray(values)
+    if block.dtype.kind in "biuU":
+        block = block.astype(object if block.dtype.kind == "U" else float)
+    return block if block.ndim == 2 else block.reshape(-1, 1)
 
 
 class Sheet:
     def __init__(
         self, given: Mapping[str, Array], calculated: Calculated = lambda name, columns: None
     ) -> None:
-        self._given, self.calculated = given, calculated
+        self.givens, self.calculated = given, calculated
         self._blocks: dict[str, dict[int, Array]] = {}
         self.notes: list[Note] = []  # in the order of computation
         self.tables: set[str] = set()  # noted blocks that hold constants
 
     def has(self, name: str) -> bool:
         """Whether the workbook has a block of this name."""
-        return name in self._given
+        return name in self.givens
 
     def given(self, name: str) -> Array:
         """An input, a table or a weight, as the workbook has it."""
-        return self._given[name]
+        return self.givens[name]
 
     def numbers(self, name: str, count: int) -> Array:
         """An input of one row of numbers. A blank counts as 0, as it does in a formula."""
         cells = self.given(name)
         if cells.shape != (1, count):
-            raise UnusableError(name, f"has {cells.size} cells and should have {count}, in a row")
+            raise UnusableError(name, f"should be 1×{count}", None)
         for col, cell in enumerate(cells[0]):
             if cell != "" and not isinstance(cell, float):
                 raise UnusableError(name, f"holds {str(cell)!r} where a number belongs", (0, col))
@@ -60,15 +68,8 @@ class Sheet:
         return float(self.numbers(name, 1)[0, 0])
 
     def note(self, name: str, values: ArrayLike, row: int = 0) -> Array:
-        """Expect these values of a block from `row` on, and return them as a matrix.
-
-        One value is one cell, and a flat list is a column. Mix texts and numbers as dtype object.
-        """
-        block = np.asarray(values)
-        if block.dtype.kind in "biuU":
-            block = block.astype(object if block.dtype.kind == "U" else float)
-        if block.ndim < 2:
-            block = block.reshape(-1, 1)
+        """Expect these values of a block from `row` on, and return them `as_matrix`."""
+        block = as_matrix(values)
         self._blocks.setdefault(name, {})[row] = block
         self.notes.append(Note(name, row, block))
         return block

@@ -1,0 +1,86 @@
+"""Run the reference on a workbook's own inputs, tables and weights."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from xlsxformer.reference.place import output_vocabulary
+from xlsxformer.reference.record import Array, Sheet, UnusableError
+from xlsxformer.spec import weight_shapes
+from xlsxformer.workbook.read import Book
+
+_WIDE = 16_000  # a block with more columns may lie transposed, to fit its sheet
+
+
+def is_flipped(stored: tuple[int, ...], columns: int) -> bool:
+    """Whether a block with so many columns lies transposed in cells of this shape."""
+    return columns > _WIDE and stored[0] == columns
+
+
+def as_numbers(cells: Array) -> Array:
+    """The numbers among cells, with NaN for every other cell."""
+    if cells.dtype != object:
+        return cells
+    numbers = [cell if isinstance(cell, int | float) else np.nan for cell in cells.flat]
+    return np.array(numbers, float).reshape(cells.shape)
+
+
+def worksheet(book: Book, values: Mapping[str, Array]) -> Sheet:
+    """A sheet for `run_reference`. `values` has the book's blocks as they lie in its sheets."""
+
+    def calculated(name: str, columns: int) -> Array | None:
+        if name not in book.areas:
+            return None
+        numbers = as_numbers(values[name])
+        return numbers.T if is_flipped(numbers.shape, columns) else numbers
+
+    return Sheet(_Givens(book, values), calculated)
+
+
+class _Givens(Mapping[str, Array]):
+    """Each block is read once. A weight must have its shape, and numbers only."""
+
+    def __init__(self, book: Book, values: Mapping[str, Array]) -> None:
+        self._book, self._values = book, values
+        self._read: dict[str, Array] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._book.areas or name in self._book.deleted
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._book.areas)
+
+    def __len__(self) -> int:
+        return len(self._book.areas)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._read:
+            if name not in self._book.areas:
+                raise UnusableError(name, "is missing")
+            self._read[name] = self._weight(name) if name.startswith("w_") else self._values[name]
+        return self._read[name]
+
+    @cached_property
+    def _vocabularies(self) -> tuple[str, str]:
+        output = output_vocabulary("tgt_vocab" in self)
+        return "tok_vocab" if self._book.spec.stacks else output, output
+
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[int, int]]:
+        return weight_shapes(self._book.spec, *(len(self[name]) for name in self._vocabularies))
+
+    def _weight(self, name: str) -> Array:
+        cells, (rows, cols) = self._values[name], self._shapes[name]
+        weight = cells.T if is_flipped(cells.shape, cols) else cells
+        if weight.shape != (rows, cols):
+            for vocabulary in self._vocabularies:
+                if len(self[vocabulary]) in (rows, cols) and self._book.insertion(vocabulary):
+                    raise UnusableError(vocabulary, f"does not fit {name}", None)
+            raise UnusableError(name, f"should be {rows}×{cols}", None)
+        if cells.dtype == object:
+            for (r, c), cell in np.ndenumerate(cells):
+                if not isinstance(cell, float):
+                    found = "is blank" if cell == "" else f"holds {str(cell)!r}"
+                    raise UnusableError(name, f"{found} where a number belongs", (r, c))
+        return np.asarray(weight, float)

@@ -1,0 +1,80 @@
+"""What to say of a block that fails, and where to point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from xlsxformer.engines import Unsupported
+from xlsxformer.reference.record import UnusableError
+from xlsxformer.verify.report import Failure, Kind
+from xlsxformer.workbook.read import Book, CellError
+from xlsxformer.workbook.read.formula import OPERAND
+
+Cell = tuple[int, int]
+_UNDO = "Undo the change, or build the workbook again."
+
+
+def wrong_value(book: Book, name: str, cell: Cell, expected: object, actual: object) -> Failure:
+    kind: Kind = "value"
+    message = f"{name} differs from the reference."
+    if isinstance(actual, Unsupported):
+        kind, message = "unsupported", f"{name} was {actual}. Try --engine libreoffice."
+    elif isinstance(actual, CellError):
+        kind, message = "error", f"{name} holds an error."
+    return _at(book, name, cell, kind, message, expected, actual)
+
+
+def not_live(book: Book, name: str, cell: Cell, expected: object, actual: object) -> Failure:
+    found = "is blank" if actual == "" else "holds a constant"
+    message = f"{name} {found} where a formula belongs. {_UNDO}"
+    return _at(book, name, cell, "constant", message, expected, actual)
+
+
+def misshapen(book: Book, name: str, problem: str) -> Failure:
+    rows, cols = book.areas[name].shape
+    message = book.insertion(name) or f"{name} is {rows}×{cols} cells and {problem}. {_UNDO}"
+    return _at(book, name, (0, 0), "shape", message)
+
+
+def missing(book: Book, name: str) -> Failure:
+    """The block has no address any more, so this points at the first formula that reads it."""
+    cause = "were deleted" if name in book.deleted else "have lost their name"
+    message = f"The cells of {name} {cause}."
+    for sheet, cell, formula in _readers(book, name):
+        message += f" The formula in {cell} on the sheet {sheet} reads them. {_UNDO}"
+        return Failure(name, "missing", message, sheet, cell, formula)
+    return Failure(name, "missing", f"{message} {_UNDO}")
+
+
+def unusable(book: Book, error: UnusableError) -> Failure:
+    if error.name not in book.areas:
+        return missing(book, error.name)
+    if error.cell is None:
+        return misshapen(book, error.name, error.problem)
+    return _at(book, error.name, error.cell, "input", f"{error.name} {error.problem}.")
+
+
+def unknown(book: Book, name: str) -> Failure:
+    message = (
+        f"{name} is named like a block of the model, but this spec has no such block, so nothing "
+        "checks it. If it is yours, give it another name."
+    )
+    return _at(book, name, (0, 0), "unknown", message)
+
+
+def _at(book: Book, name: str, cell: Cell, kind: Kind, message: str, *values: object) -> Failure:
+    area, formula = book.areas[name], book.formula_at(name, *cell)
+    return Failure(name, kind, message, area.sheet, area.cell(*cell), formula, *map(_plain, values))
+
+
+def _plain(value: object) -> float | str:
+    """As JSON can hold it."""
+    return float(value) if isinstance(value, float) and np.isfinite(value) else str(value)
+
+
+def _readers(book: Book, name: str) -> Iterator[tuple[str, str, str]]:
+    for sheet in book.sheets:
+        for formula in book.cells(sheet).formulas:
+            source = formula.source.lower()
+            if name in source and any(found[0] == name for found in OPERAND.finditer(source)):
+                yield sheet, formula.area.cell(), formula.text
