@@ -53,6 +53,8 @@ FORMULAS = [
     "{=A1:A3/(A1:A3-3)}",
     "{=MOD(B1:B3,4)+INT(A1:A3/2)+POWER(A1:A3,2)}",
     "{=C8:C9}",
+    '{=IFERROR(_xlfn.UNICODE(MID("a",ROW(A1:A2),1)),-1)}',
+    "=ISNUMBER(A3:A5)*1",
 ]
 
 

@@ -9,7 +9,7 @@ import inspect
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from formulas.errors import BaseError
 from formulas.functions import Array, wrap_ufunc
 from formulas.functions.operators import OPERATORS
 
-from xlsxformer.engines.blockwise.values import BLANK, ERRORS, Value, tidy
+from xlsxformer.engines.blockwise.values import BLANK, ERRORS, Value, compact, tidy
 from xlsxformer.workbook.read import Values, limits
 
 _ARITHMETIC = {"+", "-", "*", "/", "^", "U-", "POWER", "MOD", "INT", "ABS", "SQRT", "EXP", "LN"} | {
@@ -26,6 +26,7 @@ _ARITHMETIC = {"+", "-", "*", "/", "^", "U-", "POWER", "MOD", "INT", "ABS", "SQR
 }
 _COMPARISONS = {"=", "<>", "<", "<=", ">", ">="}
 _PLAIN_RESULT = inspect.signature(wrap_ufunc).parameters["return_func"].default
+_FAILURES = (BaseError, ArithmeticError, AttributeError, ValueError, TypeError, LookupError)
 
 
 class Function:
@@ -40,6 +41,7 @@ class Function:
         )
         self._kernel = inspect.unwrap(function)
         self._numeric = self.elementwise and name in _ARITHMETIC | _COMPARISONS
+        self._on_one = lru_cache(4096, typed=True)(self._checked)  # padding repeats itself
 
     def __call__(self, *arguments: Value) -> Value:
         shapes = [argument.shape for argument in arguments if isinstance(argument, np.ndarray)]
@@ -47,12 +49,29 @@ class Function:
             raise MemoryError
         if self._numeric and (result := self._on_numbers(arguments)) is not None:
             return result
+        if self.elementwise and not shapes:
+            return self._on_one(*arguments)
         try:
-            if self.elementwise and not shapes:
-                return tidy(self._layer["safe_eval"](*self._layer["args_parser"](*arguments)))
+            if self.elementwise:
+                return self._on_each(arguments, np.broadcast_shapes(*shapes))
             return tidy(self._whole(*map(self._boxed, arguments)))
-        except (BaseError, ArithmeticError, ValueError, TypeError, LookupError) as error:
-            return getattr(error, "err", ERRORS["#VALUE!"])
+        except _FAILURES as error:
+            return _error_value(error)
+
+    def _checked(self, *arguments: Value) -> Value:
+        try:
+            return tidy(self._layer["safe_eval"](*self._layer["args_parser"](*arguments)))
+        except _FAILURES as error:
+            return _error_value(error)
+
+    def _on_each(self, arguments: tuple[Value, ...], shape: tuple[int, ...]) -> Values:
+        """An element that fails spoils only itself. In the package, some spoil the whole array."""
+        size = math.prod(shape)
+        elements = (
+            np.broadcast_to(a, shape).ravel().tolist() if isinstance(a, np.ndarray) else [a] * size
+            for a in arguments
+        )
+        return compact(np.fromiter(map(self._on_one, *elements), object, size).reshape(shape))
 
     def _size(self, shapes: list[tuple[int, ...]]) -> int:
         """Of the result. A column and a row make a table."""
@@ -176,6 +195,10 @@ def find_function(name: str, kernel: Callable[..., Any] | None, largest: int) ->
     if not callable(entry) or name in _UNBOUNDED:
         return None
     return _KINDS.get(name, Function)(name, entry, largest)
+
+
+def _error_value(error: Exception) -> Value:
+    return getattr(error, "err", ERRORS["#VALUE!"])
 
 
 def _elementwise_layer(function: Any) -> dict[str, Any]:

@@ -37,8 +37,9 @@ class Program(NamedTuple):
 _FORCES_ARRAYS = {"MMULT", "SUMPRODUCT", "TRANSPOSE", "MINVERSE", "MDETERM", "LOOKUP"} | {
     *("SUMX2MY2", "SUMX2PY2", "SUMXMY2")
 }
-# Functions of ranges, and their arguments that are single values.
+# Functions to which the package passes whole ranges, and their arguments that are single values.
 _SINGLE_ARGUMENTS = {
+    **dict.fromkeys(["ISNUMBER", "ISTEXT", "ISLOGICAL", "ISBLANK", "ISERROR", "ISNA"], (0,)),
     **dict.fromkeys(["MATCH", "RANK", "RANK.EQ"], (0, 2)),
     **dict.fromkeys(["VLOOKUP", "HLOOKUP"], (0, 2, 3)),
     **dict.fromkeys(["LARGE", "SMALL", "COUNTIF", "SUMIF"], (1,)),
