@@ -48,7 +48,8 @@ NOTHING = ("", "")
 def activities() -> Iterator[Pair]:
     """Chinese puts the place before the verb, and English after the object."""
     for (verb, things), place in product(ACTIONS.items(), [NOTHING, *PLACES]):
-        for thing in [NOTHING, *things]:
+        # With no object, "drink at school" would speak of alcohol.
+        for thing in things if verb[1] == "drink" and place != NOTHING else [NOTHING, *things]:
             yield place[0] + verb[0] + thing[0], f"{verb[1]} {thing[1]} {place[1]}"
 
 

@@ -1,0 +1,173 @@
+"""The spec to train: what the user asked for, and for the rest, what suits the corpus."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.load import find_spec
+from xlsxformer.spec import Spec, parse_spec
+from xlsxformer.spec.parse import tidy_key
+from xlsxformer.spec.templates import read_spec_file
+from xlsxformer.tokenizers import split_text
+from xlsxformer.train.corpus import Corpus
+from xlsxformer.train.headers import UNSPACED
+
+Keys = dict[str, Any]
+
+LONGEST_SENTENCE = 64  # tokens, unless max_tokens is set
+LONGEST_PROMPT = 16  # tokens of plain text, likewise; as many more are generated
+LARGE_CORPUS = 200_000  # tokens
+
+_ARCHITECTURES = {"pairs": "encoder-decoder", "text": "decoder-only"}
+_FAMILIES: dict[str, Keys] = {
+    "pairs": {"scale_embeddings": True},  # with the spec's defaults, the paper's
+    "text": {
+        "layers": 2,
+        "norm": "before",
+        "activation": "gelu",
+        "positions": "learned",
+        "tied_embeddings": True,
+    },
+}
+_SMALL = {"d_model": 32, "heads": 2, "d_ff": 64}
+_LARGE = {"d_model": 64, "heads": 4, "d_ff": 128, "layers": 2}
+# What a spec says about its own text, and not about its architecture.
+_TEXT_KEYS = frozenset(
+    {"description", "notes", "examples", "text", "target", "shift_target"}
+    | {"tokenizer", "target_tokenizer", "vocabulary", "target_vocabulary"}
+    | {"start_token", "end_token", "unknown_token"}
+    | {"max_tokens", "max_bytes", "max_positions", "steps"}
+)
+
+
+def choose_spec(
+    corpus: Corpus, base: str | Path | None, settings: Mapping[str, object], vocabulary_size: int
+) -> Spec:
+    """Settings outrank the base spec, which outranks our choices. Overlong pairs are rejected."""
+    settings = {tidy_key(key): value for key, value in settings.items()}
+    asked = (_base_keys(base, settings, corpus) if base else {}) | settings
+    keys: Keys = {"architecture": _ARCHITECTURES[corpus.kind], "unknown_token": "<unk>"} | asked
+    _check_architecture(parse_spec(_SMALL | {"heads": 1, "kv_heads": 1} | keys), corpus)
+
+    for prefix, texts in _sides(corpus, keys).items():
+        keys.setdefault(f"{prefix}tokenizer", asked.get("tokenizer") or choose_tokenizer(texts))
+    keys = _lengths(corpus, keys) | keys
+    tokens = 0
+    for prefix, texts in _sides(corpus, keys).items():
+        counts = _count_tokens(keys[f"{prefix}tokenizer"], texts)
+        tokens += counts.total()
+        if not keys.get(f"{prefix}vocabulary"):
+            keys[f"{prefix}vocabulary"] = _commonest(counts, vocabulary_size, corpus, prefix)
+
+    if not base:
+        keys = _FAMILIES[corpus.kind] | (_LARGE if tokens > LARGE_CORPUS else _SMALL) | keys
+    spec = parse_spec(keys)
+    if spec.positions == "learned":  # so that a later, smaller max_tokens keeps the weights
+        spec = parse_spec(keys | {"max_positions": max(spec.position_rows, _context(spec))})
+    return spec
+
+
+def _context(spec: Spec) -> int:
+    return 0 if spec.has_target else spec.max_tokens + spec.steps
+
+
+def choose_tokenizer(texts: Sequence[str]) -> str:
+    """`words` where spaces part words, and `chars` for Chinese, numbers, names and the like."""
+    spaced = sum(" " in text for text in texts)
+    return "chars" if 2 * spaced < len(texts) or _is_unspaced(texts) else "words"
+
+
+def _is_unspaced(texts: Sequence[str]) -> bool:
+    sample = "".join(texts[:: len(texts) // 1000 + 1])[:100_000]
+    return 3 * len(re.findall(f"[{UNSPACED}]", sample)) > len(sample)
+
+
+def _base_keys(base: str | Path, settings: Keys, corpus: Corpus) -> Keys:
+    keys = read_spec_file(find_spec(base))
+    stale = {"name", "weights", "history", *(["description"] if "weights" in keys else [])}
+    keys = {key: value for key, value in keys.items() if key not in stale}
+    if keys.get("vocabulary") and not _covers(parse_spec(keys | settings), corpus):
+        corpus.notes.append(f"{base} was written for other text, so only its architecture is used.")
+        return {key: value for key, value in keys.items() if key not in _TEXT_KEYS}
+    return keys
+
+
+def _covers(spec: Spec, corpus: Corpus) -> bool:
+    """Whether a spec's vocabularies have every token of the corpus."""
+    texts = _count_tokens(spec.tokenizer, [line.text for line in corpus.lines])
+    kind = spec.target_tokenizer or spec.tokenizer
+    targets = _count_tokens(kind, [line.target for line in corpus.lines])
+    return texts.keys() <= {*spec.vocabulary} and targets.keys() <= {
+        *(spec.target_vocabulary or spec.vocabulary)
+    }
+
+
+def _check_architecture(spec: Spec, corpus: Corpus) -> None:
+    if spec.architecture != (wanted := _ARCHITECTURES[corpus.kind]):
+        holds = "sentence pairs" if corpus.kind == "pairs" else "plain text"
+        raise XlsxformerError(
+            f"architecture: it is {spec.architecture}, but {corpus.path} holds {holds}. "
+            f"Use --set architecture={wanted}, or another corpus."
+        )
+    if corpus.kind == "pairs" and not spec.shifted:
+        raise XlsxformerError(
+            "shift_target: a decoder that is shown each token it should predict learns only to "
+            "copy. Use --set shift_target=true."
+        )
+
+
+def _sides(corpus: Corpus, keys: Keys) -> dict[str, list[str]]:
+    """The texts behind each vocabulary, by the prefix of its keys."""
+    texts, targets = [line.text for line in corpus.lines], [line.target for line in corpus.lines]
+    if corpus.kind == "text":
+        return {"": texts}
+    if keys.get("shared_embeddings") or (
+        keys.get("vocabulary") and "target_vocabulary" not in keys
+    ):
+        return {"": texts + targets}
+    return {"": texts, "target_": targets}
+
+
+def _lengths(corpus: Corpus, keys: Keys) -> Keys:
+    """Room for the longest sentence. Those past the limit are rejected."""
+    kind = keys["tokenizer"]
+    lengths = {line.number: len(split_text(kind, line.text)) for line in corpus.lines}
+    if corpus.kind == "text":
+        longest = min(max(lengths.values()), LONGEST_PROMPT)
+        return {"max_tokens": longest, "steps": longest}
+    kind = keys.get("target_tokenizer") or kind
+    targets = {line.number: len(split_text(kind, line.target)) for line in corpus.lines}
+    limit = keys.get("max_tokens", LONGEST_SENTENCE)
+    corpus.reject(
+        {
+            line: f"it has {length:,} tokens, and the limit is {limit}. Shorten it, raise the "
+            "limit with --set max_tokens=N"
+            for line in lengths
+            if (length := max(lengths[line], targets[line])) > limit
+        }
+    )
+    steps = max(targets[line.number] for line in corpus.lines)
+    longest = max(lengths[line.number] for line in corpus.lines)
+    return {"max_tokens": max(longest, steps), "steps": min(steps + 1, 256)}
+
+
+def _count_tokens(kind: str, texts: Sequence[str]) -> Counter[str]:
+    counts = Counter(token for text in texts for token in split_text(kind, text))
+    if kind == "chars" and _is_unspaced(texts):
+        del counts[" "]  # so that 我 爱 苹果 reads like 我爱苹果
+    return counts
+
+
+def _commonest(counts: Counter[str], size: int, corpus: Corpus, prefix: str) -> list[str]:
+    kept = dict(counts.most_common(size))
+    if len(kept) < len(counts):
+        lost = 1 - sum(kept.values()) / counts.total()
+        corpus.notes.append(
+            f"The {prefix.rstrip('_') or 'text'} has {len(counts):,} distinct tokens. The "
+            f"commonest {size:,} are kept (--vocabulary-size), and the rest, {lost:.1%} of it, "
+            "become the unknown token."
+        )
+    return list(kept)

@@ -1,0 +1,59 @@
+"""From a corpus's lines to rows of the embedding, and from those to sentences to try."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xlsxformer.source import Source
+from xlsxformer.train.batches import Example
+from xlsxformer.train.corpus import Corpus
+from xlsxformer.train.network import context, prompt_length
+
+SUGGESTIONS = 6
+
+
+def make_examples(corpus: Corpus, source: Source) -> list[Example]:
+    read, read_target = source.tokenizer.rows, source.output_tokenizer.rows
+    if corpus.kind == "pairs":
+        return [Example(n, tuple(read(x)), tuple(read_target(y))) for n, x, y in corpus.lines]
+
+    spec, examples, cut = source.spec, [], []
+    end = [source.tokenizer.vocabulary.index(spec.end_token)] if spec.end_token else []
+    size = context(spec)
+    for number, text, _ in corpus.lines:
+        rows = (*read(text), *end)
+        # A piece starts with the last token of the one before, so that every token is predicted.
+        starts = range(0, len(rows) - 1, size - 1)
+        examples += [Example(number, rows[start : start + size]) for start in starts]
+        cut += [number] * (len(starts) > 1)
+    if cut:
+        corpus.notes.append(
+            f"Lines longer than the model's {size} tokens are cut into pieces: {len(cut):,} of "
+            f"them, first line {cut[0]}."
+        )
+    return examples
+
+
+def suggestions(source: Source, training: Sequence[Example]) -> dict[str, Any]:
+    """The spec's `text`, `target` and `examples`: lines of the corpus, from short to long."""
+    spec, found = source.spec, {}
+    openings = list({example.line: example for example in reversed(training)}.values())
+    for _, rows, target in openings[:: len(openings) // 1000 + 1]:
+        if not spec.has_target:
+            rows = rows[: prompt_length(len(rows), spec)]
+        text = source.tokenizer.decode(rows)
+        known = source.tokenizer.unknown_row not in rows
+        known &= source.output_tokenizer.unknown_row not in target
+        # A prompt may end inside a character, if that takes several tokens.
+        if known and source.tokenizer.rows(text) == list(rows):
+            found[text] = source.output_tokenizer.decode(target)
+    if not found:
+        return {}
+    texts = sorted(found, key=len)
+    text = texts[len(texts) // 2]
+    others = [other for other in texts if other != text]
+    examples = others[:: len(others) // SUGGESTIONS or 1][:SUGGESTIONS]
+    longest = max(len(x.encode()) for x in (text, found[text], *examples))
+    return {"text": text, "examples": examples} | (
+        ({"target": found[text]} if spec.has_target else {})
+        | ({"max_bytes": min(longest, 1024)} if longest > spec.max_bytes else {})
+    )

@@ -1,0 +1,174 @@
+"""Train a model: corpus, to spec, to examples, to weights, to folder."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.load import make_tokenizers
+from xlsxformer.source import Source
+from xlsxformer.spec import Spec, parse_spec, seeded_weights
+from xlsxformer.texts import Language, text
+from xlsxformer.train.batches import Example, hold_out
+from xlsxformer.train.choices import choose_spec
+from xlsxformer.train.corpus import Kind, read_corpus
+from xlsxformer.train.examples import make_examples, suggestions
+from xlsxformer.train.fit import ENOUGH_TO_JUDGE, Fitted, Schedule, fit
+from xlsxformer.train.folder import check_vacant, save_model
+from xlsxformer.train.network import Network, Scores
+
+MAX_WEIGHTS = 5_000_000
+MAX_BATCH_CELLS = 50_000_000  # of logits, attention scores and neurons
+
+FEWEST_STEPS, MOST_STEPS, EPOCHS = 400, 3000, 100
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The figures are those of the saved weights, on the held-out examples."""
+
+    folder: Path
+    spec: Spec
+    steps: int  # after which the saved weights were reached
+    interrupted: bool
+    held_out: int  # how many examples
+    loss: float
+    exact_match: float
+    token_accuracy: float
+
+
+def train_model(
+    corpus: str | Path,
+    output: str | Path,
+    *,
+    spec: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    encoding: str = "utf-8-sig",
+    read_as: Kind | None = None,
+    columns: str | None = None,
+    header: bool | None = None,
+    skip_bad_lines: bool = False,
+    vocabulary_size: int = 4000,
+    train_steps: int | None = None,
+    batch_size: int = 32,
+    rate: float | None = None,
+    force: bool = False,
+    progress: bool = False,
+    say: Callable[[str], object] = lambda line: None,
+) -> Trained:
+    """Train on a corpus file, and save the model in the folder `output`.
+
+    `say` is told what was chosen, and then the results. Ctrl-C ends the training early and
+    keeps the best weights so far. `docs/training.md` explains each option.
+    """
+    folder = Path(output)
+    check_vacant(folder, force)
+    _check_positive(
+        vocabulary_size=vocabulary_size, train_steps=train_steps, batch_size=batch_size, rate=rate
+    )
+    lines = read_corpus(Path(corpus), encoding, read_as, columns, header, skip_bad_lines)
+    chosen = choose_spec(lines, spec, settings or {}, vocabulary_size)
+    source = Source(chosen, *make_tokenizers(chosen), weights={})
+    training, held_out = hold_out(make_examples(lines, source), chosen.seed)
+    _check_size(source, training, batch_size)
+    source = replace(source, weights=seeded_weights(source.shapes, chosen.seed))
+
+    steps = min(max(EPOCHS * len(training) // batch_size, FEWEST_STEPS), MOST_STEPS)
+    rate = rate or min(0.16 / chosen.d_model, 0.02)  # a wider model takes smaller steps
+    schedule = Schedule(train_steps or steps, batch_size, rate, chosen.seed)
+    for line in (*lines.notes, *_plan(source, schedule, training, held_out)):
+        say(line)
+
+    network = Network(source)
+    fitted = fit(network, source.weights, training, held_out, schedule, progress)
+    scores = network.score(fitted.weights, held_out)
+    final = _final_spec(source, training, fitted, scores)
+    check_vacant(folder, force)  # another run may have filled it meanwhile
+    save_model(folder, final, fitted.weights)
+    for line in _results(final, fitted, scores):
+        say(line)
+    figures = scores.loss, scores.exact_match, scores.token_accuracy
+    return Trained(folder, final, fitted.step, fitted.interrupted, len(held_out), *figures)
+
+
+def _check_positive(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not 0 < value < math.inf:
+            raise XlsxformerError(f"--{name.replace('_', '-')} {value}: use a number above 0.")
+
+
+def _weight_count(source: Source) -> int:
+    return sum(rows * cols for rows, cols in source.shapes.values())
+
+
+def _check_size(source: Source, training: Sequence[Example], batch_size: int) -> None:
+    source.check_size()  # a model that no workbook can hold is not worth the wait
+    if (count := _weight_count(source)) > MAX_WEIGHTS:
+        raise XlsxformerError(
+            f"This model has {count:,} weights, and the limit for training is {MAX_WEIGHTS:,}. "
+            "Lower d_model, d_ff, layers or --vocabulary-size."
+        )
+    spec, rows = source.spec, max(example.length for example in training)
+    in_a_sublayer = spec.heads * rows + spec.d_ff + 2 * spec.d_model
+    cells = rows * (len(source.output_tokenizer.vocabulary) + len(spec.attentions) * in_a_sublayer)
+    if batch_size * cells > MAX_BATCH_CELLS:
+        raise XlsxformerError(
+            f"--batch-size {batch_size}: a batch would take too much memory. "
+            f"Use {max(MAX_BATCH_CELLS // cells, 1)} or fewer, or a smaller model."
+        )
+
+
+def _final_spec(
+    source: Source, training: Sequence[Example], fitted: Fitted, scores: Scores
+) -> Spec:
+    """The trained spec, with what its workbook shows: a description, examples, the loss curve."""
+    key = "trained.pairs" if source.spec.has_target else "trained.text"
+    figures = {"loss": f"{scores.loss:.3f}", "match": f"{scores.exact_match:.0%}"}
+    description = {language: text(language, key, **figures) for language in get_args(Language)}
+    asked = source.spec.model_dump(exclude_unset=True)
+    shown = suggestions(source, training)
+    if "text" in asked:  # our target would belong to another text
+        shown.pop("target", None)
+    return parse_spec({"description": description} | shown | asked | {"history": fitted.history})
+
+
+def _plan(
+    source: Source, schedule: Schedule, training: Sequence[Example], held_out: Sequence[Example]
+) -> Iterator[str]:
+    spec = source.spec
+    yield f"Text: tokenizer {spec.tokenizer}, vocabulary of {len(source.tokenizer.vocabulary):,}."
+    if spec.has_target:
+        kind, size = (
+            spec.target_tokenizer or spec.tokenizer,
+            len(source.output_tokenizer.vocabulary),
+        )
+        yield f"Target: tokenizer {kind}, vocabulary of {size:,}."
+    keys = ("d_model", "heads", "layers", "d_ff", "max_tokens", "steps")
+    sizes = ", ".join(f"{key} {getattr(spec, key)}" for key in keys)
+    yield f"Model: {spec.architecture}, {sizes}; {_weight_count(source):,} weights."
+    yield (
+        f"Training: {schedule.steps:,} steps of Adam on batches of {schedule.batch_size}, rate "
+        f"{schedule.rate:.3g}, seed {schedule.seed}; {len(training):,} examples, and "
+        f"{len(held_out):,} held out."
+    )
+    if len(held_out) < ENOUGH_TO_JUDGE:
+        numbers = ", ".join(map(str, sorted({example.line for example in held_out})))
+        yield (
+            "The corpus is small, so the model may only learn it by heart, and the held-out "
+            f"figures say little. Held-out lines: {numbers}."
+        )
+
+
+def _results(spec: Spec, fitted: Fitted, scores: Scores) -> Iterator[str]:
+    last = fitted.history[-1][0]
+    if fitted.interrupted:
+        yield f"Interrupted after step {last:,}."
+    if fitted.interrupted or fitted.step < last:
+        yield f"Kept the best weights, those of step {fitted.step:,}."
+    answers = "" if spec.has_target else " (of a line's second half, given its first)"
+    yield (
+        f"Held-out loss {scores.loss:.4f}, next token right {scores.token_accuracy:.1%}, "
+        f"exact match {scores.exact_match:.1%}{answers}."
+    )

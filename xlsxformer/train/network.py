@@ -1,0 +1,119 @@
+"""The workbook's own graph, run on batches: gradients to learn from, and scores to judge by."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from xlsxformer.graph.expr import Array
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.source import Source
+from xlsxformer.spec import Spec
+from xlsxformer.tokenizers.plain import Words
+from xlsxformer.train.batches import Example, in_batches
+from xlsxformer.train.program import Program
+
+_SCORED_AT_ONCE = 32
+_SCORES = ("out_token_loss", "out_scored", "out_ids", "out_labels")
+
+
+@dataclass(frozen=True)
+class Scores:
+    loss: float  # the mean cross-entropy of a token
+    token_accuracy: float  # the share of tokens predicted, given the right ones before them
+    exact_match: float  # the share of answers that greedy generation gives whole
+
+
+class Network:
+    """Its graphs start at the ids, and have as few rows as a batch needs."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._program = cache(self._compile)
+
+    def gradients(
+        self, weights: Mapping[str, Array], batch: Sequence[Example]
+    ) -> tuple[float, dict[str, Array]]:
+        """The mean loss of a batch's tokens, and its gradient for each weight that has one."""
+        values = self._run(weights, batch, backward=True)
+        count = max(float(values.pop("out_scored").sum()), 1)
+        loss = float(values.pop("out_token_loss").sum()) / count
+        return loss, {name.removeprefix("grad_"): grad / count for name, grad in values.items()}
+
+    def score(self, weights: Mapping[str, Array], examples: Sequence[Example]) -> Scores:
+        loss = tokens = right_tokens = right_answers = 0.0
+        for batch in in_batches(examples, _SCORED_AT_ONCE):
+            values = self._run(weights, batch, backward=False)
+            losses, scored, predicted, labels = (values[name][..., 0] for name in _SCORES)
+            right = (predicted == labels) & (labels != self._source.output_tokenizer.unknown_row)
+            loss += float(losses.sum())
+            tokens += float(scored.sum())
+            right_tokens += float((right * scored).sum())
+            for example, hits, counted in zip(batch, right, scored, strict=True):
+                right_answers += self._is_generated(example, hits[counted > 0])
+        return Scores(loss / tokens, right_tokens / tokens, right_answers / len(examples))
+
+    def _is_generated(self, example: Example, hits: Array) -> bool:
+        """Whether greedy generation gives the whole answer, and stops there.
+
+        It does just when each token is the likeliest after the right ones before it: a decoder's
+        row sees only the rows above, and until a first miss those are the ones that it was fed.
+        """
+        spec = self._source.spec
+        if spec.has_target:
+            return bool(hits.all()) and not (spec.generates and len(example.target) > spec.steps)
+        return bool(hits[prompt_length(len(example.text), spec) - 1 :][: spec.steps or 1].all())
+
+    def _run(
+        self, weights: Mapping[str, Array], batch: Sequence[Example], backward: bool
+    ) -> dict[str, Array]:
+        rows = self._rows_for(max(example.length for example in batch))
+        given = {**weights, **_padded("tok", [example.text for example in batch], rows)}
+        if self._source.spec.has_target:
+            given |= _padded("tgt", [example.target for example in batch], rows)
+        # Each example's loss is then its sum, so that a batch weighs all its tokens alike.
+        given["out_scored_count"] = np.ones((1, 1))
+        return self._program(rows, backward, tuple(given)).run(given)
+
+    def _rows_for(self, length: int) -> int:
+        """Each number of rows costs a graph, so long batches share theirs."""
+        spec, grain = self._source.spec, 1 << max(length.bit_length() - 4, 0)
+        most = spec.max_tokens if spec.has_target else context(spec)
+        return min(-(-length // grain) * grain, most)
+
+    def _compile(self, rows: int, backward: bool, given: tuple[str, ...]) -> Program:
+        source = self._source
+        changes = {
+            "max_tokens": rows,
+            "max_positions": source.spec.position_rows,
+            "steps": 0,
+            "backward": backward,
+            "mask_value": -1e9,  # a spec's own may be too large for float32
+        }
+        # Only the vocabularies matter here, and the sheets of a subword tokenizer are large.
+        text, output = (Words(x.vocabulary) for x in (source.tokenizer, source.output_tokenizer))
+        spec = source.spec.model_copy(update=changes)
+        graph = build_graph(Source(spec, text, output, source.weights))
+        read = [name for name in given if name in graph]
+        if not backward:
+            return Program(graph, read, _SCORES, dtype=np.float64)
+        gradients = [f"grad_{name}" for name in source.shapes if f"grad_{name}" in graph]
+        return Program(graph, read, _SCORES[:2], gradients)
+
+
+def context(spec: Spec) -> int:
+    """The most tokens of plain text that one example holds: a prompt and what is generated."""
+    return max(spec.max_positions, spec.max_tokens + spec.steps, 2)
+
+
+def prompt_length(tokens: int, spec: Spec) -> int:
+    """How much of a plain text is given, when the rest is to be generated."""
+    return min(tokens // 2, spec.max_tokens)
+
+
+def _padded(side: str, texts: Sequence[Sequence[int]], rows: int) -> dict[str, Array]:
+    """What the tokenizer's sheets would hold for each text."""
+    ids = np.array([[*text, *[0] * (rows - len(text))] for text in texts])
+    counts = np.array([len(text) for text in texts])
+    return {f"{side}_rows": ids[:, :, None], f"{side}_count": counts[:, None, None]}

@@ -1,0 +1,116 @@
+"""From a corpus file to rows of cells, each row with the number of its line."""
+
+import csv
+import io
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.graph.expr import as_text
+from xlsxformer.workbook.read import Area, CellError, Workbook
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "|": "bars"}
+_SAMPLE = 200  # lines, from which the delimiter is told
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[int, str]  # those that are filled, by column from 0
+
+
+def tidy(text: str) -> str:
+    """A text as someone would type it into a cell: single spaces, and accents composed."""
+    return unicodedata.normalize("NFC", " ".join(text.replace("\ufeff", "").split()))
+
+
+def sheet_rows(path: Path, notes: list[str]) -> list[Row]:
+    """The rows of the first sheet that has any."""
+    book = Workbook(path)
+    for title in book.sheets:
+        cells = book.cells(title)
+        table = book.read(Area(title, 1, 1, cells.last_row, cells.last_col)).tolist()
+        # An error, such as #N/A from a look-up, counts as a missing side.
+        texts = (["" if isinstance(x, CellError) else _shown(x) for x in row] for row in table)
+        if rows := _filled(enumerate(texts, 1)):
+            if len(book.sheets) > 1:
+                notes.append(f"Read only the first sheet that is not empty, {title!r}.")
+            if numbers := sum(isinstance(x, float) for row in table for x in row):
+                notes.append(
+                    f"Cells that hold a number or a date ({numbers:,}) are read without their "
+                    "format, so a date is a count of days. Store them as text to keep it."
+                )
+            return rows
+    return []
+
+
+def _shown(value: object) -> str:
+    return str(value).upper() if isinstance(value, bool) else as_text(value)
+
+
+def tabbed_share(lines: list[str]) -> float:
+    """The share of lines with a tab between two texts. A tab that indents does not count."""
+    filled = [line.strip() for line in lines if line.strip()]
+    return sum("\t" in line for line in filled) / max(len(filled), 1)
+
+
+def delimited_rows(path: Path, lines: list[str]) -> list[Row]:
+    delimiter = _delimiter(path, lines)
+    if delimiter != "\t":
+        return _parse(path, lines, delimiter)
+    # Spreadsheets quote the cells of a TSV, but corpora mostly leave a sentence's quotes bare.
+    try:
+        return _parse(path, lines, delimiter, within_lines=True)
+    except XlsxformerError:
+        return _filled((number, line.split("\t")) for number, line in enumerate(lines, 1))
+
+
+def _delimiter(path: Path, lines: list[str]) -> str:
+    """Tab, or else the mark that cuts the most lines into the same number of cells."""
+    if tabbed_share(lines) >= 0.5:
+        return "\t"
+    filled = [line[: csv.field_size_limit() // _SAMPLE] for line in lines if line.strip()]
+    sample = filled[:: len(filled) // _SAMPLE + 1]
+
+    def agreement(delimiter: str) -> int:
+        rows = (next(csv.reader([x], delimiter=delimiter, skipinitialspace=True)) for x in sample)
+        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+    (best, first), (rival, second) = Counter({d: agreement(d) for d in _DELIMITERS}).most_common(2)
+    if 2 * first < len(sample) and path.suffix.lower() != ".csv":
+        return "\t"
+    if first and first == second:
+        raise XlsxformerError(
+            f"{path}: its lines can be cut at {_DELIMITERS[best]} as well as at "
+            f"{_DELIMITERS[rival]}. Put each sentence in quotes, or save it as TSV or .xlsx."
+        )
+    return best
+
+
+def _parse(path: Path, lines: list[str], delimiter: str, within_lines: bool = False) -> list[Row]:
+    """With `within_lines`, a quote that seems to swallow a delimiter is an error too."""
+    text = io.StringIO("\n".join(line.rstrip(" ") for line in lines))
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if within_lines and any(delimiter in cell for cell in cells):
+                raise csv.Error("a quote is not closed")
+            rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise XlsxformerError(
+            f"{path}, line {line}: its cells cannot be told apart ({error}). Put a whole cell "
+            "in quotes and double each quote inside it, or save the file as TSV or .xlsx."
+        ) from None
+    return _filled(rows)
+
+
+def _filled(rows: Iterable[tuple[int, list[str]]]) -> list[Row]:
+    tidied = (
+        Row(line, {column: text for column, text in enumerate(map(tidy, cells)) if text})
+        for line, cells in rows
+    )
+    return [row for row in tidied if row.cells]
