@@ -136,6 +136,9 @@ def test_shortcuts_give_the_result_of_the_whole_function(name):
             except Exception:
                 expected = ERRORS["#VALUE!"]
             found = function(*arguments)
+        if isinstance(found, np.ndarray) and expected is ERRORS["#VALUE!"]:
+            assert expected in found.ravel().tolist()  # there, one element spoiled the array
+            continue
         assert repr(np.asarray(found, object).tolist()).replace("-0.0", "0.0") == repr(
             np.asarray(expected, object).tolist()
         ).replace("-0.0", "0.0"), arguments

@@ -26,7 +26,6 @@ _ARITHMETIC = {"+", "-", "*", "/", "^", "U-", "POWER", "MOD", "INT", "ABS", "SQR
 }
 _COMPARISONS = {"=", "<>", "<", "<=", ">", ">="}
 _PLAIN_RESULT = inspect.signature(wrap_ufunc).parameters["return_func"].default
-_FAILURES = (BaseError, ArithmeticError, AttributeError, ValueError, TypeError, LookupError)
 
 
 class Function:
@@ -55,13 +54,13 @@ class Function:
             if self.elementwise:
                 return self._on_each(arguments, np.broadcast_shapes(*shapes))
             return tidy(self._whole(*map(self._boxed, arguments)))
-        except _FAILURES as error:
+        except (BaseError, ArithmeticError, ValueError, TypeError) as error:
             return _error_value(error)
 
     def _checked(self, *arguments: Value) -> Value:
         try:
             return tidy(self._layer["safe_eval"](*self._layer["args_parser"](*arguments)))
-        except _FAILURES as error:
+        except Exception as error:  # kernels raise whatever they meet, and the package catches all
             return _error_value(error)
 
     def _on_each(self, arguments: tuple[Value, ...], shape: tuple[int, ...]) -> Values:
