@@ -7,6 +7,7 @@ from xlsxformer.reference.choices import likeliest, predict
 from xlsxformer.reference.forward import forward
 from xlsxformer.reference.generation import generate, last_real_row
 from xlsxformer.reference.gradients import backward
+from xlsxformer.reference.lessons import note_lessons
 from xlsxformer.reference.place import Place
 from xlsxformer.reference.record import Array, Sheet, UnusableError
 from xlsxformer.reference.tokens import Tokens, read_text, write_text
@@ -36,6 +37,7 @@ def run_reference(sheet: Sheet, spec: Spec) -> None:
         _asides(model)
     if spec.backward:
         backward(sheet, lambda rerun: forward(Place(rerun, spec), text, target))
+    note_lessons(sheet, spec)
 
 
 def _status(spec: Spec, text: Tokens | None, target: Tokens | None) -> str:

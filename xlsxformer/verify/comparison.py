@@ -149,4 +149,5 @@ def _by_stage(outcomes: Mapping[str, _Outcome]) -> Iterator[StageResult]:
     for stage in sorted(groups, key=ORDER.index):
         group = groups[stage]
         cells, failed = sum(o.cells for o in group), sum(o.failure is not None for o in group)
-        yield StageResult(stage, len(group), cells, failed, max(o.largest_error for o in group))
+        largest = None if stage == "gradients" else max(o.largest_error for o in group)
+        yield StageResult(stage, len(group), cells, failed, largest)

@@ -33,7 +33,7 @@ class StageResult:
     blocks: int  # those that were compared
     cells: int
     failed: int  # blocks
-    largest_error: float  # between numbers
+    largest_error: float | None  # None for gradients, which are tested together
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Report:
             lines.append(row.format("stage", "blocks", "cells", "largest error", "result"))
         for s in self.stages:
             result = f"{s.failed} FAILED" if s.failed else "ok"
-            error = f"{s.largest_error:.1e}" if s.largest_error else "0"
+            error = "-" if s.largest_error is None else f"{s.largest_error:.1g}"
             lines.append(row.format(s.stage, s.blocks, f"{s.cells:,}", error, result))
         lines += [f"Remark: {remark}" for remark in self.remarks]
         if self.ok:

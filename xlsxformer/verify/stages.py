@@ -4,7 +4,8 @@ import re
 
 _STAGES = {
     "tokens": r"tok_|tgt_|out_status$",
-    "positions and scale": r"pos_|attn_divisor|(enc|dec)_(angle|pos|cos|sin|offset|bucket|h\d+_bias)$",
+    "positions": r"pos_|(enc|dec)_(angle|pos|cos|sin|offset|bucket|h\d+_bias)$",
+    "score divisor": r"attn_divisor",
     "encoder input": r"enc_(?!\d|norm|out)",
     "encoder attention": r"enc_\d+_attn",
     "encoder feed-forward": r"enc_\d+_ffn",
