@@ -1,1 +1,44 @@
-"""Write a Transformer as a spreadsheet of live formulas, and prove it right."""
+"""Write a Transformer as a spreadsheet of live formulas, and prove it right.
+
+The names here are the public interface; `docs/api.md` describes them. Each is imported when it
+is first used, so that a command loads only the libraries that it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from xlsxformer.build import Built as Built
+    from xlsxformer.build import build_workbook as build_workbook
+    from xlsxformer.errors import XlsxformerError as XlsxformerError
+    from xlsxformer.show import list_blocks as list_blocks
+    from xlsxformer.show import show_block as show_block
+    from xlsxformer.spec.templates import list_templates as list_templates
+    from xlsxformer.train import Trained as Trained
+    from xlsxformer.train import train_model as train_model
+    from xlsxformer.verify import Report as Report
+    from xlsxformer.verify import verify_workbook as verify_workbook
+    from xlsxformer.verify.marking import Marks as Marks
+    from xlsxformer.verify.marking import mark_exercises as mark_exercises
+
+_HOMES = {
+    "Built": "build",
+    "build_workbook": "build",
+    "XlsxformerError": "errors",
+    "list_blocks": "show",
+    "show_block": "show",
+    "list_templates": "spec.templates",
+    "Trained": "train",
+    "train_model": "train",
+    "Report": "verify",
+    "verify_workbook": "verify",
+    "Marks": "verify.marking",
+    "mark_exercises": "verify.marking",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -8,7 +8,9 @@ from pathlib import Path
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
+from xlsxformer.model.exercises import Edition, exercise_and_key
 from xlsxformer.model.transformer import build_graph
+from xlsxformer.source import Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
 from xlsxformer.workbook.package import is_untouched
@@ -22,6 +24,7 @@ class Built:
     """A workbook that was written."""
 
     path: Path
+    key: Path | None  # an exercise's answer key
     weights: int  # how many numbers they are
     status: str  # `out_status`
     answer: str | None  # `out_text`, where the model has one
@@ -37,6 +40,7 @@ def build_workbook(
     settings: Mapping[str, object] | None = None,
     backward: bool = False,
     lang: str | None = None,
+    exercise: bool = False,
     encoding: str = "utf-8-sig",
     force: bool = False,
     progress: bool = False,
@@ -50,23 +54,35 @@ def build_workbook(
     given = {key: value for key, value in flags.items() if value is not None}
     model = load_source(source, {**(settings or {}), **given}, encoding)
     _check_inputs(model.spec, text, target)
-    path = _destination(output, model.spec)
-    if path.is_file() and not force and not is_untouched(path):
-        raise XlsxformerError(
-            f"{path} exists, and has been edited or was not made by xlsxformer. "
-            "Choose another name with -o, or replace it with --force."
-        )
+    exercise = exercise or bool(model.spec.exercise)
+    path = _destination(output, model.spec, exercise)
+    key = path.with_stem(f"{path.stem}-key") if exercise else None
+    paths = [path, key] if key else [path]
+    for file in paths:
+        if file.is_file() and not force and not is_untouched(file):
+            raise XlsxformerError(
+                f"{file} exists, and has been edited or was not made by xlsxformer. "
+                "Choose another name with -o, or replace it with --force."
+            )
 
-    graph = build_graph(model)
-    values = evaluate(graph)
-    write_workbook(path, model, graph, values, progress)
+    editions = exercise_and_key(model) if exercise else [_whole(model)]
+    # The key goes first, so that a failure leaves no exercise without its answers.
+    for file, edition in reversed(list(zip(paths, editions, strict=True))):
+        write_workbook(file, *edition, progress=progress)
+    model, _, values = editions[-1]
     return Built(
         path,
+        key,
         weights=sum(rows * cols for rows, cols in model.shapes.values()),
         status=values["out_status"].item(),
         answer=values["out_text"].item() if "out_text" in values else None,
         remarks=model.remarks,
     )
+
+
+def _whole(model: Source) -> Edition:
+    graph = build_graph(model)
+    return Edition(model, graph, evaluate(graph))
 
 
 def _check_inputs(spec: Spec, text: str | None, target: str | None) -> None:
@@ -81,12 +97,14 @@ def _check_inputs(spec: Spec, text: str | None, target: str | None) -> None:
         )
 
 
-def _destination(output: str | Path | None, spec: Spec) -> Path:
+def _destination(output: str | Path | None, spec: Spec, exercise: bool) -> Path:
     """The file to write. In a folder, it takes the spec's name."""
     path = OUT if output is None else Path(output)
     if output is None or path.is_dir() or str(output).endswith(("/", "\\")):
         name = re.sub(r"[^\w.-]+", "-", spec.name).strip(".-")[:60] or "model"
-        return path / f"{name}{'' if spec.lang == 'en' else f'-{spec.lang}'}.xlsx"
+        if exercise:  # each student's seed gets a file of its own
+            name += f"-exercise-{spec.seed}" if spec.seed else "-exercise"
+        return path / (f"{name}.xlsx" if spec.lang == "en" else f"{name}-{spec.lang}.xlsx")
     if path.suffix.lower() != ".xlsx":
         raise XlsxformerError(
             f"-o: {path} does not end in .xlsx, and Excel opens a workbook only under that "

@@ -1,6 +1,7 @@
 """The command line. Each command imports its job when it runs, to start quickly."""
 
 import io
+import json
 import signal
 import sys
 import traceback
@@ -11,7 +12,7 @@ import click
 
 from xlsxformer.errors import XlsxformerError
 
-MISMATCH, FAILURE = 1, 2
+MATCH, MISMATCH, FAILURE = range(3)
 
 _settings = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the spec."
@@ -19,6 +20,7 @@ _settings = click.option(
 _encoding = click.option(
     "--encoding", default="utf-8-sig", metavar="NAME", help="Of your text files, if not UTF-8."
 )
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 
 class _Commands(click.Group):
@@ -63,6 +65,7 @@ def main() -> None:
 @_settings
 @click.option("--backward", is_flag=True, help="Add the gradients and one update.")
 @click.option("--lang", type=click.Choice(["en", "zh"], False), help="The workbook's language.")
+@click.option("--exercise", is_flag=True, help="Leave key blocks blank; write an answer key too.")
 @click.option("--verify", "then_verify", is_flag=True, help="Verify the workbook afterwards.")
 @_encoding
 @click.option("--force", is_flag=True, help="Replace a file that is edited or not ours.")
@@ -77,12 +80,108 @@ def build(source: str, settings: tuple[str, ...], then_verify: bool, **options: 
     built = build_workbook(source, settings=_parsed(settings), progress=True, **options)
     size = built.path.stat().st_size / 1e6
     _say(f"Wrote {built.path} ({built.weights:,} weights, {size:.2f} MB)")
+    if built.key:
+        _say(f"Wrote {built.key} (the answer key)")
     for remark in built.remarks:
         _say(f"Note: {remark}")
     if built.status != "OK":
         _say(f"Status: {built.status}")
     elif built.answer:
         _say(f"Answer: {built.answer}")
+    if then_verify:
+        sys.exit(_verify([built.key or built.path], "formulas", as_json=False))
+
+
+@main.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--engine",
+    type=click.Choice(["formulas", "libreoffice", "saved"], False),
+    default="formulas",
+    show_default=True,
+    help="What recalculates; saved takes the values that Excel or LibreOffice stored.",
+)
+@_json
+def verify(files: tuple[str, ...], engine: str, as_json: bool) -> None:
+    """Check every block against NumPy, or mark returned exercises.
+
+    A FILE may be a folder. Without any, every workbook in out/ is checked.
+    """
+    from xlsxformer.verify import find_workbooks
+    from xlsxformer.verify.marking import is_exercise, mark_exercises
+
+    paths = find_workbooks(files)
+    exercises = [path for path in paths if is_exercise(path)]
+    if exercises and (files or exercises == paths):
+        if engine != "formulas":
+            raise XlsxformerError(
+                "Exercises are marked by the formulas engine. Leave out --engine."
+            )
+        marks = mark_exercises(paths, progress=True)
+        _say(json.dumps(marks.as_json(), indent=2) if as_json else marks.table())
+        sys.exit(marks.exit_status)
+    for path in exercises:
+        _say(f"Passing over the exercise {path}. To mark it, name it.", err=True)
+    sys.exit(_verify([path for path in paths if path not in exercises], engine, as_json))
+
+
+def _verify(paths: list[Path], engine: Any, as_json: bool) -> int:
+    """Report on each workbook, going on past one that cannot be checked. Returns the status."""
+    from xlsxformer.verify import verify_workbook
+
+    status, reports = MATCH, []
+    for path in paths:
+        try:
+            report = verify_workbook(path, engine, progress=True)
+        except XlsxformerError as error:
+            _say(f"Error: {error}", err=True)
+            status = FAILURE
+            reports.append({"path": str(path), "ok": False, "error": str(error)})
+            continue
+        status = max(status, MATCH if report.ok else MISMATCH)
+        reports.append(report.as_json())
+        if not as_json:
+            _say(str(report) if path is paths[0] else f"\n{report}")
+    if as_json:
+        _say(json.dumps({"ok": status == MATCH, "workbooks": reports}, indent=2))
+    return status
+
+
+@main.command()
+@click.argument("corpus")
+@click.option("-o", "--output", required=True, metavar="FOLDER", help="Where to save the model.")
+@click.option("--spec", metavar="SOURCE", help="A template or spec with the architecture to train.")
+@_settings
+@click.option(
+    "--as", "read_as", type=click.Choice(["pairs", "text"], False), help="What the corpus holds."
+)
+@click.option("--columns", metavar="A,B", help="The source and target columns, by number or name.")
+@click.option("--header/--no-header", default=None, help="Whether the first row is a header.")
+@click.option("--skip-bad-lines", is_flag=True, help="Leave out half-empty and overlong lines.")
+@_encoding
+@click.option("--vocabulary-size", type=int, help="The most tokens to keep on each side.")
+@click.option("--train-steps", type=int, help="How many batches to train on.")
+@click.option("--batch-size", type=int, help="Sentences in a batch.")
+@click.option("--rate", type=float, help="Adam's peak learning rate.")
+@click.option("--force", is_flag=True, help="Replace a model that is already there.")
+def train(corpus: str, output: str, settings: tuple[str, ...], **options: Any) -> None:
+    """Train a model on sentence pairs (TSV, CSV, xlsx) or on plain text."""
+    from xlsxformer.train import train_model
+
+    given = {key: value for key, value in options.items() if value is not None}
+    train_model(corpus, output, settings=_parsed(settings), progress=True, say=_say, **given)
+
+
+@main.command()
+@click.argument("file")
+@click.argument("block", required=False)
+@_json
+def show(file: str, block: str | None, as_json: bool) -> None:
+    """List a workbook's blocks, or print one with its labels."""
+    from xlsxformer.show import list_blocks, show_block
+
+    shown = show_block(file, block) if block else list_blocks(file)
+    _say(json.dumps(shown.as_json(), indent=2) if as_json else str(shown))
 
 
 @main.command()
