@@ -7,6 +7,7 @@ from typing import Literal
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.expr import Array, Expr, below
 from xlsxformer.graph.formula import Formula, GraphError, Place, Split, Window
+from xlsxformer.graph.guards import ONCE
 
 # Only results hold formulas. Users type in inputs; tables are fixed, such as a vocabulary.
 Role = Literal["input", "weight", "table", "result"]
@@ -27,6 +28,7 @@ class Stage:
 
 
 FRONT = Stage("front", "front")
+TICKS = Stage("ticks", "explore")  # an exercise's hidden sheet
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Block(Expr):
         self._load = load
         # A result's expression: one band, or several where rows build on the rows above.
         self.bands: list[Expr] = []
+        # In an exercise: whether the student writes its formulas, and a cell that is 0 until
+        # the blank blocks that it needs are filled.
+        self.blank = False
+        self.waits_for: Expr | None = None
 
     def __repr__(self) -> str:
         return f"<{self.name} {self.rows.size}×{self.cols.size}>"
@@ -95,6 +101,11 @@ class Block(Expr):
     @property
     def expr(self) -> Expr:
         return below(self.bands)
+
+    @property
+    def meanwhile(self) -> float | str:
+        """What its cells show while it waits."""
+        return "" if self.caption.style == "text" else 0
 
     @property
     def filled(self) -> int:
@@ -121,7 +132,8 @@ class Block(Expr):
         """The formulas of a result: as few as its primitives allow."""
         place = places[self.name]
         rows, cols = map(range, self.shape)
-        return _tiles(self.expr, Window(rows, cols, place.flipped, place.sheet, places))
+        expr = ONCE(self.waits_for, self.expr, self.meanwhile) if self.waits_for else self.expr
+        return _tiles(expr, Window(rows, cols, place.flipped, place.sheet, places))
 
 
 def _tiles(expr: Expr, window: Window) -> Iterator[Tile]:

@@ -12,6 +12,8 @@ from xlsxformer.model.attention import View
 from xlsxformer.model.comparison import compare_scoring
 from xlsxformer.model.embedding import embed, plot_tokens, stack_input
 from xlsxformer.model.generation import generate
+from xlsxformer.model.lessons.checks import self_checks
+from xlsxformer.model.lessons.trace import trace
 from xlsxformer.model.positions import Positions, encode_positions
 from xlsxformer.model.sequences import Sequence
 from xlsxformer.model.site import Site
@@ -55,6 +57,8 @@ def build_graph(source: Source) -> Graph:
         add_update(graph, graph["out_loss"], add_gradients(graph, graph["out_loss"]), rate)
     if spec.stacks:
         plot_tokens(s)
+        trace(s)
+    self_checks(s)
     return graph
 
 

@@ -14,12 +14,16 @@ Prose = str | dict[Language, str]
 
 # The keys that say how to run and show a model. Changing one leaves its weights meaningful.
 RUN_KEYS = frozenset(
-    {"name", "description", "examples", "notes", "lang", "backward", "single_head"}
+    {"name", "description", "examples", "notes", "lang", "backward", "exercise", "single_head"}
     | {"text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
     | {"steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
 )
 # Above this many tokens, the output softmax and the sampling are written in fewer cells.
 LARGE_VOCABULARY = 256
+# An exercise's answer may be this far off, absolutely plus relatively.
+EXERCISE_TOLERANCE = 1e-6
+# An exercise's seed and its marking change only the weight matrices of up to this many cells.
+LARGE_WEIGHT = 100_000
 
 
 class Spec(BaseModel):
@@ -35,6 +39,7 @@ class Spec(BaseModel):
     history: tuple[tuple[int, float, float], ...] = ()  # step, training loss, held-out loss
     lang: Language = "en"
     backward: bool = False
+    exercise: tuple[str, ...] = ()  # the blocks to leave blank: names, or patterns with *
     single_head: bool = False
     compare_scoring: bool = False
 

@@ -59,6 +59,8 @@ def _tidy(key: str, value: Any) -> Any:
         return str(value).lower()  # to be refused: pydantic would take true for 1
     if not isinstance(value, str):
         return value
+    if key == "exercise":  # a list that needs no brackets and no quotes
+        return re.findall(r"[\w*?]+", value)
     if key in ("tokenizer", "target_tokenizer"):
         return value.strip().lower()
     return next((c for c in _choices(key) if tidy_key(c) == tidy_key(value)), value)

@@ -1,0 +1,76 @@
+"""The student's and the teacher's edition of one model."""
+
+import zlib
+from collections import ChainMap
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from xlsxformer.graph.blocks import FRONT, Graph
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.expr import Array
+from xlsxformer.model.exercises.blanks import leave_blank
+from xlsxformer.model.exercises.choosing import choose_blocks
+from xlsxformer.model.site import Site
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.source import Source
+from xlsxformer.spec import seeded_weights
+from xlsxformer.spec.keys import LARGE_WEIGHT
+from xlsxformer.texts import text
+
+_NUDGE = 0.05  # of a matrix's typical size: the second digit changes, and the model still works
+
+
+class Edition(NamedTuple):
+    """What a workbook is written from."""
+
+    source: Source
+    graph: Graph
+    values: dict[str, Array]
+
+
+def exercise_and_key(source: Source) -> tuple[Edition, Edition]:
+    """The key is an ordinary workbook. The exercise's spec lists its blank blocks by name."""
+    source, language = _with_own_numbers(source), source.spec.lang
+    graph = build_graph(source)
+    names = choose_blocks(graph, source.spec)
+    values = evaluate(graph)
+    remark = text(language, "exercise.key", names=", ".join(names))
+    key = Edition(_changed(source, remark, exercise=()), graph, values)
+
+    # A note may quote numbers that the student is to work out.
+    source = _changed(source, text(language, "exercise.remark"), exercise=names, notes={})
+    graph = build_graph(source)
+    return Edition(source, graph, leave_blank(Site(graph, FRONT, source=source), values)), key
+
+
+def _changed(source: Source, remark: str, **keys: object) -> Source:
+    spec = source.spec.model_copy(update=keys)
+    return replace(source, spec=spec, remarks=(remark, *source.remarks))
+
+
+def _with_own_numbers(source: Source) -> Source:
+    """A seed draws seeded weights anew. Fixed and trained ones, it nudges."""
+    seed = source.spec.seed
+    if not seed:
+        return source
+    small = {name: shape for name, shape in source.shapes.items() if np.prod(shape) <= LARGE_WEIGHT}
+    nudged = {
+        name: _nudged(
+            source.weights[name], np.random.default_rng([zlib.crc32(name.encode()), seed])
+        )
+        for name, seeded in seeded_weights(small, seed).items()
+        if not np.array_equal(source.weights[name], seeded)
+    }
+    if not nudged:
+        return source
+    source = replace(source, weights=ChainMap(nudged, source.weights))  # type: ignore[arg-type]
+    return _changed(source, text(source.spec.lang, "exercise.nudged", seed=seed), notes={})
+
+
+def _nudged(weight: Array, random: np.random.Generator) -> Array:
+    """Round numbers stay short."""
+    digits = next((n for n in (2, 3) if np.array_equal(weight.round(n), weight)), 4)
+    noise = _NUDGE * np.sqrt(np.mean(weight**2)) * random.normal(size=weight.shape)
+    return np.asarray((weight + noise).round(digits), weight.dtype)

@@ -1,0 +1,97 @@
+"""Self-checks: what must hold in any Transformer, tested live with one formula a block."""
+
+from collections.abc import Iterator
+
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import FRONT, Block, Stage
+from xlsxformer.graph.expr import Expr, Total, below
+from xlsxformer.graph.functions import ABS, IF, indicator
+from xlsxformer.graph.guards import IFERROR, Count
+from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.search import Find, Match
+from xlsxformer.model.site import Site
+from xlsxformer.texts import text
+
+CHECKS = Stage("checks", "explore")
+_RULES = ("turn", "softmax", "mask", "mean", "size", "numbers", "probs", "loss", "length", "grad")
+_SLACK = 1e-6  # for the sum over a block: far above rounding, and far below any mistake
+
+
+def self_checks(s: Site) -> None:
+    """List every test in the order of the model, so that the first to fail is nearest the cause."""
+    s, language = s.at("check", CHECKS), s.spec.lang
+    tests = [
+        (block.name, rule, IFERROR(indicator(Total(ABS(excess)) > _SLACK), 1))
+        for block in s.graph.blocks.values()
+        if block.bands and not block.name.startswith(("after_", "trace_"))
+        for rule, excess in _excesses(s, block)
+    ]
+    names, applied, outcomes = map(list, zip(*tests, strict=True))
+    used = [rule for rule in _RULES if rule in applied]
+
+    def table(suffix: str, cells: list[str], axis: str) -> Expr:
+        return s.constant(suffix, cells, Axis(axis, len(cells)), kind=s.name(suffix), style="text")
+
+    def count(suffix: str, cells: list[Expr], like: Expr) -> Expr:
+        column = below(cells)
+        return s.block(suffix, "", column, kind=s.name(suffix), style="integer", rows=like.rows)
+
+    rules = table("rules", used, "rule")
+    titles = table("titles", [text(language, f"check.{rule}") for rule in used], "rule")
+    blocks, rule_of = table("blocks", names, "test"), table("applied", applied, "test")
+    fails = count("fails", outcomes, blocks)
+    count("counts", [Total(rule_of.equals(rules[i]) * fails) for i in range(len(used))], rules)
+
+    first = s.block("first", "", Match(fails, 1, 0), kind="check_first", style="integer")
+    rule = s.block(
+        "first_rule", "", Find(rules, Lookup(rule_of, first), 0), kind="check_rule", style="integer"
+    )
+    verdict = Lookup(blocks, first) & text(language, "check.breaks") & Lookup(titles, rule)
+    s.at("out", FRONT).block("checks", "", IF(Total(fails).equals(0), "OK", verdict), style="text")
+
+
+def _excesses(s: Site, block: Block) -> Iterator[tuple[str, Expr]]:
+    """Each rule that a block obeys, with numbers that are all 0 while it does."""
+    name, width = block.name, block.cols.size
+    if name == "grad_out_logits":
+        yield "grad", _row_sums(block)
+    elif block.stage.stack == "grad":
+        return
+    elif name.endswith("_turned"):
+        before = s.graph[name.removesuffix("_turned")]
+        yield "turn", _row_sums(block * block - before * before, block)
+    elif name.endswith("_pattern"):
+        yield "softmax", _row_sums(ABS(block), block) - 1
+        yield "mask", block * _hidden(s, block)
+    elif name.endswith("_norm_unit"):
+        is_centred = s.spec.norm_kind == "layer"
+        spread = s.graph[name.removesuffix("unit") + ("variance" if is_centred else "square")]
+        if is_centred:
+            yield "mean", _row_sums(block) / width
+        yield "size", _row_sums(block * block, block) / width - spread / (spread + s.spec.norm_eps)
+    elif name in ("enc_out", "dec_out", "out_loss"):
+        yield "numbers", Count(block) - block.rows.size * width
+    elif name == "out_probs":
+        yield "probs", _row_sums(ABS(block), block) - 1
+    elif name == "out_token_loss":
+        yield "loss", block * (block < 0)
+    elif name == "out_vector" and s.spec.unit_length:
+        yield "length", Total(block * block) - 1
+
+
+def _row_sums(x: Expr, like: Expr | None = None) -> Expr:
+    """In one formula, as a product with a column of ones. SUM would take one for each row."""
+    return x @ (0 * (like or x)[0].T + 1)
+
+
+def _hidden(s: Site, pattern: Block) -> Expr:
+    """1 for the keys that a query must not see: from the tokens, so that a broken mask shows."""
+    graph, stack = s.graph, pattern.name[:3]
+    if stack not in ("enc", "dec", "gen"):  # a lesson beside the first attention
+        stack = s.spec.stacks[0]
+    if stack == "enc" or pattern.stage.sublayer == "cross":
+        return 1 - graph["enc_real"].T
+    if stack == "dec":
+        position = graph["dec_position"]
+        return 1 - graph["dec_real"].T * (1 - graph["in_use_mask"] * (position < position.T))
+    return graph["gen_mask"] < 0

@@ -1,0 +1,72 @@
+"""What an exercise adds: a task below each blank block, their list, and a hidden sheet."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Font
+
+from xlsxformer.graph.blocks import TICKS, Block, blocks_in
+from xlsxformer.graph.formula import Place
+from xlsxformer.workbook.layout import forms, rules, styles, words
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.workbook.sheet import Edge, Grid, Sheet, Span
+
+_TICK_WIDTH = 36  # digits
+_TASK = replace(styles.NOTE, fill=styles.CELLS["input"].fill, left=Edge("thick", "D9B83C"))
+_TICK = replace(styles.cell_look("result", "General"), size=11, horizontal="left", indent=1)
+
+
+def draw_tasks(page: Page, blocks: Iterable[Block]) -> None:
+    """For each blank block: a copy of its tick, and what to fill it from."""
+    lesson = page.lesson
+    for block in (block for block in blocks if block.blank):
+        page.skip(4)
+        tick = _draw_tick(page, block, LEFT, copy=True)
+        inputs = [x.name for x in blocks_in(block.expr) if x.stage.kind != "switches"]
+        number = lesson.spec.exercise.index(block.name) + 1
+        task = lesson.say("exercise.task", number=number, name=block.name, inputs=", ".join(inputs))
+        page.box(Span(page.row, tick.right, 1, LEFT + page.width - tick.right), task, _TASK)
+        page.row += 1
+
+
+def draw_list(page: Page) -> None:
+    """Each exercise, with a link to its block."""
+    lesson = page.lesson
+    page.section("")
+    for number, name in enumerate(lesson.spec.exercise, 1):
+        block = lesson.graph[name]
+        page.put(page.row, LEFT, number, replace(styles.BASE, bold=True, horizontal="center"))
+        tick = _draw_tick(page, block, LEFT + 1, copy=False)
+        where = [*words.whereabouts(lesson, block.stage), words.block_text(lesson, block, "title")]
+        span = Span(page.row, tick.right, 1, LEFT + page.width - tick.right)
+        look = replace(styles.LINK, horizontal="left", indent=1, wrap=True)
+        page.link(span, f"{' › '.join(where)}  ({name})", name, look)
+        page.grow(page.row, 21)
+        page.row += 1
+
+
+def _draw_tick(page: Page, block: Block, col: int, copy: bool) -> Span:
+    span = Span(page.row, col, 1, round(_TICK_WIDTH / page.unit))
+    forms.draw_field(page, page.lesson.graph[f"tick_{block.name}"], span, _TICK, copy)
+    mark = f"LEFT({rules.fixed(span.row, col)},1)"
+    earned = {"font": Font(bold=True, color=styles.HUES["explore"].dark), "fill": rules.RIGHT}
+    page.sheet.rules += [
+        (span, FormulaRule([f'{mark}="✓"'], **earned)),
+        (span, FormulaRule([f'{mark}="✗"'], **rules.ALERT)),
+    ]
+    return span
+
+
+def hidden_sheets(lesson: Lesson) -> list[Sheet]:
+    """The ticks' formulas hold the solutions, so they stand out of sight."""
+    sheet, row = Sheet(lesson.say("exercise.ticks_tab"), hidden=True), 1
+    for block in lesson.graph.stages.get(TICKS, []):
+        formulas = lesson.formulas(block) if block.bands else ()
+        grid = Grid(row + 1, LEFT, lesson.value(block), styles.BASE, formulas)
+        lesson.places[block.name] = Place(sheet.title, grid.row, grid.col)
+        lesson.names[block.name] = grid.span.on(sheet.title)
+        sheet.grids.append(grid)
+        row = grid.span.bottom
+    return [sheet] if sheet.grids else []

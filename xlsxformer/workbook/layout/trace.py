@@ -1,0 +1,96 @@
+"""The sheet that traces one number: four drop-downs, and every step on one screen."""
+
+from dataclasses import replace
+
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Font
+
+from xlsxformer.graph.blocks import Block, Stage
+from xlsxformer.workbook.layout import cells, forms, rules, stages, styles, words
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.workbook.sheet import Edge, Look, Span
+
+_UNIT = 8.0
+_CHOICES = {"attention": 5, "head": 2, "query": 3, "key": 3}  # and their widths, in columns
+_TITLE, _EQUATION = 2, 2  # columns to the left of each line's numbers
+_FIRST = LEFT + _TITLE + _EQUATION
+_DIGITS = '[<-9999]"−∞";[<0]-0.0000;0.0000'
+_ABOUT = replace(styles.BASE, size=10, color=styles.MUTED, horizontal="left", indent=1)
+
+
+def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+    page = Page(lesson, stage, _UNIT)
+    stages.introduce(page)
+    _choices(page)
+    numbers = [block for block in blocks if block.bands and block.caption.style != "text"]
+    over_keys = [block for block in numbers if block.cols.name == "key"]
+    vectors = numbers[: numbers.index(lesson.graph["trace_score"])]
+
+    _part(page, "multiply")
+    cells.draw_labels(page, vectors[0].cols, page.row - 1, _FIRST, down=False)
+    for block in vectors:
+        _line(page, block)
+    _part(page, "steps")
+    for block in numbers:
+        if block not in (*vectors, *over_keys):
+            _line(page, block)
+    _part(page, "row")
+    cells.draw_labels(page, over_keys[0].cols, page.row - 1, _FIRST, down=False)
+    for block in over_keys:
+        _pick_out_key(page, Span(page.row, _FIRST, *block.shape))
+        _line(page, block)
+    return page
+
+
+def _choices(page: Page) -> None:
+    """A drop-down keeps its text when the sentence changes, so the token traced stands below."""
+    lesson, col = page.lesson, LEFT
+    page.skip(5)
+    for name, width in _CHOICES.items():
+        block, span = lesson.graph[f"in_trace_{name}"], Span(page.row + 1, col, 1, width)
+        page.put(page.row, col, words.block_text(lesson, block, "title"), styles.STRONG_NAME)
+        look = replace(cells.look_of(lesson, block), size=12, horizontal="center")
+        forms.draw_field(page, block, span, look)
+        if token := lesson.graph.blocks.get(f"trace_{name}_token"):
+            digits = f'"{lesson.say("trace.now")} "@'
+            look = replace(styles.COLUMN_LABEL, size=9, number_format=digits)
+            forms.draw_field(page, token, span._replace(row=span.row + 1), look)
+        col = span.right + 1
+    page.sheet.selected = Span(page.row + 1, LEFT)
+    page.grow(page.row + 1, 22)
+    page.row += 3
+
+
+def _part(page: Page, key: str) -> None:
+    """A heading that leaves the rest of its row for the labels of columns."""
+    look = replace(styles.BASE, bold=True, color=page.hue.dark, vertical="bottom")
+    look = replace(look, bottom=Edge("thin", page.hue.dark))
+    page.paint(Span(page.row, LEFT, 1, _FIRST - LEFT), look, page.lesson.say(f"trace.{key}"))
+    page.grow(page.row, 19)
+    page.row += 1
+
+
+def _line(page: Page, block: Block) -> None:
+    """A title, an equation, the numbers, and a sentence."""
+    lesson, row = page.lesson, page.row
+    is_result = block.name in ("trace_weight", "trace_cell")
+    title = replace(styles.BASE, size=10, bold=is_result, shrink=True)
+    page.box(Span(row, LEFT, 1, _TITLE), words.block_text(lesson, block, "title"), title)
+    symbols = replace(styles.EQUATION, size=10, horizontal="right", indent=1)
+    equation = words.equation(block.caption.equation, symbols) if block.caption.equation else None
+    page.box(Span(row, LEFT + _TITLE, 1, _EQUATION), equation, symbols)
+    look: Look = styles.cell_look("result", _DIGITS)
+    look = replace(look, bold=True, fill=page.hue.pale) if is_result else look
+    span = cells.draw_block(page, block, row, _FIRST, look)
+    page.put(row, span.right, words.block_text(lesson, block, "about"), _ABOUT)
+    page.row += 1
+
+
+def _pick_out_key(page: Page, span: Span) -> None:
+    place = f"COLUMNS({rules.so_far(span)})"
+    chosen = Font(bold=True, underline="single", color=styles.ALERT)
+    page.sheet.rules += [
+        (span, FormulaRule([f"{place}=trace_key+1"], font=chosen)),
+        (span, FormulaRule([f'INDEX(trace_key_list,{place})=""'], font=Font(color=styles.FADED))),
+    ]
