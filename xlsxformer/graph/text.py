@@ -8,6 +8,7 @@ No value in a graph is an error: a function that can fail has its IFERROR built 
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, Function, Operand, as_expr, as_text
 from xlsxformer.graph.formula import JOIN, Formula, Window
+from xlsxformer.graph.functions import IF
 
 LONGEST_TEXT = 32_767  # what a cell holds
 _MOST_ARGUMENTS = 255
@@ -31,10 +33,6 @@ def each(rule: Callable[..., Any], dtype: type = object) -> Callable[..., Array]
 
 def _mid(text: str, start: float, length: float) -> str:
     return text[int(start) - 1 : int(start + length) - 1]
-
-
-def _first_code(text: str) -> int:
-    return ord(text[0]) if text else 0  # an IF guards the empty text
 
 
 def _from_hexadecimal(digits: str) -> int:
@@ -64,9 +62,10 @@ SUBSTITUTE = Function("SUBSTITUTE({0},{1},{2})", each(str.replace))
 TRIM = Function("TRIM({0})", each(lambda text: text.strip(" ")))
 EXACT = Function("EXACT({0},{1})", each(lambda a, b: as_text(a) == as_text(b), float))
 UNICHAR = Function("_xlfn.UNICHAR({0})", each(lambda code: chr(int(code))))
-UNICODE = Function("_xlfn.UNICODE({0})", each(_first_code, float))
-# 0 for no text. Where Excel refuses half a surrogate pair, the first such code stands in.
-CODE_POINT = Function("IFERROR(_xlfn.UNICODE({0}),55296*(LEN({0})>0))", UNICODE.value)
+# The space is for the empty text, with which `formulas` would fail for the whole array.
+UNICODE = Function('_xlfn.UNICODE({0}&" ")', each(lambda text: ord((text + " ")[0]), float))
+# Where Excel refuses half of a surrogate pair, the first such code stands in for it.
+CODE_POINT = Function(f"IFERROR({UNICODE.template},55296)", UNICODE.value)
 CHARACTER_OR = Function(
     "IFERROR(_xlfn.UNICHAR({0}),{1})", each(lambda code, otherwise: chr(int(code)))
 )
@@ -91,7 +90,7 @@ CHARACTER_AT = Function(
     "IFERROR(_xlfn.UNICHAR(_xlfn.UNICODE(MID({0},{1},2))),MID({0},{1},1))",
     each(lambda text, start: _mid(text, start, 1)),
 )
-_WHERE = Function("IF({0},{1},{2})", lambda test, yes, no: np.where(test != 0, yes, no))
+_WHERE = replace(IF, per_cell=False)
 
 
 def where(test: Expr, yes: Operand, no: Operand) -> Expr:

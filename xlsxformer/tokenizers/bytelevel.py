@@ -120,7 +120,7 @@ def _lacking_a_byte(ranks: Mapping[bytes, int]) -> Iterator[int]:
 
 def _moved_by_nfc() -> set[int]:
     """Code points that NFC may replace, reorder, or join to the character before them."""
-    moved = set()
+    moved: set[str] = set()
     for char in map(chr, _SCRIPTS):
         moved.update(unicodedata.normalize("NFD", char)[1:])
         if unicodedata.combining(char) or not unicodedata.is_normalized("NFC", char):

@@ -2,12 +2,14 @@
 
 import json
 import re
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import tokenizers
-from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
+from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
+from tokenizers.implementations.byte_level_bpe import ByteLevelBPETokenizer
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers.bytelevel import find_merges, steps_of, token_bytes
@@ -68,10 +70,10 @@ def _joining(description: dict[str, Any]) -> Joining:
 
 def _load(folder: Path) -> Any:
     """The tokenizer, from the newest of the three layouts that the folder has."""
-    layouts = {
-        ("tokenizer.json",): lambda path: tokenizers.Tokenizer.from_file(path),
-        ("vocab.json", "merges.txt"): lambda *paths: _byte_level(*paths, _settings(folder)),
-        ("vocab.txt",): lambda path: _word_piece(path, _settings(folder)),
+    layouts: dict[tuple[str, ...], Callable[..., Any]] = {
+        ("tokenizer.json",): tokenizers.Tokenizer.from_file,
+        ("vocab.json", "merges.txt"): partial(_byte_level, folder),
+        ("vocab.txt",): partial(_word_piece, folder),
     }
     for names, read in layouts.items():
         if all((folder / name).is_file() for name in names):
@@ -105,7 +107,8 @@ def _special(settings: dict[str, Any], role: str, default: str) -> str:
     return str(token["content"] if isinstance(token, dict) else token)
 
 
-def _byte_level(vocabulary: str, merges: str, settings: dict[str, Any]) -> Any:
+def _byte_level(folder: Path, vocabulary: str, merges: str) -> Any:
+    settings = _settings(folder)
     spaced = bool(settings.get("add_prefix_space"))
     backend = ByteLevelBPETokenizer(vocabulary, merges, add_prefix_space=spaced)
     backend.add_tokens(settings["added"])
@@ -118,11 +121,15 @@ def _byte_level(vocabulary: str, merges: str, settings: dict[str, Any]) -> Any:
     return backend
 
 
-def _word_piece(vocabulary: str, settings: dict[str, Any]) -> Any:
+def _word_piece(folder: Path, vocabulary: str) -> Any:
+    settings = _settings(folder)
     roles = ("unk", "sep", "cls", "pad", "mask")
+    specials: dict[str, Any] = {
+        f"{r}_token": _special(settings, r, f"[{r.upper()}]") for r in roles
+    }
     backend = BertWordPieceTokenizer(
         vocabulary,
-        **{f"{role}_token": _special(settings, role, f"[{role.upper()}]") for role in roles},
+        **specials,
         lowercase=settings.get("do_lower_case", True),
         strip_accents=settings.get("strip_accents"),
         handle_chinese_chars=settings.get("tokenize_chinese_chars", True),

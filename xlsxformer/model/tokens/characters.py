@@ -47,7 +47,7 @@ def read_characters(r: Reading, merges: Merges, typed: Expr) -> Characters:
     shown = r.texts("shown", marked(chars))
     real = r.numbers("real", indicator(filled(chars)))
     rows = Axis("tok_character", size, shown.name, real.name)
-    codes = r.numbers("codes", CODE_POINT(chars), rows)
+    codes = r.numbers("codes", real * CODE_POINT(chars), rows)
 
     starts, names = character_classes(merges.unsupported)
     ranges, table = Axis("tok_range", len(starts)), r.on("tok_classes", "appendix")

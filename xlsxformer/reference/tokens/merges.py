@@ -59,7 +59,7 @@ def bucket(spelled: str, buckets: int) -> int:
 
 
 def merge(side: Side, parts: list[Part], ranks: Mapping[bytes, int]) -> list[Part]:
-    """Ranks come from the rank table, never from the index, so this checks one against the other."""
+    """Ranks come from the rank table, never from the index, so each is a check on the other."""
     size, buckets = side.spec.max_bytes, len(side.table("index"))
     last_round = size - math.ceil(size / side.spec.max_piece_bytes)
     side.sheet.table(side.table_name("columns"), [range(1, size + 1)])
