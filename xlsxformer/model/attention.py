@@ -110,8 +110,8 @@ def scores(head: Site, scorer: Scorer, q: Expr, keys: Sequence[Expr], view: View
     known = sum(k.rows.size for k in keys)
     if known < view.keys.size:  # tokens yet to be generated score 0, and the mask hides them
         parts.append(0 * view.mask[:, known:])
-    kind = f"scores_{scorer.scoring}"
-    return head.block("scores", scorer.equation, beside(parts), kind=kind, cols=view.keys)
+    raw, kind = beside(parts), f"scores_{scorer.scoring}"
+    return head.block("scores", scorer.equation, raw, kind=kind, rows=q.rows, cols=view.keys)
 
 
 def divisor(s: Site, prefix: str, width: int) -> Expr:

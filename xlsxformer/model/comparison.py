@@ -18,5 +18,7 @@ def compare_scoring(s: Site, view: View) -> None:
         scorer = Scorer(scoring, way)
         pairs = scorer.pairs(scorer.queries(way, q), scorer.keys(way, k))
         way = replace(way.on("compare"), head=f"scoring.{scoring}")
-        raw = way.block("scores", scorer.equation, pairs, kind="compared", cols=view.keys)
+        raw = way.block(
+            "scores", scorer.equation, pairs, kind="compared", rows=q.rows, cols=view.keys
+        )
         pattern(way, raw, s.graph["attn_divisor"], view.mask)
