@@ -10,7 +10,7 @@ from xlsxformer import tokenizers
 from xlsxformer.checkpoints.config import given, read_json
 from xlsxformer.checkpoints.families import FAMILIES
 from xlsxformer.checkpoints.family import Family, Plan
-from xlsxformer.checkpoints.places import Folder, Repository
+from xlsxformer.checkpoints.places import Folder, find_place
 from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, check_tensors
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source
@@ -19,7 +19,6 @@ from xlsxformer.spec.limits import check_size
 from xlsxformer.spec.parse import tidy_key
 from xlsxformer.spec.weights import MAX_WEIGHTS
 
-_HUB = "hf:"
 _EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
 # Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
 _MAX_ROWS, _MAX_COLUMNS = 1_000_000, 16_000
@@ -43,11 +42,7 @@ def load_checkpoint(source: str | Path, settings: Mapping[str, object]) -> Sourc
     try:
         _check_settings(settings)
         _check_extra()
-        name = str(source)
-        on_hub = name.lower().startswith(_HUB)
-        return _load(
-            Repository(name[len(_HUB) :].strip()) if on_hub else Folder(Path(name)), settings
-        )
+        return _load(find_place(source), settings)
     except XlsxformerError as error:
         raise XlsxformerError(f"{source}: {error}") from None
 
@@ -66,9 +61,8 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     check_tensors(plan, tensors, shapes)
 
     kind, tokenizer = tokenizers.from_checkpoint(place.path, family.vocab_size)
-    plan.change(
-        tokenizer=kind, **_special_tokens(family, plan.spec, place.path, tokenizer.vocabulary)
-    )
+    specials = _special_tokens(family, plan.spec, place.path, tokenizer.vocabulary)
+    plan.change(tokenizer=kind, **specials)
 
     place.fetch_weights()
     check_copies(plan, tensors, place.path)

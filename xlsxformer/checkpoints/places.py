@@ -82,6 +82,12 @@ class Repository(Folder):
         return [Tensor(file, name, t.dtype, tuple(t.shape)) for name, t in header.tensors.items()]
 
 
+def find_place(source: str | Path) -> Folder:
+    scheme, colon, repository = str(source).partition(":")
+    on_hub = colon and scheme.lower() == "hf"
+    return Repository(repository.strip()) if on_hub else Folder(Path(source))
+
+
 @contextmanager
 def _explained() -> Iterator[None]:
     """Turn each way in which the Hub's client fails into one line."""

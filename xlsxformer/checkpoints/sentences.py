@@ -27,12 +27,13 @@ class Pooling(Keys):
     pooling_mode_lasttoken: Literal[False] = False
 
 
-class Preparation(BaseModel):
-    """What Sentence Transformers may do to a text before its tokenizer sees it."""
+class Handling(BaseModel):
+    """What else Sentence Transformers may do to a text or to its vector."""
 
     max_seq_length: int | None = None
     do_lower_case: Literal[False] = False
     default_prompt_name: None = None
+    truncate_dim: None = None
 
 
 def follow_modules(plan: Plan, folder: Path) -> None:
@@ -48,7 +49,7 @@ def follow_modules(plan: Plan, folder: Path) -> None:
     plan.change(pooling=_mode(pooling), unit_length="Normalize" in kinds)
     for file in ("sentence_bert_config.json", "config_sentence_transformers.json"):
         if (folder / file).exists():
-            longest = read_json(folder, file, Preparation).max_seq_length
+            longest = read_json(folder, file, Handling).max_seq_length
             if longest and plan.spec.max_tokens > longest:
                 raise XlsxformerError(
                     f"max_tokens: this model reads {longest} tokens at most (max_seq_length). "
