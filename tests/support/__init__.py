@@ -2,10 +2,16 @@
 
 from tests.support.editing import Editor, edited, rewrite
 from tests.support.making import make_workbook
-from tests.support.resaving import resave_in_gnumeric, resave_in_libreoffice, resave_in_openpyxl
+from tests.support.resaving import (
+    edit_in_libreoffice,
+    resave_in_gnumeric,
+    resave_in_libreoffice,
+    resave_in_openpyxl,
+)
 
 __all__ = [
     "Editor",
+    "edit_in_libreoffice",
     "edited",
     "make_workbook",
     "resave_in_gnumeric",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openpyxl
 
-from xlsxformer.engines.soffice import run_soffice
+from xlsxformer.engines.soffice import run_macro, run_soffice
 
 
 def resave_in_libreoffice(source, target):
@@ -19,6 +19,29 @@ def resave_in_libreoffice(source, target):
         saved = folder / f"{Path(source).stem}.{kind}"
         assert saved.exists(), output
         shutil.move(saved, target)
+    return target
+
+
+def edit_in_libreoffice(source, target, statements):
+    """Run Basic statements on the open document, `book`, so that references follow the edits."""
+    code = f"""
+    Sub Main
+        On Error GoTo Failed
+        Dim how(0) As New com.sun.star.beans.PropertyValue
+        how(0).Name = "Hidden" : how(0).Value = True
+        folder = Environ("XLSXFORMER_FOLDER")
+        book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
+        {statements}
+        how(0).Name = "FilterName" : how(0).Value = "Calc MS Excel 2007 XML"
+        book.storeToURL(folder & "/out.xlsx", how)
+    Failed:
+        StarDesktop.terminate()
+    End Sub
+    """
+    with tempfile.TemporaryDirectory() as temporary:
+        shutil.copyfile(source, Path(temporary, "in.xlsx"))
+        run_macro(code, Path(temporary), 300)
+        shutil.move(Path(temporary, "out.xlsx"), target)
     return target
 
 

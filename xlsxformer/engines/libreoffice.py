@@ -7,10 +7,9 @@ calculating it. So a macro of ours, in a private profile, copies only the result
 import shutil
 import tempfile
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 from xlsxformer.engines.results import Blocks
-from xlsxformer.engines.soffice import run_soffice
+from xlsxformer.engines.soffice import run_macro
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook.read import Area, Values, Workbook
 
@@ -19,7 +18,7 @@ SECONDS_PER_MEGABYTE = 10.0
 
 # areas.txt has a line for each block: its sheet's number and its edges, all counted from 0.
 _MACRO = """
-Sub Recalculate
+Sub Main
     On Error GoTo Failed
     folder = Environ("XLSXFORMER_FOLDER")
     hidden = Setting("Hidden", True)
@@ -81,15 +80,6 @@ Function Setting(key, value)
     Setting = pair
 End Function
 """
-_LIBRARY = 'xmlns:library="http://openoffice.org/2000/library"'
-_BASIC_FILES = {
-    "script.xlc": f'<library:libraries {_LIBRARY}><library:library library:name="Standard" '
-    'library:link="false"/></library:libraries>',
-    "Standard/script.xlb": f'<library:library {_LIBRARY} library:name="Standard">'
-    '<library:element library:name="Engine"/></library:library>',
-    "Standard/Engine.xba": '<script:module xmlns:script="http://openoffice.org/2000/script" '
-    f'script:name="Engine" script:language="StarBasic">{escape(_MACRO)}</script:module>',
-}
 
 
 def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks:
@@ -102,7 +92,7 @@ def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks
     try:
         with tempfile.TemporaryDirectory(prefix="xlsxformer-", ignore_cleanup_errors=True) as name:
             (Path(name) / "areas.txt").write_text("".join(edges), encoding="ascii")
-            results = _run_macro(book.path, Path(name), progress)
+            results = _results_of(book.path, Path(name), progress)
     except OSError as error:
         raise XlsxformerError(
             f"{book.path}: LibreOffice could not be run on a copy of it ({error.strerror}). "
@@ -118,20 +108,11 @@ def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks
     return Blocks(book, fetch)
 
 
-def _run_macro(path: Path, folder: Path, progress: bool) -> Workbook:
-    for name, content in _BASIC_FILES.items():
-        file = folder / "profile" / "user" / "basic" / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(content, encoding="utf-8")
+def _results_of(path: Path, folder: Path, progress: bool) -> Workbook:
     # A copy has a plain name, and is not locked by any program that has the original open.
     shutil.copyfile(path, folder / "book.xlsx")
-    run_soffice(
-        ["macro:///Standard.Engine.Recalculate"],
-        folder / "profile",
-        BASE_SECONDS + SECONDS_PER_MEGABYTE * path.stat().st_size / 1e6,
-        {"XLSXFORMER_FOLDER": folder.resolve().as_uri()},
-        progress,
-    )
+    seconds = BASE_SECONDS + SECONDS_PER_MEGABYTE * path.stat().st_size / 1e6
+    run_macro(_MACRO, folder, seconds, progress)
     if not (folder / "results.xlsx").exists():
         raise XlsxformerError(
             f"{path}: LibreOffice could not recalculate it. Check that LibreOffice Calc is "

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 from tqdm import tqdm
 
@@ -26,6 +27,15 @@ _SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
 <prop oor:name="ooSetupSystemLocale" oor:op="fuse"><value>en-US</value></prop></item>
 </oor:items>
 """
+_LIBRARY = 'xmlns:library="http://openoffice.org/2000/library"'
+_BASIC_FILES = {
+    "script.xlc": f'<library:libraries {_LIBRARY}><library:library library:name="Standard" '
+    'library:link="false"/></library:libraries>',
+    "Standard/script.xlb": f'<library:library {_LIBRARY} library:name="Standard">'
+    '<library:element library:name="Job"/></library:library>',
+    "Standard/Job.xba": '<script:module xmlns:script="http://openoffice.org/2000/script" '
+    'script:name="Job" script:language="StarBasic">{code}</script:module>',
+}
 
 
 def find_soffice() -> str | None:
@@ -44,6 +54,17 @@ def find_soffice() -> str | None:
         or shutil.which("libreoffice")
         or shutil.which("soffice", path=os.pathsep.join(map(str, folders)))
     )
+
+
+def run_macro(code: str, folder: Path, seconds: float, progress: bool = False) -> None:
+    """Run the Basic `Sub Main` of `code`, which finds the URL of `folder` in XLSXFORMER_FOLDER."""
+    profile = folder / "profile"
+    for name, content in _BASIC_FILES.items():
+        file = profile / "user" / "basic" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content.format(code=escape(code)), encoding="utf-8")
+    variables = {"XLSXFORMER_FOLDER": folder.resolve().as_uri()}
+    run_soffice(["macro:///Standard.Job.Main"], profile, seconds, variables, progress)
 
 
 def run_soffice(
