@@ -2,12 +2,12 @@
 
 Hugging Face lists the pairs that merge, in order. The formulas, like tiktoken, merge any pair whose
 bytes are a token, lowest id first. The two agree on every text if ids rise in the order of the
-list, and merging each token's own bytes by tiktoken's rule ends with the pair listed for it.
+list, and the listed pairs merge each token's own bytes into that token. For were the formulas to
+merge a pair that is not listed, Hugging Face would be stuck at that pair for the token it makes.
 """
 
-import math
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from itertools import pairwise
 from typing import Any
 
@@ -49,20 +49,26 @@ def steps_of(part: Json | None) -> list[Json]:
     return [inner for step in steps for inner in steps_of(step)]
 
 
-def find_merges(description: Json) -> Merges | None:
-    """The merges of a `tokenizer.json`, unless it does something that formulas do not."""
+def find_merges(description: Json, tokenize: Callable[[str], Sized]) -> Merges | None:
+    """The merges of a `tokenizer.json`, unless it does something that formulas do not.
+
+    `tokenize` runs its merges on one pre-token.
+    """
     model, rule = description["model"], _rule(steps_of(description["pre_tokenizer"]))
     normalizers = [step["type"] for step in steps_of(description["normalizer"])]
-    options = ("dropout", "continuing_subword_prefix", "end_of_word_suffix")
+    options = ("dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
     if model["type"] != "BPE" or any(map(model.get, options)) or normalizers not in ([], ["NFC"]):
         return None
     if rule is None or not _are_found_simply(description["added_tokens"]):
         return None
     added = {token["content"]: token["id"] for token in description["added_tokens"]}
-    ranks = {token_bytes(token): id_ for token, id_ in model["vocab"].items() if token not in added}
-    pairs = [(token_bytes(left), token_bytes(right)) for left, right in model["merges"]]
-    if not _agree(pairs, ranks):
+    ids = {token: id_ for token, id_ in model["vocab"].items() if token not in added}
+    merged = sorted((token for token in ids if len(token) > 1), key=ids.__getitem__)
+    if merged != [left + right for left, right in model["merges"]]:
         return None
+    if any(len(tokenize(token)) > 1 for token in merged):
+        return None
+    ranks = {token_bytes(token): id_ for token, id_ in ids.items()}
     unsupported = set(_lacking_a_byte(ranks))
     if normalizers:
         unsupported |= _moved_by_nfc()
@@ -91,22 +97,6 @@ def _are_found_simply(added: list[Json]) -> bool:
     )
     strips = any(token["lstrip"] or token["rstrip"] or token["single_word"] for token in added)
     return not strips and not early & late and all(" " <= char <= "~" for char in early | late)
-
-
-def _agree(pairs: list[tuple[bytes, bytes]], ranks: Mapping[bytes, int]) -> bool:
-    merged = sorted((token for token in ranks if len(token) > 1), key=ranks.__getitem__)
-    return pairs == [_last_pair(token, ranks) for token in merged]
-
-
-def _last_pair(token: bytes, ranks: Mapping[bytes, int]) -> tuple[bytes, ...]:
-    parts = [token[at : at + 1] for at in range(len(token))]
-    while len(parts) > 2:
-        found = [ranks.get(left + right, math.inf) for left, right in pairwise(parts)]
-        if (best := min(found)) == math.inf:
-            break
-        at = found.index(best)
-        parts[at : at + 2] = [parts[at] + parts[at + 1]]
-    return tuple(parts)
 
 
 def _lacking_a_byte(ranks: Mapping[bytes, int]) -> Iterator[int]:

@@ -43,8 +43,9 @@ class Pretrained(Subword):
 
     @cached_property
     def merges(self) -> Merges | None:
-        adds_tokens = bool(self.encode(""))
-        return None if adds_tokens or self.joining != "bpe" else find_merges(self._description)
+        if self.joining != "bpe" or self.encode(""):  # it puts tokens around every text
+            return None
+        return find_merges(self._description, self._backend.model.tokenize)
 
     def encode(self, text: str) -> list[int]:
         return list(self._backend.encode(text).ids)

@@ -45,20 +45,17 @@ def read_characters(r: Reading, merges: Merges, typed: Expr) -> Characters:
     text = r.texts("text", typed)
     chars, added = _cut(r, merges, text, Axis("tok_character", size))
     shown = r.texts("shown", marked(chars))
-    real = r.numbers("real", indicator(filled(chars)))
-    rows = Axis("tok_character", size, shown.name, real.name)
-    codes = r.numbers("codes", real * CODE_POINT(chars), rows)
+    rows = Axis("tok_character", size, shown.name, real=f"{r.side}_sizes")
+    codes = r.numbers("codes", filled(chars) * CODE_POINT(chars), rows)
 
     starts, names = character_classes(merges.unsupported)
     ranges, table = Axis("tok_range", len(starts)), r.on("tok_classes", "appendix")
     edges = table.table("class_starts", starts, ranges, style="integer")
-    found = where(real > 0, Step(codes, edges, table.table("class_names", names, ranges)), "")
-    utf8 = real + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF)
+    found = where(filled(chars), Step(codes, edges, table.table("class_names", names, ranges)), "")
+    utf8 = filled(chars) + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF)
     classes = r.texts("classes", where(added > 0, ADDED, found) if added else found, rows)
     sizes = r.numbers("sizes", utf8, rows)
-    places = r.on("tok_classes", "appendix").table(
-        "places", range(1, size + 1), Axis("tok_character", size), style="integer"
-    )
+    places = table.table("places", range(1, size + 1), Axis("tok_character", size), style="integer")
 
     unsupported = indicator(classes.equals(UNSUPPORTED))
     too_long = (Total(sizes) > size) + (LEN(text) > Total(LEN(chars))) > 0

@@ -145,8 +145,8 @@ def place_after(chars: Expr, row: int) -> Expr:
     return Total(LEN(chars[:row])) + 1 if row else as_expr(1)
 
 
-def sums_above(column: Expr) -> Expr:
-    return below([as_expr(0), *(Total(column[:row]) for row in range(1, column.rows.size))])
+def running_sum(column: Expr) -> Expr:
+    return below([Total(column[: row + 1]) for row in range(column.rows.size)])
 
 
 def resized(column: Expr, size: int, padding: Operand, skip: int = 0) -> Expr:

@@ -5,7 +5,7 @@ this gives what merging each by itself gives, and a round has only two new pairs
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
@@ -35,7 +35,7 @@ def merge(r: Reading, data: Bytes, index: Block) -> Merged:
     rows, cols = Axis("tok_round", most + 1, first=0), Axis("tok_place", size)
     sides = r.columns("left", "right")
     best = r.start("merge_rank", rows, style="integer")
-    places = r.start("merge_at", rows, style="integer")
+    places = r.start("merge_at", replace(rows, real=f"{r.side}_merge_at"), style="integer")
     joined = r.start("merge_token", rows)
     tokens = r.start("merges", rows, cols)
     ranks = r.on("tok_pairs").start("pair_ranks", rows, cols, "integer")

@@ -29,12 +29,12 @@ class Pieces:
 
 def split(r: Reading, rule: rules.Rule, c: Characters) -> Pieces:
     names = r.columns(*(alternative.name for alternative in rule))
-    r.table("rule", [alternative.pattern for alternative in rule], names)
-    runs = _Runs(r.on("tok_characters"), c)
-    columns = [_LENGTHS[alternative](runs) for alternative in rule]
+    patterns = [alternative.pattern for alternative in rule]
+    r.on("tok_rule", "appendix").table("rule", patterns, names)
     pieces, left = r.start("pieces", c.rows), r.start("left", c.rows, style="integer")
     first = r.start("first_match", c.rows, style="integer")
-    matches = r.numbers("matches", beside(columns), c.rows, names)
+    matches, runs = r.start("matches", c.rows, names, "integer"), _Runs(r, c)
+    r.graph.extend(matches, beside([_LENGTHS[alternative](runs) for alternative in rule]))
 
     length = indicator(filled(c.classes))  # what no alternative matches stands alone
     for column in reversed(range(names.size)):

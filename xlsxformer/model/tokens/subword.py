@@ -1,17 +1,18 @@
 """A subword tokenizer's ids: by live byte-pair encoding, or in cells filled at build time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr, Total
 from xlsxformer.graph.functions import IF, indicator
 from xlsxformer.graph.lookups import Index, Lookup
 from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.search import Match
-from xlsxformer.graph.text import EXACT, TYPED, WHOLE_BELOW, filled, where
+from xlsxformer.graph.text import EXACT, REPT, TYPED, WHOLE_BELOW, filled, where
 from xlsxformer.model.tokens.characters import read_characters
 from xlsxformer.model.tokens.common import (
     NO_ID,
@@ -21,7 +22,7 @@ from xlsxformer.model.tokens.common import (
     first_of,
     or_zero,
     resized,
-    sums_above,
+    running_sum,
     vocabulary,
 )
 from xlsxformer.model.tokens.index import add_index, bucket_of, rank_of
@@ -46,22 +47,23 @@ def read_live(r: Reading, tokenizer: Subword, merges: Merges, typed: Expr) -> To
     index = add_index(r, merges)
     merged = merge(r.on("tok_merges"), data, index)
 
-    r, slots = r.on("tok_ids"), r.slots
-    last_row = resized(Lookup(merged.tokens, merged.rounds).T, slots.size, "")
+    r, slots = r.on("tok_ids"), replace(r.slots, real=f"{r.side}_token_sizes")
+    last_row = resized(Lookup(merged.tokens, merged.rounds).T, slots.size, REPT(data.count, 0))
     spelled = r.texts("spelled", last_row, slots)
     buckets = r.on("tok_lookups").numbers("buckets", bucket_of(spelled, index.rows.size))
     ids = r.numbers("ids", rank_of(spelled, buckets, index, ""))
     table, every_label = _labels_by_id(r, tokenizer, merges)
     labels = r.texts("tokens", where(filled(ids), Lookup(table, or_zero(ids)), ""))
     sizes = r.numbers("token_sizes", count_symbols(spelled))
-    r.texts("part_of", where(lists_bytes(labels), Lookup(data.chars, sums_above(sizes)), ""))
+    r.texts("part_of", where(lists_bytes(labels), Lookup(data.chars, running_sum(sizes) - 1), ""))
     rows, others = _rows(r, tokenizer, ids)
     count = r.numbers("count", data.count - merged.rounds)
     tokens = r.conclude(count, rows, labels, limits, others)
 
-    back = Scope(r.graph, r.on("tok_back").stage, f"{r.side}_back")
+    back = r.on("tok_back")
+    again, scope = back.start("back_text", ONE), Scope(r.graph, back.stage, f"{r.side}_back")
     units = min(r.spec.max_bytes, slots.size * most_units(every_label))
-    back.block("text", "", decode(back, labels, units), kind="tok_back_text", style="text")
+    r.graph.extend(again, decode(scope, labels, units, aside=scope.on("tok_lookups")))
     return tokens
 
 

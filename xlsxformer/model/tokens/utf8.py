@@ -4,16 +4,16 @@ A symbol is the byte's ASCII character, ␣ for a space, or else as in a URL: %E
 one after the other spells any run of bytes, so merging two tokens is joining two texts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr, Total
-from xlsxformer.graph.functions import INT, MOD, POWER, indicator
+from xlsxformer.graph.functions import INT, MOD, POWER
 from xlsxformer.graph.search import Step
 from xlsxformer.graph.text import EXACT, HEX, LEFT, LEN, SUBSTITUTE, UNICHAR, where
 from xlsxformer.model.tokens.characters import Characters
-from xlsxformer.model.tokens.common import Check, Reading, first_of, sums_above
+from xlsxformer.model.tokens.common import Check, Reading, first_of, running_sum
 from xlsxformer.tokenizers.labels import MARKS
 from xlsxformer.tokenizers.rules import ADDED
 
@@ -47,17 +47,16 @@ class Bytes:
 
 def to_bytes(r: Reading, c: Characters, left: Expr, readable: Expr, has_added: bool) -> Bytes:
     """There are no bytes unless `readable` is 1: a part of a text would give wrong ids."""
-    before = r.on("tok_characters").numbers("bytes_before", sums_above(c.sizes), c.rows)
+    before = r.on("tok_characters").numbers("bytes_before", running_sum(c.sizes) - c.sizes, c.rows)
 
     def own(column: Expr) -> Expr:
         """For each byte, the entry of its character."""
         return Step(c.places - 1, before, column)
 
-    numbered = Axis("tok_byte", c.rows.size)
     total = r.numbers("byte_count", readable * Total(c.sizes))
-    chars = r.texts("byte_chars", where(c.places <= total, own(c.shown), ""), numbered)
-    real = r.numbers("byte_real", indicator(c.places <= total), numbered)
-    rows = Axis("tok_byte", c.rows.size, chars.name, real.name)
+    real, rows = c.places <= total, Axis("tok_byte", c.rows.size, real=f"{r.side}_byte_sizes")
+    chars = r.texts("byte_chars", where(real, own(c.shown), ""), rows)
+    rows = replace(rows, labels=chars.name)
     code = r.numbers("byte_codes", real * own(c.codes), rows)
     size = r.numbers("byte_sizes", real * own(c.sizes), rows)
     place = r.numbers("byte_places", real * (c.places - own(before)), rows)
@@ -65,7 +64,7 @@ def to_bytes(r: Reading, c: Characters, left: Expr, readable: Expr, has_added: b
     marker = where(place.equals(1), 256 - POWER(2, 8 - size), 128)  # 110, 1110 or 11110; then 10
     bits = MOD(INT(code / POWER(64, size - place)), 64)
     value = r.numbers("bytes", where(size > 1, marker + bits, code), rows)
-    cases: list[Check] = [(real.equals(0), "")]
+    cases: list[Check] = [(size.equals(0), "")]
     if has_added:
         cases.append((own(c.classes).equals(ADDED), _OPEN & chars & _CLOSE))
     plain = (value > 32) * (value < 127) * (1 - value.equals(ord(_ESCAPE)))

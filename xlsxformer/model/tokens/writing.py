@@ -22,7 +22,7 @@ from xlsxformer.graph.text import (
     filled,
     where,
 )
-from xlsxformer.model.tokens.common import ahead, sums_above, vocabulary
+from xlsxformer.model.tokens.common import ahead, running_sum, vocabulary
 from xlsxformer.model.tokens.marks import lists_bytes, unmarked
 from xlsxformer.spec import Spec
 from xlsxformer.tokenizers import Tokenizer
@@ -42,14 +42,12 @@ def write_text(scope: Scope, spec: Spec, tokenizer: Tokenizer, rows: Expr, alive
     token = " " & Lookup(vocab, rows) if spaced else Lookup(vocab, rows)
     parts = scope.block("text_parts", "", where(alive > 0, token, ""), style="text")
     if joining in ("bpe", "sentencepiece"):
-        units = parts.rows.size * most_units(tokenizer.vocabulary)
-        text = decode(scope.on("tok_decode"), parts, units)
+        scope = scope.on("tok_decode")
+        text = decode(scope, parts, parts.rows.size * most_units(tokenizer.vocabulary), aside=scope)
     else:
         text = _joined(scope, parts)
     if joining == "sentencepiece":
-        text = scope.on("tok_decode").block(
-            "text_spaced", "", SUBSTITUTE(text, "▁", " "), style="text"
-        )
+        text = scope.block("text_spaced", "", SUBSTITUTE(text, "▁", " "), style="text")
         return MID(text, 1 + EXACT(LEFT(text, 1), " "), LONGEST_TEXT)
     text = MID(text, 2, LONGEST_TEXT) if spaced else text
     return SUBSTITUTE(text, " ##", "") if joining == "wordpiece" else text
@@ -59,23 +57,22 @@ def most_units(labels: Iterable[str]) -> int:
     return max([1, *(len(bytes_of(label)) for label in labels if is_hexadecimal(label))])
 
 
-def decode(scope: Scope, labels: Expr, size: int) -> Expr:
+def decode(scope: Scope, labels: Expr, size: int, aside: Scope) -> Expr:
     """Labels as text. A token that is text takes one of `size` rows; any other, a row a byte."""
+    units = Axis("tok_unit", size, first=0, real=scope.name("unit_real"))
 
     def block(suffix: str, expr: Expr, style: Style = "integer") -> Expr:
-        return scope.block(suffix, "", expr, kind=f"tok_{suffix}", style=style)
+        return scope.block(suffix, "", expr, kind=f"tok_{suffix}", style=style, rows=units)
+
+    def by_token(suffix: str, expr: Expr) -> Expr:
+        return aside.block(
+            suffix, "", expr, kind=f"tok_{suffix}", style="integer", rows=labels.rows
+        )
 
     listed = INT((LEN(labels) - 1) / 3)
-    counts = block("unit_counts", where(lists_bytes(labels), listed, indicator(filled(labels))))
-    before = scope.block(
-        "units_before",
-        "",
-        sums_above(counts),
-        kind="tok_units_before",
-        style="integer",
-        rows=counts.rows,
-    )
-    row = Index(Axis("tok_unit", size, first=0, real=scope.name("unit_real")))
+    counts = by_token("unit_counts", where(lists_bytes(labels), listed, indicator(filled(labels))))
+    before = by_token("units_before", running_sum(counts) - counts)
+    row = Index(units)
     real = block("unit_real", indicator(row < Total(counts)))
     token = block("unit_tokens", IF(real > 0, Step(row, before, labels), ""), "text")
     digits = MID(token, 2 + 3 * (row - Step(row, before, before)), 2)

@@ -16,12 +16,12 @@ class Part:
 
     data: bytes
     spelled: str
-    char: str  # that its first byte belongs to
+    char: str  # that its last byte belongs to
     ends_piece: bool
 
     def joined(self, right: "Part") -> "Part":
         return Part(
-            self.data + right.data, self.spelled + right.spelled, self.char, right.ends_piece
+            self.data + right.data, self.spelled + right.spelled, right.char, right.ends_piece
         )
 
 
@@ -39,7 +39,6 @@ def to_bytes(side: Side, chars: list[Char], pieces: list[list[Char]]) -> list[Pa
         places += own
     side.note("byte_count", [len(parts)])
     side.column("byte_chars", (part.char for part in parts), size, "")
-    side.column("byte_real", (1 for _ in parts), size)
     side.column("byte_codes", (char.code for char, _ in places), size)
     side.column("byte_sizes", (len(char.utf8) for char, _ in places), size)
     side.column("byte_places", (place + 1 for _, place in places), size)

@@ -56,7 +56,6 @@ def read_characters(side: Side) -> tuple[list[Char], str]:
             chars.append(Char(text, "T" if token else names[bisect_right(starts, ord(text)) - 1]))
         rest = rest[len(text) :]
     side.column("shown", (shown(char.text) for char in chars), size, "")
-    side.column("real", (1 for _ in chars), size)
     side.column("codes", (char.code for char in chars), size)
     side.column("classes", (char.kind for char in chars), size, "")
     side.column("sizes", (len(char.utf8) for char in chars), size)

@@ -1,0 +1,107 @@
+"""Type into a workbook, and let the `formulas` engine calculate it: as it is, or as Excel counts."""
+
+import numpy as np
+
+from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.reference import tokens as reference
+from xlsxformer.reference.record import Sheet
+from xlsxformer.workbook.read import open_book
+
+
+def _units(text):
+    """A text as Excel up to 2024 holds it: a character past U+FFFF is two."""
+    text = text if isinstance(text, str) else f"{text:.15g}"
+    return [chr(unit) for unit in np.frombuffer(text.encode("utf-16-le", "surrogatepass"), "<u2")]
+
+
+def _text(units):
+    return "".join(units).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+def _find(part, text):
+    return float("".join(_units(text)).index("".join(_units(part))) + 1)
+
+
+def _unicode(text):
+    """Microsoft's page says that it fails for a text with half a pair. Encoding one does too."""
+    _text(_units(text)).encode()
+    return float(ord(_text(_units(text) or ["\ud800"]).encode().decode()[0]))
+
+
+def _unichar(code):
+    if code == 0 or 0xD800 <= code < 0xE000 or code in (0xFFFE, 0xFFFF):
+        raise ValueError(code)
+    return chr(int(code))
+
+
+AS_EXCEL_COUNTS = {
+    "LEN": lambda text: float(len(_units(text))),
+    "LEFT": lambda text, n: _text(_units(text)[: int(n)]),
+    "RIGHT": lambda text, n: _text(_units(text)[::-1][: int(n)][::-1]),
+    "MID": lambda text, at, n: _text(_units(text)[int(at) - 1 : int(at + n) - 1]),
+    "FIND": _find,
+    "UNICODE": _unicode,
+    "UNICHAR": _unichar,
+}
+
+
+class _Given(dict):
+    """A workbook's constants, under what was typed."""
+
+    def __init__(self, book):
+        self.book = book
+
+    def __contains__(self, name):
+        return name in self.book.areas
+
+    def __missing__(self, name):
+        self[name] = self.book.stored(name)
+        return self[name]
+
+
+class Typist:
+    def __init__(self, path, functions=None):
+        self.book = open_book(path)
+        self._evaluator = Evaluator(self.book, functions or {})
+
+    def type(self, text=None, **cells):
+        """The workbook's blocks, each calculated when it is asked for."""
+        return self._evaluator.run(cells | ({} if text is None else {"in_text": text}))
+
+    def ids(self, text):
+        return column(self.type(text)["tok_ids"])
+
+    def check(self, text=None, side="tok", **cells):
+        """The same, once each block of that side has been found equal to the reference's."""
+        blocks, sheet = self.type(text, **cells), self._sheet(text, cells)
+        reference.read_text(sheet, self.book.spec, side)
+        _compare(sheet, blocks, text)
+        return blocks
+
+    def write(self, rows, ids="gen_ids", alive="gen_alive"):
+        """`out_text` for these generated rows, checked against the reference likewise."""
+        size = self.book.area(ids).shape[0]
+        flags = [float(row < len(rows)) for row in range(size)]
+        rows = [*map(float, rows), *[0.0] * size][:size]
+        blocks, sheet = self.type(**{ids: rows, alive: flags}), self._sheet(None, {})
+        text = reference.write_text(sheet, self.book.spec, ids.split("_")[0], rows, flags)
+        _compare(sheet, blocks, rows)
+        assert blocks["out_text"][0, 0] == text
+        return text
+
+    def _sheet(self, text, cells):
+        given = _Given(self.book)
+        for name, value in (cells | ({} if text is None else {"in_text": text})).items():
+            given[name] = np.array(value, object).reshape(-1, 1)
+        return Sheet(given)
+
+
+def _compare(sheet, blocks, typed):
+    for name, row, expected in sheet.notes:
+        actual = blocks[name][row : row + len(expected)]
+        assert actual.tolist() == expected.tolist(), f"{name} from row {row}, for {typed!r}"
+
+
+def column(block):
+    """The cells of a column, without the blanks below the last."""
+    return [cell for cell in block.ravel().tolist() if cell != ""]
