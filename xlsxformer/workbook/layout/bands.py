@@ -37,6 +37,7 @@ def bands_of(lesson: Lesson, blocks: list[Block]) -> list[Band]:
             steps.setdefault(_step(block), []).append(block)
     bands: list[Band] = []
     for heads in steps.values():
+        heads.sort(key=lambda block: head if isinstance(head := block.caption.head, int) else 0)
         used = {block: weights[block] for block in heads if block in weights}
         if used or any(block in lesson.annexed for block in heads):
             bands.append(Band("matrix", [heads], used))
@@ -63,13 +64,15 @@ def _inputs(block: Block) -> list[Block]:
 
 def _step(block: Block) -> str:
     """Blocks of one step are the heads of a sublayer, variants, or the two vocabularies."""
-    alike = isinstance(block.caption.head, str) or block.name.endswith("_vocab")
+    alike = diagrams.is_variant(block) or block.name.endswith("_vocab")
     return block.caption.kind if alike else words.any_head(block.name)
 
 
 def _kind(heads: Heads) -> Kind:
     block = heads[0]
-    if (matrix := diagrams.reduced(block)) and block.rows.size > 1 and diagrams.is_small(matrix):
+    copies = len(heads) <= diagrams.FEW_HEADS and not diagrams.is_variant(block)
+    matrix = diagrams.reduced(block) if copies else None
+    if matrix and block.rows.size > 1 and diagrams.is_small(matrix):
         return "columns"
     if heads[1:]:
         return "matrix"
@@ -104,5 +107,6 @@ def _continues(lesson: Lesson, band: Band, heads: Heads) -> bool:
     if band.kind == "columns":
         matrix = diagrams.reduced(block)
         return matrix is diagrams.reduced(first) if matrix else first in _inputs(block)
-    roomy = diagrams.is_plain(first) and diagrams.is_small(first) and not band.weights
+    roomy = diagrams.is_plain(first) and diagrams.is_small(first)
+    roomy = roomy and not band.weights and not diagrams.is_variant(first)
     return roomy and diagrams.reduced(block) is first

@@ -1,6 +1,7 @@
 """The cells of one matrix: its values, its formulas and its labels."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from xlsxformer.graph.formula import Place
 from xlsxformer.workbook.layout import rules, styles
 from xlsxformer.workbook.layout.lesson import Lesson, viewed
 from xlsxformer.workbook.layout.page import Page
+from xlsxformer.workbook.layout.validation import validation
 from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span
 
 BULK = 2_500  # a constant with more cells than this is loaded only while it is written
@@ -27,7 +29,7 @@ def lying(block: Block) -> Expr:
 
 
 def is_bulk(block: Block) -> bool:
-    return not block.bands and block.rows.size * block.cols.size > BULK
+    return not block.bands and prod(block.shape) > BULK
 
 
 def look_of(lesson: Lesson, block: Block, role: str | None = None) -> Look:
@@ -44,16 +46,30 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
     span, look = Span(row, col, *view.shape), look or look_of(lesson, block)
     lesson.places[block.name] = Place(page.sheet.title, row, col, is_flipped(block))
     lesson.names[block.name] = span.on(page.sheet.title)
+    if block.blank:
+        look = replace(look, fill=styles.CELLS["input"].fill, locked=False)
+        page.paint(span, look)
+        rules.colour_answers(page, span, block)
+        return span
     if block.role == "weight" and is_bulk(block):
         grid = Grid(row, col, Lazy(view.shape, lambda: lesson.value(view)), look, bulk=True)
     else:
         formulas = lesson.formulas(block) if block.bands else ()
-        grid = Grid(row, col, lesson.value(view), look, formulas)
+        grid = _compact(lesson, block, Grid(row, col, lesson.value(view), look, formulas))
     page.sheet.grids.append(grid)
     rules.colour(page, span, view, block)
-    if block.accepts:
-        page.sheet.validations.append((span, rules.validation(lesson, block.accepts)))
+    if block.role == "input":
+        page.sheet.validations.append((span, validation(lesson, block)))
     return span
+
+
+def _compact(lesson: Lesson, block: Block, grid: Grid) -> Grid:
+    """A large result of a checkpoint is kept like its weights, and with no more digits."""
+    is_measure = block.caption.style in ("number", "probability", "gradient")
+    if not (is_measure and prod(block.shape) > BULK and lesson.is_single_precision):
+        return grid
+    values = Lazy(lying(block).shape, lambda: grid.load().astype(np.float32))
+    return replace(grid, values=values, bulk=block in lesson.annexed)
 
 
 def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = None) -> Span:

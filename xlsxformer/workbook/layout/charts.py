@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from itertools import cycle
 
-from openpyxl.chart import BarChart, Reference, ScatterChart, Series
+from openpyxl.chart import BarChart, Reference, ScatterChart
 from openpyxl.chart._chart import ChartBase
+from openpyxl.chart.axis import ChartLines
 from openpyxl.chart.data_source import StrRef
 from openpyxl.chart.label import DataLabelList
+from openpyxl.chart.layout import Layout, ManualLayout
+from openpyxl.chart.legend import Legend
 from openpyxl.chart.marker import Marker
-from openpyxl.chart.series import SeriesLabel
+from openpyxl.chart.series import Series, SeriesLabel
+from openpyxl.chart.series_factory import SeriesFactory
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
@@ -32,13 +36,15 @@ Curve = tuple[str, str, str]  # the cells of its name, of its x values and of it
 def bars(title: str, labels: str, values: str, colour: str) -> ChartBase:
     """Probabilities, the likeliest at the top."""
     chart = BarChart(barDir="bar", gapWidth=40, varyColors=False)
-    series = Series(Reference(range_string=values))
+    series = SeriesFactory(Reference(range_string=values))
     series.graphicalProperties = GraphicalProperties(solidFill=colour)
     series.dLbls = _labels("outEnd", showVal=True)
     series.dLbls.numFmt = "0.000"
     chart.series.append(series)
     chart.set_categories(Reference(range_string=labels))
     _dress(chart, title, legend=False)
+    # Room on the right for the label of a bar that reaches 1.
+    chart.layout = Layout(ManualLayout("inner", "edge", "edge", x=0.24, y=0.15, w=0.62, h=0.81))
     chart.x_axis.scaling.orientation, chart.x_axis.tickLblSkip = "maxMin", 1
     chart.y_axis.scaling.min, chart.y_axis.delete, chart.y_axis.majorGridlines = 0, True, None
     return chart
@@ -71,7 +77,7 @@ def points(title: str, axes: tuple[str, str], named: Sequence[Curve]) -> ChartBa
 
 def _series(curve: Curve, colour: str, dots: bool) -> Series:
     name, x, y = curve
-    series = Series(Reference(range_string=y), Reference(range_string=x))
+    series: Series = SeriesFactory(Reference(range_string=y), Reference(range_string=x))
     series.tx, series.smooth = SeriesLabel(StrRef(name)), False
     paint = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
     series.marker = Marker("circle", 6, paint) if dots else Marker("none")
@@ -83,21 +89,20 @@ def _labels(position: str, **shown: bool) -> DataLabelList:
     return DataLabelList(dLblPos=position, txPr=_font(9), **(dict.fromkeys(parts, False) | shown))
 
 
-def _dress(chart: ChartBase, title: str, legend: bool, axes: tuple[str, str] = ("", "")) -> None:
+def _dress(
+    chart: BarChart | ScatterChart, title: str, legend: bool, axes: tuple[str, str] = ("", "")
+) -> None:
     chart.title, chart.roundedCorners = _title(title, 11), False
     chart.graphical_properties = _line(styles.LINE, 0.75)
     chart.graphical_properties.solidFill = styles.WHITE
-    if legend:
-        chart.legend.position, chart.legend.txPr = "b", _font(9)
-    else:
-        chart.legend = None
+    chart.legend = Legend("b", overlay=False, txPr=_font(9)) if legend else None
     for axis, name in zip((chart.x_axis, chart.y_axis), axes, strict=True):
         axis.delete, axis.tickLblPos, axis.txPr = False, "low", _font(10)
         axis.spPr = _line("9AA5B1", 0.75)
         if name:
             axis.title, axis.number_format = _title(name, 10), "General"
             axis.numFmt.sourceLinked = False
-            axis.majorGridlines.spPr = _line("ECEEF1", 0.5)
+            axis.majorGridlines = ChartLines(_line("ECEEF1", 0.5))
 
 
 def _line(colour: str, width: float) -> GraphicalProperties:

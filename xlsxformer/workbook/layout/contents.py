@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from xlsxformer.graph.blocks import FRONT, Block, Stage
+from xlsxformer.graph.blocks import FRONT, TICKS, Block, Stage
 from xlsxformer.workbook.layout import cells, glance, styles, words
 from xlsxformer.workbook.layout.lesson import Lesson, Tab
 
@@ -17,7 +17,7 @@ _LONGEST_TITLE = 31
 
 def plan(lesson: Lesson) -> dict[Stage, list[Block]]:
     """The blocks of each sheet. This also fills in the lesson's tabs."""
-    stages = lesson.graph.stages
+    stages = {stage: blocks for stage, blocks in lesson.graph.stages.items() if stage != TICKS}
     sheets: dict[Stage, list[Block]] = {GLANCE: []} if glance.patterns(lesson) else {}
     sheets |= stages | ({TRAINING: []} if lesson.spec.history else {}) | {SPEC: []}
     order = list(styles.HUES)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, blocks_in
 from xlsxformer.graph.expr import ADD, SUBTRACT, Elementwise, Expr, MatMul
+from xlsxformer.graph.lookups import Lookup
 from xlsxformer.workbook.layout import figures, rules, styles
 from xlsxformer.workbook.layout.figures import HEADER, Figure
 from xlsxformer.workbook.layout.lesson import viewed
@@ -12,6 +13,9 @@ from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import Span
 
 SMALL = 32  # the most rows or columns that are worth repeating in a copy
+FEW_HEADS = 4  # copies for more heads than this would bury the results
+_WIDEST_LEFT = 20  # columns; a wider operand would push the result off the screen
+_HINT = 20  # cells that the hint on reading a product needs
 _WIDEST_TERM = 5  # columns; a sum of wider matrices is written downwards
 _SIGNS = {ADD: "+", SUBTRACT: "−"}
 
@@ -34,6 +38,11 @@ def is_small(expr: Expr) -> bool:
     return viewed(expr) is not None and max(expr.shape) <= SMALL
 
 
+def is_variant(block: Block) -> bool:
+    """Whether the block is one of several ways to do the same. Nothing may come between them."""
+    return isinstance(block.caption.head, str)
+
+
 def is_plain(block: Block) -> bool:
     return not (_factors(block) or _terms(block))
 
@@ -50,13 +59,15 @@ def from_elsewhere(page: Page, block: Block) -> list[Block]:
     """The small matrices that a block of the forward pass reads, and that its sheet lacks."""
     if not block.bands or block.stage.stack not in ("enc", "dec", "out") or not is_plain(block):
         return []
+    if block.caption.head and page.lesson.spec.heads > FEW_HEADS:
+        return []
     matrices = [x for x in blocks_in(block.expr) if x.bands and x.cols.size > 1 and is_small(x)]
     return [x for x in matrices if x.stage != block.stage and x not in page.copied]
 
 
 def _factors(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
     """The left and right operands and the bias, of a product that is small enough to draw."""
-    if len(block.bands) != 1:
+    if len(block.bands) != 1 or is_variant(block):
         return None
     expr, bias = block.expr, None
     if isinstance(expr, Elementwise) and expr.function is ADD and expr.operands[1].rows.size == 1:
@@ -64,7 +75,8 @@ def _factors(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
     if not isinstance(expr, MatMul) or (bias and not viewed(bias)):
         return None
     left, right = expr.operands
-    fits = is_small(left) and viewed(right) and right.cols.size <= 2 * SMALL
+    fits = is_small(left) and left.cols.size <= _WIDEST_LEFT
+    fits = fits and viewed(right) is not None and right.cols.size <= 2 * SMALL
     return (left, right, bias) if fits else None
 
 
@@ -79,7 +91,8 @@ def _product(page: Page, block: Block, weights: list[Block]) -> Figure | None:
         above = figures.down([above, _operand(page, bias, weights, "+ ")])
     parts = [(0, beside.width, above), (above.height, 0, beside)]
     parts.append((above.height, beside.width, figures.home(page, block)))
-    if beside.width >= 4 and not page.hinted:  # once a sheet is enough
+    # Once a sheet is enough, and the marks would not show among a gradient's colours.
+    if beside.width * above.height >= _HINT and not page.hinted and block.stage.stack != "grad":
         page.hinted = True
         parts.append((0, 0, _worked_cell(page, above.height, beside.width, left.cols.size, bias)))
     rest = [figures.home(page, weight) for weight in weights if weight not in factors]
@@ -106,19 +119,20 @@ def _worked_cell(page: Page, height: int, width: int, inner: int, bias: Expr | N
 
 
 def _terms(block: Block) -> tuple[Expr, str, Expr] | None:
-    """The two matrices of a small sum, even where a switch multiplies one."""
+    """The two matrices of a small sum, even where a switch or the learning rate multiplies one."""
     expr = block.expr if len(block.bands) == 1 and block.caption.head is None else None
     if not isinstance(expr, Elementwise) or expr.function not in _SIGNS:
         return None
-    first, second = map(_without_switch, expr.operands)
+    first, second = map(_without_factor, expr.operands)
     alike = first.shape == second.shape == block.shape and block.cols.size > 1
     small = is_small(first) and is_small(second)
-    return (first, _SIGNS[expr.function], second) if alike and small else None
+    symbol = _SIGNS[expr.function] + ("η·" if block.stage.kind == "update" else "")
+    return (first, symbol, second) if alike and small else None
 
 
-def _without_switch(term: Expr) -> Expr:
+def _without_factor(term: Expr) -> Expr:
     match term:
-        case Elementwise(operands=(Block() as switch, rest)) if switch.stage.kind == "switches":
+        case Elementwise(operands=(Block(role="input", shape=(1, 1)), rest)):
             return rest
     return term
 
@@ -140,7 +154,8 @@ def _sum(page: Page, block: Block, weights: list[Block]) -> Figure | None:
 
 def _plain(page: Page, block: Block, weights: list[Block], inputs: Sequence[Block]) -> Figure:
     """A table that the block looks up goes to its left; inputs and other weights go above it."""
-    looked_up = [w for w in weights if w.rows.size > 1 and w.cols.size <= SMALL // 2]
+    is_lookup = bool(weights) and isinstance(block.expr, Lookup)
+    looked_up = [w for w in weights if is_lookup and w.cols.size <= SMALL // 2]
     above = [figures.copy(page, matrix) for matrix in inputs]
     above += [figures.home(page, weight) for weight in weights if weight not in looked_up]
     line = [figures.home(page, weight) for weight in looked_up]

@@ -9,9 +9,10 @@ from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import cells, styles, words
 from xlsxformer.workbook.layout.lesson import viewed
 from xlsxformer.workbook.layout.page import LEFT, Page
-from xlsxformer.workbook.sheet import Rich, Run, Span
+from xlsxformer.workbook.sheet import Look, Rich, Run, Span
 
 _HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
+_GLIMPSE = 16  # rows and columns
 HEADER = 2  # rows above a panel's numbers: its name, and its column labels
 
 
@@ -58,19 +59,19 @@ def down(figures: Sequence[Figure], gap: int = 0) -> Figure:
 
 def flow(figures: Sequence[Figure], width: int) -> Figure:
     """Side by side, in as many lines as it takes to stay within the width."""
-    a_line = max(1, (width + 1) // (max(figure.width for figure in figures) + 1))
+    pitch = max(figure.width for figure in figures)
+    figures = [replace(figure, width=pitch) for figure in figures]
+    a_line = max(1, (width + 1) // (pitch + 1))
     lines = [figures[start : start + a_line] for start in range(0, len(figures), a_line)]
     return down([across(line, gap=1) for line in lines], gap=1)
 
 
 def sign(page: Page, symbol: str, rows: int) -> Figure:
-    """An operator, halfway down the panels on either side of it."""
-    middle = HEADER + (min(rows, 9) - 1) // 2
-
-    def draw(row: int, col: int) -> None:
-        page.put(row + middle, col, symbol, styles.SIGN)
-
-    return Figure(middle + 1, 1, draw)
+    """An operator, halfway down the panel that follows it."""
+    height = min(rows, 10)
+    return Figure(
+        HEADER + height, 1, lambda r, c: page.box(Span(r + HEADER, c, height), symbol, styles.SIGN)
+    )
 
 
 def equation(page: Page, block: Block) -> Figure:
@@ -93,14 +94,14 @@ def home(page: Page, block: Block, prefix: str = "") -> Figure:
     return _panel(page, cells.lying(block), block, prefix, name, draw)
 
 
-def copy(page: Page, view: Expr, prefix: str = "") -> Figure:
+def copy(page: Page, view: Expr, prefix: str = "", look: Look | None = None) -> Figure:
     """A muted repeat of a block, or of a part of it."""
     block = viewed(view)
     assert block is not None
     page.copied.add(block)
 
     def draw(row: int, col: int) -> None:
-        cells.draw_copy(page, view, row, col)
+        cells.draw_copy(page, view, row, col, look)
 
     name = page.lesson.say("sheet.copy", name=words.view_name(view))
     return _panel(page, view, block, prefix, name, draw)
@@ -125,7 +126,7 @@ def _panel(
         if view.cols.size == 1 and not view.cols.labels:
             page.put(row + 1, col + 1, words.block_text(page.lesson, block, "title"), _HEADLINE)
         elif is_head:
-            look = replace(styles.ROW_LABEL, bold=True, color=page.hue.dark)
+            look = styles.head_label(page.hue)
             page.put(row + 1, col, page.lesson.say("sheet.head", head=block.caption.head), look)
         cells.draw_labels(page, view.cols, row + 1, col + 1, down=False)
         cells.draw_labels(page, view.rows, row + HEADER, col, down=True)
@@ -139,15 +140,14 @@ def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Ri
     lesson = page.lesson
     if isinstance(block.caption.head, str):  # one of several ways to do the same
         prefix += lesson.say(block.caption.head) + "   "
-    title = (
-        prefix + words.block_text(lesson, block, "title") + "   " if view.cols.size > 1 else prefix
-    )
+    is_named_after = "of" in block.caption.values  # such a title only repeats the name
+    has_title = view.cols.size > 1 and not is_named_after
+    title = prefix + words.block_text(lesson, block, "title") + "   " if has_title else prefix
     short, long = (words.shape_text(lesson, view, axes) for axes in (False, True))
     for lead, shape in ((title, long), (title, short), (prefix, long), (prefix, short)):
         caption = Rich(Run(lead, styles.STRONG_NAME), Run(f"{name}   {shape}", styles.NAME))
-        if page.columns_for(caption, styles.NAME) <= view.cols.size + (
-            lead is title and shape is short
-        ):
+        spare = lead is title and shape is short  # a title is worth the labels' column too
+        if page.columns_for(caption, styles.NAME) <= view.cols.size + spare:
             break
     return caption
 
@@ -159,19 +159,21 @@ def table(page: Page, blocks: Sequence[Block]) -> Figure:
     def draw(row: int, col: int) -> None:
         cells.draw_labels(page, axis, row + 1, col, down=True)
         for at, block in enumerate(blocks, col + 1):
-            page.box(
-                Span(row, at), words.block_text(page.lesson, block, "title"), styles.COLUMN_TITLE
-            )
+            title = words.block_text(page.lesson, block, "title")
+            page.box(Span(row, at), title, styles.COLUMN_TITLE)
             cells.draw_block(page, block, row + 1, at)
 
     return Figure(1 + axis.size, 1 + len(blocks), draw)
 
 
 def signpost(page: Page, block: Block) -> Figure:
-    """A link to a block that has a sheet of its own."""
+    """A link to a block that has a sheet of its own, and a glimpse of it unless it is a weight."""
     lesson = page.lesson
     tab = lesson.tabs[lesson.annexed[block]]
     shape = words.shape_text(lesson, block, axes=True)
     text = lesson.say("sheet.annexed", name=block.name, shape=shape, tab=tab.title)
     width = page.columns_for(text, styles.LINK)
-    return Figure(1, 1 + width, lambda r, c: page.link(Span(r, c + 1, 1, width), text, tab.top))
+    link = Figure(1, 1 + width, lambda r, c: page.link(Span(r, c + 1, 1, width), text, tab.top))
+    if block.role == "weight" or "" in lesson.texts(corner := block[:_GLIMPSE, :_GLIMPSE]):
+        return link  # a weight is slow to load, and the copy of a blank would show 0
+    return down([link, copy(page, corner)])

@@ -26,6 +26,7 @@ _FIELDS = {
     "in_target": (11, 1.0),
     "out_status": (10, 2.0),
     "out_checks": (10, 1.0),
+    "out_exercise": (11, 1.0),
 }
 _SETTINGS = ("in_temperature", "in_top_k", "in_seed")
 _LABEL, _FIELD = 3, 11  # columns
@@ -82,7 +83,7 @@ def _field(page: Page, block: Block) -> None:
     page.fit(span, "n" * min(5 * tokens, 200) if size > 10 else "", look)
     page.fit(span, lesson.texts(block)[0], look)
     page.grow(page.row, 1.4 * size * lines + 0.8 * size)
-    if block.name == "out_status":
+    if block.name == "out_status" or (block.name == "out_checks" and not block.waits_for):
         rules.alert_unless(page, span, "OK")
     if block.role == "input" and not page.sheet.selected:
         page.sheet.selected = Span(span.row, span.col)
@@ -120,14 +121,12 @@ def _examples(page: Page) -> None:
     look = replace(styles.BASE, shrink=True, number_format="@", horizontal="left")
     needed = max(page.columns_for(example, look) for example in examples)
     a_row = max(1, _FIELD // needed)
-    for index, example in enumerate(examples):
-        down, right = divmod(index, a_row)
-        page.box(
-            Span(page.row + down, LEFT + _LABEL + right * (_FIELD // a_row), 1, _FIELD // a_row),
-            example,
-            look,
-        )
-    page.row += down + 1
+    width = _FIELD // a_row
+    for first in range(0, len(examples), a_row):
+        for index, example in enumerate(examples[first : first + a_row]):
+            page.box(Span(page.row, LEFT + _LABEL + index * width, 1, width), example, look)
+        page.grow(page.row, 19)
+        page.row += 1
 
 
 def _chart(page: Page, top: int) -> None:

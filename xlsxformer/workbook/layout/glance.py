@@ -1,9 +1,13 @@
 """Attention at a glance: every head's pattern, with the layers down and the heads across."""
 
+from dataclasses import replace
+
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import figures, stages, words
+from xlsxformer.workbook.layout import figures, stages, styles, words
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import Page
+
+_CELL = replace(styles.cell_look("copy", "0.00"), color=styles.INK, italic=False)
 
 
 def patterns(lesson: Lesson) -> dict[Stage, list[Block]]:
@@ -19,9 +23,11 @@ def patterns(lesson: Lesson) -> dict[Stage, list[Block]]:
 def glance_page(lesson: Lesson, stage: Stage) -> Page:
     page = Page(lesson, stage)
     stages.introduce(page)
-    for origin, heads in patterns(lesson).items():
+    found = patterns(lesson)
+    pitch = 2 + max(3, *(heads[0].cols.size for heads in found.values()))  # heads line up
+    for origin, heads in found.items():
         page.section(" › ".join(words.whereabouts(lesson, origin)))
         page.links([(lesson.say("sheet.used_in", tab=lesson.tabs[origin].title), heads[0].name)])
-        maps = [figures.copy(page, block) for block in heads]
-        figures.place(page, figures.across(maps))
+        maps = [figures.copy(page, block, look=_CELL) for block in heads]
+        figures.place(page, figures.across([replace(figure, width=pitch) for figure in maps]))
     return page

@@ -1,6 +1,9 @@
 """What some sheets show first: the point of the sheet, ahead of the steps that lead to it."""
 
+from typing import get_args
+
 from xlsxformer.graph.blocks import Block
+from xlsxformer.spec.keys import Scoring
 from xlsxformer.workbook.layout import figures, forms
 from xlsxformer.workbook.layout.page import Page
 
@@ -8,6 +11,7 @@ from xlsxformer.workbook.layout.page import Page
 _REPEATED = {
     "switches": ("out_text", "out_loss"),
     "update": ("out_loss",),
+    "compare": tuple(f"compare_{scoring}_pattern" for scoring in get_args(Scoring)),
     "candidates": ("gen_best_tokens", "gen_best_probs"),
 }
 _FORM_FIRST = ("switches", "update")
@@ -18,10 +22,12 @@ def draw_highlights(page: Page) -> None:
     blocks = [graph[name] for name in _REPEATED.get(page.stage.kind, ()) if name in graph]
     if blocks:
         page.section(page.lesson.say(f"highlight.{page.stage.kind}"))
-        if blocks[0].cols.size == 1 and blocks[0].rows.size == 1:
+        if blocks[0].shape == (1, 1):
             forms.draw_form(page, blocks, copies=True)
         else:
-            figures.place(page, figures.across([figures.copy(page, block) for block in blocks]))
+            figures.place(
+                page, figures.across([figures.copy(page, block) for block in blocks], gap=1)
+            )
 
 
 def in_reading_order(blocks: list[Block]) -> list[Block]:

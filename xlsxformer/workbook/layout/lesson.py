@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 from xlsxformer.graph.axes import Axis
@@ -39,6 +41,12 @@ class Lesson:
     @property
     def spec(self) -> Spec:
         return self.source.spec
+
+    @cached_property
+    def is_single_precision(self) -> bool:
+        shapes = self.source.shapes
+        smallest = min(shapes, key=lambda name: prod(shapes[name]))
+        return self.source.weights[smallest].itemsize <= 4
 
     def say(self, key: str, /, **values: object) -> str:
         if key not in catalogue(self.spec.lang):

@@ -15,10 +15,14 @@ from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span, cell
 
 LEFT = 2  # the first column after the margin
 NARROW = 7.0  # a column that holds "-12.345", in digits
+ROOMY = 13.0  # a column of a table
 MAP_NAME = "nav_map"  # the defined name of the front sheet's map
 
 _TEXT_WIDTH = 126  # of paragraphs, in digits: they fit a laptop's screen
-_LINE = 15.0  # points
+_SCREEN = 200  # digits; a wider sheet opens zoomed out
+_LEAST_ZOOM = 80
+_LINE, _CHINESE_LINE = 15.0, 16.5  # points
+_TALLEST_ROW = 409  # points, in Excel
 _POINTS_A_DIGIT = 5.25
 _PAPER = 0.64  # height by width of a landscape page within its margins, on A4 and on Letter
 _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
@@ -44,6 +48,7 @@ class Page:
         self.right = 0  # the first column to the right of every figure
         self.copied: set[Block] = set()
         self.hinted = False  # whether the sheet has said how to read a product
+        self._rule = Edge("thin", self.hue.dark)
         self._sections: list[int] = []
 
     def columns_for(self, text: str, look: Look) -> int:
@@ -69,10 +74,11 @@ class Page:
     def fit(self, span: Span, text: str, look: Look) -> None:
         room = span.width * self.unit - 1 - 2 * look.indent
         lines = sum(math.ceil(text_width(line, look) / room) or 1 for line in text.split("\n"))
-        self.grow(span.row, lines * _LINE * look.size / styles.BASE.size + 4)
+        line = _LINE if self.lesson.spec.lang == "en" else _CHINESE_LINE
+        self.grow(span.row, lines * line * look.size / styles.BASE.size + 4)
 
     def grow(self, row: int, points: float) -> None:
-        self.sheet.heights[row] = max(self.sheet.heights.get(row, _LINE), round(points))
+        self.sheet.heights[row] = min(max(self.points(row, row + 1), round(points)), _TALLEST_ROW)
 
     def points(self, start: int, stop: int) -> float:
         """The height of these rows."""
@@ -106,11 +112,10 @@ class Page:
         """Start a part that is printed on one page."""
         self.skip(12)
         self._sections.append(self.row)
-        rule = Edge("thin", self.hue.dark)
         if title:
-            self.heading(title, equation, rule)
+            self.heading(title, equation, self._rule)
         else:
-            self.paint(Span(self.row, LEFT, 1, self.width), replace(styles.BASE, top=rule))
+            self.paint(Span(self.row, LEFT, 1, self.width), replace(styles.BASE, top=self._rule))
             self.skip(5)
 
     def heading(self, title: str, equation: str = "", rule: Edge | None = None) -> None:
@@ -130,6 +135,11 @@ class Page:
         self._banner(last_col)
         self.sheet.freeze = max(self.sheet.freeze[0], 2), self.sheet.freeze[1]
         self._paginate(last_col)
+        for row in self._sections:
+            rest = Span(row, LEFT + self.width, 1, last_col + 1 - LEFT - self.width)
+            self.paint(rest, replace(styles.BASE, top=self._rule))
+        if (digits := last_col * self.unit) <= _WIDEST_PRINT:
+            self.sheet.zoom = min(100, max(_LEAST_ZOOM, 5 * int(20 * _SCREEN / digits)))
         return self.sheet
 
     def _banner(self, last_col: int) -> None:

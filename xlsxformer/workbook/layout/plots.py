@@ -23,7 +23,7 @@ def with_chart(page: Page, block: Block, figure: Figure) -> Figure:
     def draw(row: int, col: int) -> None:
         page.sheet.charts.append((Span(row + 1, col + 1, height, width), make(page, block)))
 
-    join = figures.across if figure.width <= 2 * width else figures.down
+    join = figures.across if figure.width <= width else figures.down
     return join([figure, Figure(1 + height, 1 + width, draw)])
 
 

@@ -1,11 +1,14 @@
-"""What a sheet does by itself as cells change: conditional colours, and checks on what is typed."""
+"""Conditional formats: the colours that follow what is typed."""
 
-from openpyxl.formatting.rule import ColorScaleRule, FormulaRule, Rule
-from openpyxl.styles import Font, PatternFill
+from functools import cache
+from typing import Any
+
+from openpyxl.formatting.rule import ColorScale, FormatObject, Rule
+from openpyxl.styles import Color, Font, PatternFill
+from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
 
-from xlsxformer.graph.blocks import Between, Block, OneOf
+from xlsxformer.graph.blocks import Block, blocks_in
 from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.lesson import Lesson
@@ -19,79 +22,99 @@ def fill(colour: str) -> PatternFill:
     return PatternFill(bgColor=colour, fill_type="solid")
 
 
-_FADED = {"font": Font(color=styles.FADED), "fill": fill(styles.WHITE)}
-_ALERT = {"font": Font(color=styles.ALERT, bold=True), "fill": fill(styles.HUES["dec"].pale)}
+_FADED: dict[str, Any] = {"font": Font(color=styles.FADED), "fill": fill(styles.WHITE)}
+ALERT: dict[str, Any] = {
+    "font": Font(color=styles.ALERT, bold=True),
+    "fill": fill(styles.HUES["dec"].pale),
+}
+RIGHT = fill(styles.HUES["explore"].pale)
+
+
+def when(
+    test: str, font: Font | None = None, fill: PatternFill | None = None, stop: bool = True
+) -> Rule:
+    """The test is written for the first of the cells."""
+    style = DifferentialStyle(font, fill=fill)
+    return Rule("expression", stopIfTrue=stop, formula=[test], dxf=style)
 
 
 def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     """Fade the padding of a block or of its copy, and shade it as its style asks."""
     rules, style = page.sheet.rules, block.caption.style
+    if block.waits_for and not block.blank:
+        test = f"{_condition(block.waits_for)}=0"
+        rules.append((span, when(test, **_FADED)))
     if padding := _is_padding(span, view):
-        rules.append((span, FormulaRule([padding], stopIfTrue=True, **_FADED)))
+        rules.append((span, when(padding, **_FADED)))
     if style in ("heat", "probability") and view.shape != (1, 1):
         rules += _heat(page.lesson, span, view)
-    elif style == "gradient" and (largest := styles.magnitude(page.lesson.value(block))):
-        stops = ("num", -largest, styles.NEGATIVE, "num", 0, styles.WHITE)
-        rules.append((span, ColorScaleRule(*stops, "num", largest, styles.POSITIVE)))
+    elif style == "gradient" and block not in page.lesson.annexed:
+        whole = f"{fixed(span.row, span.col)}:{fixed(span.bottom - 1, span.right - 1)}"
+        largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
+        stops = (f"-{largest}", styles.NEGATIVE), (0, styles.WHITE), (largest, styles.POSITIVE)
+        rules.append((span, _scale(*stops)))
+
+
+def colour_answers(page: Page, span: Span, block: Block) -> None:
+    """Each cell of an exercise changes colour once it is right."""
+    test = f"INDEX(right_{block.name},ROWS({so_far(span)}),COLUMNS({so_far(span)}))"
+    ready = f"*{_condition(block.waits_for)}" if block.waits_for else ""
+    page.sheet.rules.append((span, when(f"{test}{ready}=1", fill=RIGHT)))
+
+
+def _condition(waits_for: Expr) -> str:
+    return "*".join(done.name for done in blocks_in(waits_for))
 
 
 def alert_unless(page: Page, span: Span, fine: str) -> None:
-    test = f'{_fixed(span.row, span.col)}<>"{fine}"'
-    page.sheet.rules.append((span, FormulaRule([test], **_ALERT)))
+    test = f'{fixed(span.row, span.col)}<>"{fine}"'
+    page.sheet.rules.append((span, when(test, **ALERT)))
 
 
 def stress(page: Page, span: Span) -> None:
     """Pick out a part of a block, whose cells otherwise share one look."""
     font = Font(bold=True, color=styles.ALERT)
-    page.sheet.rules.append((span, FormulaRule(["TRUE"], font=font)))
+    page.sheet.rules.append((span, when("TRUE", font, stop=False)))
 
 
 def _heat(lesson: Lesson, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
-    """LibreOffice paints a colour scale over any other rule, so that padding would not fade.
-    Hence each row has a scale of its own, whose top is out of reach while the row has no token."""
+    """A scale for each row, whose top is out of reach while the row has no token.
+
+    One scale would do in Excel, but LibreOffice paints it over the rule that fades padding.
+    """
     spec = lesson.spec
     few = len(spec.attentions) * spec.heads * spec.max_tokens <= _MOST_SCALES
     if not (few and view.rows.real and view.rows.labels and view.cols.size > 1):
-        return [(span, _scale("num", 1))]
-    return [
-        (
-            Span(row, span.col, 1, span.width),
-            _scale("formula", f'IF({_fixed(row, span.col - 1)}="",1000,1)'),
-        )
-        for row in range(span.row, span.bottom)
-    ]
+        return [(span, _scale((0, styles.WHITE), (1, styles.HEAT)))]
+    scales = []
+    for row in range(span.row, span.bottom):
+        top = f'IF({fixed(row, span.col - 1)}="",1000,1)'
+        scale = _scale((0, styles.WHITE), (top, styles.HEAT))
+        scales.append((Span(row, span.col, 1, span.width), scale))
+    return scales
 
 
-def _scale(kind: str, top: float | str) -> Rule:
-    rule: Rule = ColorScaleRule("num", 0, styles.WHITE, None, None, None, kind, top, styles.HEAT)
-    return rule
+@cache
+def _scale(*stops: tuple[int | str, str]) -> Rule:
+    """Colours, each at a number or at the value of a formula."""
+    values = [FormatObject("formula" if isinstance(at, str) else "num", at) for at, _ in stops]
+    return Rule("colorScale", colorScale=ColorScale(values, [Color(rgb) for _, rgb in stops]))
 
 
-def _fixed(row: int, col: int) -> str:
+def fixed(row: int, col: int) -> str:
     return f"${get_column_letter(col)}${row}"
+
+
+def so_far(span: Span) -> str:
+    """In a rule, the range from the span's first cell to the cell that is being tested."""
+    return f"{fixed(span.row, span.col)}:{Span(span.row, span.col).ref}"
 
 
 def _is_padding(span: Span, view: Expr) -> str:
     """A condition, written for the span's first cell, that holds in padding rows and columns."""
-    so_far = f"{_fixed(span.row, span.col)}:{Span(span.row, span.col).ref}"
     tests = [
-        f"INDEX({axis.real},{count}({so_far}){f'+{axis.offset}' if axis.offset else ''})=0"
+        f"INDEX({axis.real},{count}({so_far(span)}){f'+{axis.offset}' if axis.offset else ''})=0"
         for axis, count in ((view.rows, "ROWS"), (view.cols, "COLUMNS"))
         if axis.real
     ]
     return f"OR({','.join(tests)})" if tests[1:] else "".join(tests)
-
-
-def validation(lesson: Lesson, accepts: Between | OneOf) -> DataValidation:
-    if isinstance(accepts, OneOf):
-        choices = accepts.choices
-        listed = choices if isinstance(choices, str) else f'"{",".join(map(str, choices))}"'
-        rule = DataValidation("list", listed)
-        rule.error = lesson.say("accepts.choice")
-    else:
-        rule = DataValidation("whole" if accepts.whole else "decimal", accepts.low, accepts.high)
-        rule.operator = "greaterThanOrEqual" if accepts.high is None else "between"
-        key = f"accepts.{rule.type}_{'from' if accepts.high is None else 'between'}"
-        rule.error = lesson.say(key, low=accepts.low, high=accepts.high)
-    rule.showErrorMessage = True
-    return rule

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.workbook.layout import (
-    cells,
     diagrams,
+    exercises,
     figures,
     forms,
     highlights,
@@ -18,11 +18,11 @@ from xlsxformer.workbook.layout import (
 from xlsxformer.workbook.layout.bands import Band, bands_of
 from xlsxformer.workbook.layout.figures import Figure
 from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.page import LEFT, NARROW, Page, text_width
-from xlsxformer.workbook.sheet import Edge, Span
+from xlsxformer.workbook.layout.page import LEFT, NARROW, ROOMY, Page, text_width
+from xlsxformer.workbook.sheet import Edge
 
 LINE_WIDTH = 250  # digits; heads that would reach further start a new line
-_ROOMY = 13.0  # the columns of a sheet of tables
+_MOST_LINKS = 24
 _LONG = 120  # a sheet with more rows of numbers starts with links to its bands
 
 
@@ -31,7 +31,8 @@ def stage_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     shown = [block for block in blocks if block not in lesson.annexed]
     page = Page(lesson, stage, _column_width(lesson, bands, shown))
     introduce(page)
-    if len(bands) > 2 and sum(block.rows.size for block in shown) > _LONG:
+    if 2 < len(bands) <= _MOST_LINKS and sum(block.rows.size for block in shown) > _LONG:
+        page.skip(4)
         firsts = [band.steps[0][0] for band in bands]
         page.links([(words.block_text(lesson, block, "title"), block.name) for block in firsts])
     if any(block.cols.size > 2 * diagrams.SMALL for block in shown):
@@ -55,9 +56,17 @@ def draw_bands(page: Page, bands: Iterable[Band]) -> None:
         if band.kind == "form":
             page.section("")
             forms.draw_form(page, band.blocks)
-            continue
-        _explain(page, band)
-        figures.place(page, _figure(page, band))
+        else:
+            _explain(page, band)
+            figures.place(page, _figure(page, band))
+        exercises.draw_tasks(page, band.blocks)
+
+
+def exercises_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+    page = Page(lesson, stage)
+    introduce(page)
+    exercises.draw_list(page)
+    return page
 
 
 def _explain(page: Page, band: Band) -> None:
@@ -68,7 +77,7 @@ def _explain(page: Page, band: Band) -> None:
     else:
         for index, heads in enumerate(band.steps):
             block, start = heads[0], page.heading if index else page.section
-            start(words.block_text(lesson, block, "title"), _equation(heads))
+            start(words.band_title(lesson, block), _equation(heads))
             page.paragraph(words.block_text(lesson, block, "about"))
     for block in [*band.blocks, *(weight for used in band.weights.values() for weight in used)]:
         page.paragraph(words.note(lesson, block), styles.NOTE)
@@ -104,23 +113,10 @@ def _figure(page: Page, band: Band) -> Figure:
 
 def _column_width(lesson: Lesson, bands: list[Band], blocks: list[Block]) -> float:
     """Narrow for matrices, and wider where there is room and the sheet has tables or texts."""
-    wanted = _ROOMY if any(band.kind == "table" and band.steps[1:] for band in bands) else NARROW
+    wanted = ROOMY if any(band.kind == "table" and band.steps[1:] for band in bands) else NARROW
     for block in blocks:
         if block.caption.style == "text" and block.shape != (1, 1):
             longest = max(lesson.texts(block), key=len)
-            wanted = max(wanted, min(text_width(longest, styles.CELLS["table"]) + 1, 2 * _ROOMY))
+            wanted = max(wanted, min(text_width(longest, styles.CELLS["table"]) + 1, 2 * ROOMY))
     widest = max((block.cols.size for block in blocks), default=1)
     return max(NARROW, min(round(wanted), LINE_WIDTH / 2 // (widest + 1)))
-
-
-def annex_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
-    """The sheet of a large block, or of long columns, with its headings frozen."""
-    first, is_table = blocks[0], cells.lying(blocks[0]).cols.size == 1
-    page = Page(lesson, stage, _ROOMY if is_table else NARROW)
-    page.sheet.widths[LEFT] = _ROOMY
-    used_in = lesson.tabs[first.stage]
-    page.links([(lesson.say("sheet.used_in", tab=used_in.title), used_in.top)])
-    page.sheet.freeze = page.row + (0 if blocks[1:] else 1), LEFT
-    figures.place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
-    page.sheet.selected = Span(page.sheet.freeze[0] + 1, LEFT + 1)
-    return page

@@ -51,10 +51,15 @@ LINK = replace(BASE, size=10, color="1F62A8", underline=True)
 NOTE = replace(
     BASE, wrap=True, horizontal="left", indent=1, fill="F3F5F7", left=Edge("thick", MUTED)
 )
-SIGN = replace(BASE, size=12, bold=True, horizontal="center")
+SIGN = replace(BASE, size=20, color=MUTED, horizontal="center")
 COLUMN_LABEL = replace(BASE, size=10, color=MUTED, horizontal="center", shrink=True)
 ROW_LABEL = replace(COLUMN_LABEL, horizontal="right", number_format="0_);-0_);0_);@_)")
 COLUMN_TITLE = replace(SMALL, bold=True, horizontal="center", vertical="bottom", wrap=True)
+
+
+@cache
+def head_label(hue: Hue) -> Look:
+    return replace(ROW_LABEL, bold=True, color=hue.dark)
 
 
 def boxed(look: Look, edge: Edge) -> Look:
@@ -71,6 +76,8 @@ CELLS = {
     "copy": boxed(replace(_CELL, color=MUTED, italic=True), Edge("thin", "E4E7EB")),
 }
 
+_MANY = 2_500  # among more probabilities than this, most would show as 0.000
+NOISE = 1e-12  # what rounding leaves of a 0
 _MASKED = '[<-9999]"−∞";[<0]-0.00;0.00'
 
 
@@ -91,19 +98,21 @@ def number_format(style: Style, role: str, values: Values) -> str:
     fixed = {"integer": "0", "heat": "0.00", "masked": _MASKED}
     if style in fixed:
         return fixed[style]
-    largest = magnitude(values)
+    if style == "probability" and values.size > _MANY:
+        return "[<0.0005]0.0E+0;0.000"
+    largest = _magnitude(values)
     if values.size == 1 and style != "gradient":
         return "0.00##"
-    if style == "gradient" and 0 < largest < 0.001:
+    if style == "gradient" and NOISE < largest < 0.001:
         return "0.0E+0;-0.0E+0;0"
-    if 0 < largest < 0.01 and style != "probability":
+    if NOISE < largest < 0.01 and style != "probability":
         return "0.0000"
     if largest < 0.2 or style in ("probability", "gradient") or (len(values) == 1 and largest < 10):
         return "0.000"
     return "0.00" if largest < 1000 else "0"
 
 
-def magnitude(values: Values) -> float:
+def _magnitude(values: Values) -> float:
     """The largest number, whatever its sign."""
     if values.dtype == object:
         values = np.array([value for value in values.flat if not isinstance(value, str)], float)

@@ -7,13 +7,14 @@ from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.workbook.layout import cells, forms, rules, stages, styles, words
+from xlsxformer.workbook.layout.bands import bands_of
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Edge, Look, Span
 
 _UNIT = 8.0
 _CHOICES = {"attention": 5, "head": 2, "query": 3, "key": 3}  # and their widths, in columns
-_TITLE, _EQUATION = 2, 2  # columns to the left of each line's numbers
+_TITLE, _EQUATION = 2, 3  # columns to the left of each line's numbers
 _FIRST = LEFT + _TITLE + _EQUATION
 _DIGITS = '[<-9999]"−∞";[<0]-0.0000;0.0000'
 _ABOUT = replace(styles.BASE, size=10, color=styles.MUTED, horizontal="left", indent=1)
@@ -40,6 +41,18 @@ def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     for block in over_keys:
         _pick_out_key(page, Span(page.row, _FIRST, *block.shape))
         _line(page, block)
+    return page
+
+
+def tables_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+    """Like any stage, but that the sublayers' long names run on over the cells beside them."""
+    page, names = Page(lesson, stage, _UNIT), lesson.graph["trace_attention_list"]
+    stages.introduce(page)
+    page.section(words.block_text(lesson, names, "title"))
+    page.paragraph(words.block_text(lesson, names, "about"))
+    cells.draw_labels(page, names.rows, page.row, LEFT, down=True)
+    page.row = cells.draw_block(page, names, page.row, LEFT + 1, styles.BASE).bottom
+    stages.draw_bands(page, bands_of(lesson, [block for block in blocks if block is not names]))
     return page
 
 
@@ -72,7 +85,7 @@ def _part(page: Page, key: str) -> None:
 
 
 def _line(page: Page, block: Block) -> None:
-    """A title, an equation, the numbers, and a sentence."""
+    """A title, an equation, the numbers, and a sentence if there is room for it."""
     lesson, row = page.lesson, page.row
     is_result = block.name in ("trace_weight", "trace_cell")
     title = replace(styles.BASE, size=10, bold=is_result, shrink=True)
@@ -83,7 +96,9 @@ def _line(page: Page, block: Block) -> None:
     look: Look = styles.cell_look("result", _DIGITS)
     look = replace(look, bold=True, fill=page.hue.pale) if is_result else look
     span = cells.draw_block(page, block, row, _FIRST, look)
-    page.put(row, span.right, words.block_text(lesson, block, "about"), _ABOUT)
+    about = words.block_text(lesson, block, "about")
+    if span.right + page.columns_for(about, _ABOUT) <= LEFT + page.width:
+        page.put(row, span.right, about, _ABOUT)
     page.row += 1
 
 

@@ -70,6 +70,14 @@ def block_text(lesson: Lesson, block: Block, part: str) -> str:
     return lesson.say(f"block.{caption.kind}.{part}", **caption.values)
 
 
+def band_title(lesson: Lesson, block: Block) -> str:
+    """A block that is named after another, as a gradient is, also says what that one is."""
+    title, other = block_text(lesson, block, "title"), block.caption.values.get("of")
+    if not isinstance(other, str) or other not in lesson.graph:
+        return title
+    return f"{title} · {block_text(lesson, lesson.graph[other], 'title')}"
+
+
 def equation(text: str, look: Look) -> Rich:
     """The equation, with `W_out` drawn as a W with a subscript."""
     parts = _SUBSCRIPT.split(text)
@@ -82,7 +90,7 @@ def note(lesson: Lesson, block: Block) -> str:
 
 def shape_text(lesson: Lesson, expr: Expr, axes: bool = False) -> str:
     """As in "8 × 4", or with the axes "8 × 4 (token × feature)"."""
-    shape = f"{expr.rows.size} × {expr.cols.size}"
+    shape = f"{expr.rows.size:,} × {expr.cols.size:,}"
     if not axes or 1 in expr.shape:
         return shape
     rows, cols = (lesson.say(f"axis.{axis.name}") for axis in (expr.rows, expr.cols))
