@@ -7,6 +7,7 @@ from xlsxformer.graph.blocks import Block, Graph
 from xlsxformer.spec import Spec
 
 MOST_BLOCKS, MOST_CELLS = 100, 10_000
+MOST_GRADIENT_CELLS = 1_000  # marking runs the model once for each
 
 _OF_ATTENTION = ("q", "h1_scores", "h1_scaled", "h1_exp", "h1_sum", "h1_pattern", "h1_z", "add")
 
@@ -49,6 +50,7 @@ def _objection(block: Block) -> str | None:
     is_taught = stage.stack in ("enc", "dec", "out", "grad") and stage.kind != "next"
     if not (is_taught or block.name.startswith("compare_")):
         return "only repeats or shows what other blocks compute"
-    if block.rows.size * block.cols.size > MOST_CELLS:
-        return f"has over {MOST_CELLS:,} cells"
+    most = MOST_GRADIENT_CELLS if stage.stack == "grad" else MOST_CELLS
+    if block.rows.size * block.cols.size > most:
+        return f"has over {most:,} cells"
     return None

@@ -19,7 +19,7 @@ from xlsxformer.spec import seeded_weights
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.texts import text
 
-_NUDGE = 0.05  # of a matrix's typical size: the second digit changes, and the model still works
+_NUDGE = 0.02  # of a matrix's typical size: most results change, and a trained model still works
 
 
 class Edition(NamedTuple):
@@ -72,5 +72,6 @@ def _with_own_numbers(source: Source) -> Source:
 def _nudged(weight: Array, random: np.random.Generator) -> Array:
     """Round numbers stay short."""
     digits = next((n for n in (2, 3) if np.array_equal(weight.round(n), weight)), 4)
-    noise = _NUDGE * np.sqrt(np.mean(weight**2)) * random.normal(size=weight.shape)
+    size = max(_NUDGE * np.sqrt(np.mean(weight**2)), 2 * 10.0**-digits)
+    noise = size * random.normal(size=weight.shape)
     return np.asarray((weight + noise).round(digits), weight.dtype)

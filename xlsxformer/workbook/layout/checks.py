@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from openpyxl.formatting.rule import CellIsRule
-
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.workbook.layout import cells, figures, forms, rules, stages, styles, words
 from xlsxformer.workbook.layout.lesson import Lesson
@@ -40,5 +38,5 @@ def _table(page: Page, *names: str) -> None:
     for col, (block, look) in enumerate(zip(blocks, (text, text, count), strict=True), LEFT):
         page.box(Span(page.row, col), words.block_text(lesson, block, "title"), styles.COLUMN_TITLE)
         span = cells.draw_block(page, block, page.row + 1, col, look)
-    page.sheet.rules.append((span, CellIsRule("greaterThan", ["0"], **rules.ALERT)))
+    page.sheet.rules.append((span, rules.when(f"{Span(span.row, span.col).ref}>0", **rules.ALERT)))
     page.row = span.bottom

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import TICKS, Block, blocks_in
@@ -53,8 +52,8 @@ def _draw_tick(page: Page, block: Block, col: int, copy: bool) -> Span:
     mark = f"LEFT({rules.fixed(span.row, col)},1)"
     earned = {"font": Font(bold=True, color=styles.HUES["explore"].dark), "fill": rules.RIGHT}
     page.sheet.rules += [
-        (span, FormulaRule([f'{mark}="✓"'], **earned)),
-        (span, FormulaRule([f'{mark}="✗"'], **rules.ALERT)),
+        (span, rules.when(f'{mark}="✓"', **earned)),
+        (span, rules.when(f'{mark}="✗"', **rules.ALERT)),
     ]
     return span
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block, Stage
@@ -106,6 +105,6 @@ def _pick_out_key(page: Page, span: Span) -> None:
     place = f"COLUMNS({rules.so_far(span)})"
     chosen = Font(bold=True, underline="single", color=styles.ALERT)
     page.sheet.rules += [
-        (span, FormulaRule([f"{place}=trace_key+1"], font=chosen)),
-        (span, FormulaRule([f'INDEX(trace_key_list,{place})=""'], font=Font(color=styles.FADED))),
+        (span, rules.when(f"{place}=trace_key+1", font=chosen)),
+        (span, rules.when(f'INDEX(trace_key_list,{place})=""', font=Font(color=styles.FADED))),
     ]

@@ -70,7 +70,7 @@ def choose(s: Site) -> Choice:
     def token(suffix: str, entries: Expr, start: int) -> Expr:
         typed = _drop_down(s, suffix, "text", lambda: as_built()[start])
         last = Total(indicator(filled(entries))) - 1
-        place = add(tables, suffix, "", MIN(Find(positions, FIRST_WORD(typed), 0), last), "integer")
+        place = add(tables, suffix, "", MIN(_place(positions, FIRST_WORD(typed)), last), "integer")
         add(s.at("trace", STEPS), f"{suffix}_token", "", Lookup(entries, place), "text")
         return place
 
@@ -81,7 +81,12 @@ def _place_in_list(tables: Site, suffix: str, entries: list[str] | list[int], st
     typed = _drop_down(tables, suffix, style, lambda: entries[0])
     axis, name = Axis(suffix, len(entries), first=0), f"{suffix}_list"
     listed = tables.constant(name, entries, axis, kind=tables.name(name), style=style)
-    return add(tables, suffix, "", Find(listed, typed, 0), "integer")
+    return add(tables, suffix, "", _place(listed, typed), "integer")
+
+
+def _place(entries: Expr, typed: Expr) -> Expr:
+    """LibreOffice's EXACT finds no number in an array, so the entries are made texts."""
+    return Find(entries & "", typed, 0)
 
 
 def _drop_down(s: Site, suffix: str, style: Style, start: Callable[[], object]) -> Block:

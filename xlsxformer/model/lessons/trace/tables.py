@@ -55,7 +55,7 @@ class Tables:
         def line(attention: str, head: int) -> Expr:
             stack, _, sublayer = attention.split("_")
             if sublayer == "cross":  # it knows nothing of positions
-                return 0 * self.choice.key
+                return 0 * self.key[:, 0]
             return self._cell(self.graph[f"{stack}_h{head + 1}_bias"])
 
         return self._by_head("bias", line)

@@ -1,0 +1,113 @@
+"""The numbers that a student's formulas are tried on, with the reference's answer to each."""
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+import numpy as np
+
+from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.reference.forward import forward
+from xlsxformer.reference.gradients import STEP, Rerun
+from xlsxformer.reference.place import Place
+from xlsxformer.reference.record import Array
+from xlsxformer.reference.tokens import read_text
+from xlsxformer.reference.tokens.side import as_text
+from xlsxformer.reference.transformer import run_reference
+from xlsxformer.spec import seeded_weights, weight_shapes
+from xlsxformer.spec.keys import LARGE_WEIGHT
+from xlsxformer.verify.expectation import is_flipped, worksheet
+from xlsxformer.workbook.read import Book
+
+_SEED = 2**40  # past any that a workbook can be built with
+
+
+class Trial:
+    """One set of inputs and weights. `given` holds those that differ from the file's."""
+
+    def __init__(self, book: Book, evaluator: Evaluator, given: Mapping[str, object]) -> None:
+        self._book, self._evaluator, self._given = book, evaluator, given
+        self._sheet = worksheet(book, evaluator.run(given))
+        run_reference(self._sheet, book.spec.model_copy(update={"backward": False}))
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        sheet, name = self._sheet, name.removeprefix("grad_")
+        return (sheet.given(name) if name.startswith("w_") else sheet.noted(name)).shape
+
+    def expected(self, name: str) -> Array:
+        if name not in self._sheet.names:
+            self._sheet.note(name, self._gradient(name.removeprefix("grad_")))
+        return self._sheet.noted(name)
+
+    def actual(self, name: str) -> Array:
+        """What a block's formulas give when all that comes before the block is right.
+
+        What comes after it is left alone, so a formula that reads its own result stays circular.
+        """
+        for earlier in takewhile(name.__ne__, self._book.spec.exercise):
+            self.expected(earlier)
+        right = {}
+        for earlier in takewhile(name.__ne__, self._sheet.names):
+            area, values = self._book.areas.get(earlier), self._sheet.noted(earlier)
+            values = values.T if area and is_flipped(area.shape, values.shape[1]) else values
+            if area and area.shape == values.shape:
+                right[earlier] = values
+        return self._evaluator.run({**self._given, **right})[name]
+
+    def _gradient(self, name: str) -> Array:
+        """By the complex step, one cell at a time."""
+        sheet, spec = self._sheet, self._book.spec
+        text = read_text(sheet, spec, "tok") if spec.stacks else None
+        target = read_text(sheet, spec, "tgt") if spec.has_target else None
+        shape = self.shape(name)
+
+        def slope(cell: tuple[int, ...]) -> float:
+            step = np.zeros(shape, complex)
+            step[cell] = STEP * 1j
+            rerun = Rerun(
+                sheet,
+                lambda fresh: forward(Place(fresh, spec), text, target),
+                lambda block, x: x + step if block == name else x,
+            )
+            return float(rerun.noted("out_loss").imag.item() / STEP)
+
+        return np.reshape([slope(cell) for cell in np.ndindex(shape)], shape)
+
+
+def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
+    """The exercise as it was set; then other weights, with a shorter and with a full-length text.
+
+    Every switch is on, so that a formula need not mention the switches.
+    """
+    spec, cells = book.spec, ("text", "target")
+    switches = [f"in_{attention}_heads" for attention in spec.attentions]
+    switches += [name for name in book.areas if name.startswith(("in_use_", "in_plot_"))]
+    texts = {
+        f"in_{cell}": as_text(book.stored(f"exercise_{cell}")[0, 0])
+        for cell in cells
+        if f"exercise_{cell}" in book.areas
+    }
+    as_set = dict.fromkeys(switches, 1.0) | texts
+    numbers = [*weight_shapes(spec, 1, 1), *(() if spec.stacks else ["in_vector"])]
+    shapes = {
+        name: area.shape for name in numbers if (area := book.area(name)).size <= LARGE_WEIGHT
+    }
+    return [
+        Trial(book, evaluator, as_set),
+        *(
+            Trial(
+                book,
+                evaluator,
+                as_set
+                | seeded_weights(shapes, _SEED + length)
+                | {name: _rearranged(text, length) for name, text in texts.items()},
+            )
+            for length in (max(1, spec.max_tokens // 2), spec.max_tokens + 1)
+        ),
+    ]
+
+
+def _rearranged(text: str, length: int) -> str:
+    """So many of a text's words or characters, backwards. Unknown tokens would do no harm."""
+    gap = " " if " " in text.strip() else ""
+    pieces = text.split() if gap else list(text.strip())
+    return gap.join((pieces[::-1] * length)[:length])
