@@ -101,7 +101,8 @@ def test_a_result_of_the_wrong_shape_is_not_reshaped(book):
 @pytest.mark.parametrize(
     "name",
     [
-        *("+", "-", "*", "/", "^", "=", "<>", "<", "<=", ">", ">=", "&", "POWER", "MOD", "MATCH"),
+        *("+", "-", "*", "/", "^", "=", "<>", "<", "<=", ">", ">=", "&", "POWER", "MOD"),
+        *("MATCH", "SUM", "SUMSQ"),
         *("U-", "INT", "ABS", "SQRT", "EXP", "LN", "TANH", "SIN", "COS", "LEN", "TRANSPOSE"),
     ],
 )

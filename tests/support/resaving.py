@@ -35,12 +35,14 @@ def edit_in_libreoffice(source, target, statements):
         how(0).Name = "FilterName" : how(0).Value = "Calc MS Excel 2007 XML"
         book.storeToURL(folder & "/out.xlsx", how)
     Failed:
+        Open folder & "/error.txt" For Output As #1 : Print #1, Erl, Error$ : Close #1
         StarDesktop.terminate()
     End Sub
     """
     with tempfile.TemporaryDirectory() as temporary:
         shutil.copyfile(source, Path(temporary, "in.xlsx"))
         run_macro(code, Path(temporary), 300)
+        assert Path(temporary, "out.xlsx").exists(), Path(temporary, "error.txt").read_text()
         shutil.move(Path(temporary, "out.xlsx"), target)
     return target
 

@@ -11,9 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from tqdm import tqdm
-
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.workbook.read.book import progress_bar
 
 # LibreOffice keeps the stored value of a plain formula on loading, unless OOXMLRecalcMode is 0.
 # A profile that is not marked complete is overwritten with the default one.
@@ -106,8 +105,7 @@ def run_soffice(
 def _wait(process: subprocess.Popen[bytes], seconds: float, progress: bool) -> None:
     """LibreOffice tells nothing of how far it is, so all that we can show is a clock."""
     deadline = time.monotonic() + seconds
-    clock = "Calculating in LibreOffice: {elapsed}"
-    with tqdm(bar_format=clock, disable=not progress, delay=5, leave=False) as bar:
+    with progress_bar("Calculating in LibreOffice", None, "", progress) as bar:
         while process.returncode is None:
             if time.monotonic() > deadline:
                 raise XlsxformerError(

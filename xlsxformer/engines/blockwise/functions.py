@@ -116,6 +116,8 @@ class _Sealed:
 
 
 class _OnMatrices(Function):
+    """A function that reads its ranges through NumPy alone."""
+
     def _boxed(self, argument: Value) -> Any:
         if isinstance(argument, np.ndarray) and argument.dtype == float:
             return _Sealed(argument)
@@ -175,7 +177,10 @@ class _Repeat(Function):
         return super().__call__(*arguments)
 
 
-_KINDS = {"MMULT": _Product, "TRANSPOSE": _OnMatrices, "MATCH": _Match, "REPT": _Repeat}
+_KINDS = {
+    **dict.fromkeys(["TRANSPOSE", "SUM", "SUMSQ"], _OnMatrices),
+    **{"MMULT": _Product, "MATCH": _Match, "REPT": _Repeat},
+}
 # One small number can make these fill the memory.
 _UNBOUNDED = {"SEQUENCE", "RANDARRAY", "MUNIT", "EXPAND", "MAKEARRAY", "WRAPROWS", "WRAPCOLS"}
 

@@ -64,7 +64,7 @@ class Compiler:
             self._functions[name] = find_function(name, self._replacements.get(name), self._largest)
         if function := self._functions[name]:
             return function
-        raise Lacking(name if name[0].isalpha() else f"the operator '{name}'")
+        raise Lacking(name if len(name) > 1 else f"the operator '{name}'")
 
     def _value(self, tree: Tree, array: bool) -> Step:
         """For a place that takes one value, or in an array formula one for each element."""

@@ -58,7 +58,7 @@ class _Builder(list[Tree]):
         if not isinstance(token, Operator | Function):
             super().append(None if isinstance(token, Empty) else int(token.name))
             return
-        name = re.sub(r"^(_XL\w\w\.)+", "", token.name.upper())
+        name = re.sub(r"^(_XL\w+\.)+", "", token.name.upper())  # _xlfn., _xlfngnumeric.
         arguments = tuple(reversed([self.pop() for _ in range(token.get_n_args)]))
         if name == "U+" and "-" in token.source[: token.end_match]:
             # The parser cancels the signs of `--x`, which is there to make numbers of truths.

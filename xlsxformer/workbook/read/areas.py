@@ -49,12 +49,17 @@ class Area(NamedTuple):
         return Area(self.sheet, self.row + r, self.col + c)
 
     def overlap(self, other: "Area") -> "Area | None":
-        row, col = max(self.row, other.row), max(self.col, other.col)
-        height = min(self.row + self.height, other.row + other.height) - row
-        width = min(self.col + self.width, other.col + other.width) - col
-        if self.sheet != other.sheet or height <= 0 or width <= 0:
+        sheet, row, col, height, width = self
+        other_sheet, top, left, down, across = other
+        if sheet != other_sheet:
             return None
-        return Area(self.sheet, row, col, height, width)
+        if top <= row <= top + down - height and left <= col <= left + across - width:
+            return self
+        bottom, right = min(row + height, top + down), min(col + width, left + across)
+        row, col = max(row, top), max(col, left)
+        if bottom <= row or right <= col:
+            return None
+        return Area(sheet, row, col, bottom - row, right - col)
 
     def joined(self, other: "Area") -> "Area":
         """The smallest area that holds both."""

@@ -1,5 +1,6 @@
 """A workbook's spec, names, formulas and stored values."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -222,15 +223,18 @@ def open_book(path: str | Path) -> Book:
     return Book(path)
 
 
-def progress_bar(action: str, total: int, unit: str, shown: bool) -> "tqdm[NoReturn]":
-    """A bar on stderr, which appears only once a job has taken a while."""
+def progress_bar(action: str, total: int | None, unit: str, shown: bool) -> "tqdm[NoReturn]":
+    """A bar on stderr, once a job has taken a while. With no total, it is only a clock."""
+    on_screen = shown and sys.stderr.isatty()  # a log gets far fewer updates
     return tqdm(
         desc=action,
         total=total,
         unit=unit,
         unit_scale=True,
+        bar_format="{desc}: {elapsed}" if total is None else None,
         disable=not shown,
-        delay=2,
+        delay=2 if on_screen else 15,
+        mininterval=0.2 if on_screen else 15,
         leave=False,
     )
 

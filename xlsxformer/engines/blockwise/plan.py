@@ -1,0 +1,93 @@
+"""What stays the same from run to run: each formula, compiled, and the cells that it reads."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from xlsxformer.engines.blockwise.program import Compiler, Program, Step
+from xlsxformer.engines.blockwise.syntax import Lacking, parse, shape_of
+from xlsxformer.engines.blockwise.values import (
+    BLANK,
+    ERRORS,
+    from_sheet,
+)
+from xlsxformer.workbook.read import Area, Values, Workbook
+from xlsxformer.workbook.read.formula import Formula
+
+
+class Task(NamedTuple):
+    """A formula, ready to run."""
+
+    run: Step
+    operands: list[Any]
+    reads: list[Area]
+
+
+class Plan:
+    """Everything is worked out when it is first needed, and kept."""
+
+    def __init__(self, book: Workbook, functions: Mapping[str, Callable[..., Any]]) -> None:
+        self.book = book
+        self._compiler = Compiler(functions, book.range_limit)
+        self._programs: dict[tuple[str, bool], Program] = {}
+        self._operands: dict[tuple[str, str], Any] = {}
+        self._tasks: dict[Area, Task] = {}
+        self._formulas: dict[Area, list[Formula]] = {}
+        self._constants: dict[Area, Values] = {}
+
+    def formulas_in(self, area: Area) -> list[Formula]:
+        if area not in self._formulas:
+            self._formulas[area] = self.book.formulas_in(area)
+        return self._formulas[area]
+
+    def constants(self, area: Area) -> Values:
+        if area not in self._constants:
+            self._constants[area] = from_sheet(self.book.cells(area.sheet).read(area, BLANK))
+        return self._constants[area]
+
+    def task(self, formula: Formula) -> Task:
+        if formula.area not in self._tasks:
+            shape, found = shape_of(formula.text)
+            if (key := (shape, formula.array)) not in self._programs:
+                self._programs[key] = self._compiler.compile(parse(shape), formula.array)
+            program = self._programs[key]
+            operands = [self._operand(match, formula.area.sheet) for match in found]
+            reads = [operands[i] for i in program.reads if type(operands[i]) is Area]
+            self._tasks[formula.area] = Task(program.run, operands, list(dict.fromkeys(reads)))
+        return self._tasks[formula.area]
+
+    def _operand(self, match: re.Match[str], sheet: str) -> Any:
+        if (key := (sheet, match[0])) not in self._operands:
+            kind = match.lastgroup or ""
+            self._operands[key] = self._resolve(kind, match[kind], sheet)
+        return self._operands[key]
+
+    def _resolve(self, kind: str, text: str, sheet: str) -> Any:
+        """An operand's area, or its constant value."""
+        if kind == "number":
+            return float(text)
+        if kind == "text":
+            return text[1:-1].replace('""', '"')
+        if kind == "truth":
+            return text.upper() == "TRUE"
+        if kind == "error":
+            return ERRORS.get(text, ERRORS["#VALUE!"])
+        if kind == "name":
+            return self._named(text, sheet)
+        area = self.book.find(text, sheet)
+        if area and kind == "spill":
+            area = next((f.area for f in self.formulas_in(area) if f.area.at(0, 0) == area), None)
+        return self.book.bounded(area) if area else ERRORS["#REF!"]
+
+    def _named(self, text: str, sheet: str) -> Any:
+        scope, _, name = text.rpartition("!")
+        home = self.book.find(f"{scope}!A1", sheet)
+        definition = self.book.definition(name, home.sheet if home else sheet)
+        if definition is None:
+            return ERRORS["#NAME?"]
+        shape, found = shape_of(definition)
+        kind = found[0].lastgroup if shape == '"0"' else None
+        # A name without dollar signs means other cells in each place where it is used.
+        if kind is None or kind == "name" or (kind == "cells" and "$" not in definition):
+            raise Lacking(f"names that stand for formulas, like {name}")
+        return self._operand(found[0], sheet)
