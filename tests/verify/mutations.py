@@ -1,0 +1,28 @@
+"""Break a block's formula, and leave its cached values right."""
+
+import random
+
+from tests.support import edited
+from xlsxformer.verify import verify_workbook
+from xlsxformer.workbook.read import open_book
+
+
+def computed_blocks(path):
+    book = open_book(path)
+    return [n for n, area in book.areas.items() if book.formulas_in(area) and n[:4] != "nav_"]
+
+
+def broken(source, target, name, index=None):
+    """One of the block's formulas, at random unless `index` says, is off by a little or a letter."""
+    with edited(source, target) as edit:
+        formulas = edit.book.formulas_in(edit.book.area(name))
+        formula = random.Random(name).choice(formulas) if index is None else formulas[index]
+        has_text = edit.book.read(formula.area).dtype == object
+        edit.formula(formula.area, f"=({formula.source})" + ('&"x"' if has_text else "+0.001"))
+    return target
+
+
+def blamed(source, target, name):
+    """The block that `verify` names when this one is broken."""
+    failure = verify_workbook(broken(source, target, name)).failure
+    return failure and failure.block
