@@ -35,6 +35,7 @@ FORMULAS = [
     "=VLOOKUP(3,grid,2,FALSE)+LARGE(grid,2)+RANK(3,A1:A3)",
     '=IFERROR(1/0,"a ""quoted"" A1")&C9',
     "=LN(B3)+1",
+    "=B3^0.5",
     "=1/(A1-1)",
     "=nowhere+1",
     "='OTHER SHEET'!$A$1*1E2+.5-2^2%",
@@ -166,6 +167,8 @@ def test_a_circle_is_reported_and_spoils_only_what_reads_it(book):
         ("=1+_xlfn.NEWFANGLED(A1)", "NEWFANGLED"),
         ("=_xlfn.LET(_xlpm.x,1,_xlpm.x)", "LET"),
         ("=SUM(Table1[Cost])", "the syntax"),
+        ("=SUM((A1,A2))", "the operator ','"),
+        ("=SUM(Data:Spec!A1)", "ranges across sheets"),
     ],
 )
 def test_a_missing_function_is_no_error_value_and_cannot_be_caught(book, formula, lacked):

@@ -183,6 +183,7 @@ _KINDS = {
 }
 # One small number can make these fill the memory.
 _UNBOUNDED = {"SEQUENCE", "RANDARRAY", "MUNIT", "EXPAND", "MAKEARRAY", "WRAPROWS", "WRAPCOLS"}
+_ON_RANGE_OBJECTS = {",", " ", "AREAS", "ISREF"}
 
 
 def find_function(name: str, kernel: Callable[..., Any] | None, largest: int) -> Function | None:
@@ -196,7 +197,7 @@ def find_function(name: str, kernel: Callable[..., Any] | None, largest: int) ->
     entry = next((table[key] for key in (name, f"_XLFN.{name}") if key in table), None)
     if isinstance(entry, dict):
         entry = None if "extra_inputs" in entry else entry["function"]
-    if not callable(entry) or name in _UNBOUNDED:
+    if not callable(entry) or name in _UNBOUNDED | _ON_RANGE_OBJECTS:
         return None
     return _KINDS.get(name, Function)(name, entry, largest)
 

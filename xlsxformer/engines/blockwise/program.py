@@ -204,6 +204,8 @@ def _single(found: Any, cell: Area) -> Value:
 
 
 def _between(first: Any, last: Any, context: Context) -> Any:
+    if first is ERRORS["#NAME?"]:  # in First:Last!A1, the first sheet looks like a name
+        raise Lacking("ranges across sheets")
     for end in (first, last):
         if type(end) is not Reference:
             return end if isinstance(end, str) and end in ERRORS.values() else ERRORS["#VALUE!"]

@@ -51,6 +51,8 @@ def tidy(result: Any) -> Value:
         result = result.item()
     if isinstance(result, np.generic):
         result = result.item()
+    if type(result) is complex:  # the root of a negative number
+        return ERRORS["#NUM!"]
     if type(result) is str and len(result) > limits.TEXT_LENGTH:
         return ERRORS["#VALUE!"]
     return float(result) if type(result) is int else result
