@@ -13,12 +13,14 @@ def annex_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     first, view = blocks[0], cells.lying(blocks[0])
     page = Page(lesson, stage, ROOMY if view.cols.size == 1 else NARROW)
     page.sheet.widths[LEFT] = 1.5 * ROOMY
+    if cells.is_listing(first) and not blocks[1:]:
+        page.sheet.widths[LEFT + 1] = 3 * ROOMY
     used_in = lesson.tabs[first.stage]
     page.links([(lesson.say("sheet.used_in", tab=used_in.title), used_in.top)])
     figures.place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
     top = lesson.places[first.name].row
     page.sheet.freeze, page.sheet.selected = (top - 1, LEFT), Span(top, LEFT + 1)
-    if view.rows.name == "vocabulary" and view.rows.labels and not first.bands:
+    if first.caption.kind == "w_embed":
         page.sheet.widths[1] = NARROW
         page.put(top - 1, 1, lesson.say("sheet.id"), styles.COLUMN_LABEL)
         page.sheet.grids.append(Grid(top, 1, np.arange(view.rows.size)[:, None], styles.ROW_LABEL))

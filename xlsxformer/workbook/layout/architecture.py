@@ -62,6 +62,12 @@ class Tower:
         for stage in stages:
             self.boxes([(prefix + words.stage_text(self.page.lesson, stage, "title"), stage)])
 
+    def grid(self, stages: Sequence[Stage]) -> None:
+        """Small boxes, three to a line."""
+        named = [(words.stage_text(self.page.lesson, stage, "tab"), stage) for stage in stages]
+        for first in range(0, len(named), 3):
+            self.boxes(named[first : first + 3])
+
     def stack(self, stages: Sequence[Stage]) -> None:
         lesson, layers = self.page.lesson, max(stage.layer or 0 for stage in stages)
         for index, (layer, group) in enumerate(groupby(stages, lambda stage: stage.layer)):
@@ -87,9 +93,8 @@ class Tower:
         if inner[0].sublayer == "cross":
             self.crossings.append(self.row)
         self.boxes([(lesson.say(f"sublayer.{inner[0].sublayer}.title"), inner[0])], strong=True)
-        named = [(words.stage_text(lesson, stage, "tab"), stage) for stage in inner]
-        for first in range(0, len(named) if named[1:] else 0, 3):
-            self.boxes(named[first : first + 3])
+        if inner[1:]:
+            self.grid(inner)
         self.steps(stages[stages.index(inner[-1]) + 1 :], prefix="⊕ ")
         self._residual(start, self.row - 2)
 
@@ -133,7 +138,7 @@ def draw_map(page: Page) -> None:
     count = max(len(stacks), 1)
     tokens = Tower(page, columns[0], page.row, count * (_TOWER + _GAP) - _GAP)
     tokens.title("tokens")
-    tokens.steps(of("tokens"))
+    (tokens.grid if len(of("tokens")) > 3 else tokens.steps)(of("tokens"))
     towers = [Tower(page, columns[0], tokens.row, wire=LEFT)]
     if stacks[1:]:
         towers.append(Tower(page, columns[1], tokens.row, wire=columns[1] + _TOWER))

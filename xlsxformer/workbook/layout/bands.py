@@ -9,7 +9,7 @@ from xlsxformer.workbook.layout.lesson import Lesson
 
 # matrix:  a block, and to its right any columns that sum up its rows
 # columns: such columns, beside a copy of their matrix
-# table:   columns over the same rows
+# table:   columns over the same rows, and if they are long, perhaps a matrix to their right
 # form:    single cells and short rows of inputs, a line each
 Kind = Literal["matrix", "columns", "table", "form"]
 Heads = list[Block]  # blocks that stand side by side under one title; mostly just one
@@ -70,9 +70,9 @@ def _step(block: Block) -> str:
 
 def _kind(heads: Heads) -> Kind:
     block = heads[0]
-    copies = len(heads) <= diagrams.FEW_HEADS and not diagrams.is_variant(block)
+    copies = diagrams.are_few(len(heads), block) and not diagrams.is_variant(block)
     matrix = diagrams.reduced(block) if copies else None
-    if matrix and block.rows.size > 1 and diagrams.is_small(matrix):
+    if matrix and block.rows.size > 1 and diagrams.fits_left(matrix):
         return "columns"
     if heads[1:]:
         return "matrix"
@@ -98,15 +98,19 @@ def _continues(lesson: Lesson, band: Band, heads: Heads) -> bool:
     block, first = heads[0], band.steps[0][0]
     if band.kind == "form":
         return _kind(heads) == "form"
-    if block.cols.size > 1 or len(heads) != len(band.steps[0]) or first in lesson.annexed:
+    if len(heads) != len(band.steps[0]) or first in lesson.annexed:
         return False
     if (block.rows.size, block.rows.name) != (first.rows.size, first.rows.name):
         return False
+    if band.kind == "table" and band.blocks[-1].cols.size > 1:
+        return False
+    if block.cols.size > 1:  # below a long table, a matrix would be out of sight
+        return band.kind == "table" and block.rows.size >= diagrams.SMALL
     if band.kind == "table":
         return block.rows.labels in (first.rows.labels, None, *(x.name for x in band.blocks))
     if band.kind == "columns":
         matrix = diagrams.reduced(block)
         return matrix is diagrams.reduced(first) if matrix else first in _inputs(block)
-    roomy = diagrams.is_plain(first) and diagrams.is_small(first)
+    roomy = diagrams.is_plain(first) and diagrams.fits_left(first)
     roomy = roomy and not band.weights and not diagrams.is_variant(first)
     return roomy and diagrams.reduced(block) is first

@@ -13,7 +13,7 @@ from xlsxformer.workbook.layout import rules, styles
 from xlsxformer.workbook.layout.lesson import Lesson, viewed
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.layout.validation import validation
-from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span
+from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span, Values
 
 BULK = 2_500  # a constant with more cells than this is loaded only while it is written
 _LIVE_LABELS = 256  # a longer table of labels is written out again, not referred to
@@ -30,6 +30,11 @@ def lying(block: Block) -> Expr:
 
 def is_bulk(block: Block) -> bool:
     return not block.bands and prod(block.shape) > BULK
+
+
+def is_listing(block: Block) -> bool:
+    """Whether the block is a fixed column of texts, which may be of any length."""
+    return block.role == "table" and block.caption.style == "text" and block.cols.size == 1
 
 
 def look_of(lesson: Lesson, block: Block, role: str | None = None) -> Look:
@@ -68,8 +73,15 @@ def _compact(lesson: Lesson, block: Block, grid: Grid) -> Grid:
     is_measure = block.caption.style in ("number", "probability", "gradient")
     if not (is_measure and prod(block.shape) > BULK and lesson.is_single_precision):
         return grid
-    values = Lazy(lying(block).shape, lambda: grid.load().astype(np.float32))
+    values = Lazy(lying(block).shape, lambda: _six_digits(grid.load()))
     return replace(grid, values=values, bulk=block in lesson.annexed)
+
+
+def _six_digits(values: Values) -> Values:
+    """Rounded to six significant digits, which is about what float32 weights can vouch for."""
+    exponent = np.floor(np.log10(np.maximum(np.abs(values), np.finfo(np.float32).tiny)))
+    scale = 10 ** (5 - exponent)
+    return np.asarray(np.round(values * scale) / scale, np.float32)
 
 
 def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = None) -> Span:

@@ -11,6 +11,8 @@ GLANCE = Stage("glance", "explore")
 TRAINING = Stage("training", "explore")
 SPEC = Stage("spec", "appendix")
 
+# A prompt yields its first token before the decoder takes a step, but the steps read better first.
+_LATER = ("candidates", "sampling", "text", "tok_decode")
 _TALLEST = 200  # rows; a longer block would bury the bands below it
 _LONGEST_TITLE = 31
 
@@ -20,8 +22,7 @@ def plan(lesson: Lesson) -> dict[Stage, list[Block]]:
     stages = {stage: blocks for stage, blocks in lesson.graph.stages.items() if stage != TICKS}
     sheets: dict[Stage, list[Block]] = {GLANCE: []} if glance.patterns(lesson) else {}
     sheets |= stages | ({TRAINING: []} if lesson.spec.history else {}) | {SPEC: []}
-    order = list(styles.HUES)
-    sheets = dict(sorted(sheets.items(), key=lambda item: order.index(item[0].stack)))
+    sheets = {stage: sheets[stage] for stage in sorted(sheets, key=_rank)}
     names = {
         stage: (words.tab_text(lesson, stage), words.heading(lesson, stage)) for stage in sheets
     }
@@ -43,6 +44,12 @@ def plan(lesson: Lesson) -> dict[Stage, list[Block]]:
             title = f"{number:0{digits}} {lesson.say('annex.unnamed')}"
         lesson.tabs[stage] = Tab(title, heading, stage.stack)
     return sheets
+
+
+def _rank(stage: Stage) -> tuple[int, int]:
+    """By stack, and within it as the graph has them, but for those that are listed."""
+    place = _LATER.index(stage.kind) if stage.kind in _LATER else -1
+    return list(styles.HUES).index(stage.stack), place
 
 
 def _annexes(blocks: list[Block]) -> list[list[Block]]:

@@ -13,8 +13,8 @@ from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import Span
 
 SMALL = 32  # the most rows or columns that are worth repeating in a copy
-FEW_HEADS = 4  # copies for more heads than this would bury the results
-_WIDEST_LEFT = 20  # columns; a wider operand would push the result off the screen
+_MOST_COPIED = 48  # rows, of all heads together
+_WIDEST_LEFT = 20  # columns
 _HINT = 20  # cells that the hint on reading a product needs
 _WIDEST_TERM = 5  # columns; a sum of wider matrices is written downwards
 _SIGNS = {ADD: "+", SUBTRACT: "−"}
@@ -38,6 +38,16 @@ def is_small(expr: Expr) -> bool:
     return viewed(expr) is not None and max(expr.shape) <= SMALL
 
 
+def fits_left(expr: Expr) -> bool:
+    """Whether a result to the right of it would still be on the screen."""
+    return is_small(expr) and expr.cols.size <= _WIDEST_LEFT
+
+
+def are_few(heads: int, block: Block) -> bool:
+    """Whether a copy for each head would leave the results in sight."""
+    return heads * block.rows.size <= _MOST_COPIED
+
+
 def is_variant(block: Block) -> bool:
     """Whether the block is one of several ways to do the same. Nothing may come between them."""
     return isinstance(block.caption.head, str)
@@ -49,7 +59,7 @@ def is_plain(block: Block) -> bool:
 
 def reduced(block: Block) -> Block | None:
     """The one matrix of which the block gives a number for each row, such as the row's sum."""
-    if block.cols.size > 1 or not block.bands:
+    if block.cols.size > 1 or not block.bands or block.stage.stack == "tokens":
         return None
     matrices = [x for x in blocks_in(block.expr) if x.cols.size > 1]
     return matrices[0] if len(matrices) == 1 and matrices[0].rows == block.rows else None
@@ -59,7 +69,7 @@ def from_elsewhere(page: Page, block: Block) -> list[Block]:
     """The small matrices that a block of the forward pass reads, and that its sheet lacks."""
     if not block.bands or block.stage.stack not in ("enc", "dec", "out") or not is_plain(block):
         return []
-    if block.caption.head and page.lesson.spec.heads > FEW_HEADS:
+    if block.caption.head and not are_few(page.lesson.spec.heads, block):
         return []
     matrices = [x for x in blocks_in(block.expr) if x.bands and x.cols.size > 1 and is_small(x)]
     return [x for x in matrices if x.stage != block.stage and x not in page.copied]
@@ -75,8 +85,7 @@ def _factors(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
     if not isinstance(expr, MatMul) or (bias and not viewed(bias)):
         return None
     left, right = expr.operands
-    fits = is_small(left) and left.cols.size <= _WIDEST_LEFT
-    fits = fits and viewed(right) is not None and right.cols.size <= 2 * SMALL
+    fits = fits_left(left) and viewed(right) is not None and right.cols.size <= 2 * SMALL
     return (left, right, bias) if fits else None
 
 

@@ -12,6 +12,7 @@ from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Look, Rich, Run, Span
 
 _HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
+_LISTING = replace(styles.CELLS["table"], horizontal="left", shrink=False)  # runs on to the right
 _GLIMPSE = 16  # rows and columns
 HEADER = 2  # rows above a panel's numbers: its name, and its column labels
 
@@ -89,7 +90,7 @@ def home(page: Page, block: Block, prefix: str = "") -> Figure:
     name = block.name + ("ᵀ" if cells.is_flipped(block) else "")
 
     def draw(row: int, col: int) -> None:
-        cells.draw_block(page, block, row, col)
+        cells.draw_block(page, block, row, col, _LISTING if cells.is_listing(block) else None)
 
     return _panel(page, cells.lying(block), block, prefix, name, draw)
 

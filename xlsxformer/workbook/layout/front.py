@@ -32,6 +32,7 @@ _SETTINGS = ("in_temperature", "in_top_k", "in_seed")
 _LABEL, _FIELD = 3, 11  # columns
 _CHART_HEIGHT = 230  # points, at least
 _MOST_WORDS = 256
+_TOKEN = replace(styles.COLUMN_LABEL, size=11, color=styles.INK)
 _CAPTION = replace(styles.BASE, bold=True, wrap=True)
 
 
@@ -57,6 +58,7 @@ def front_page(lesson: Lesson, own: list[Block]) -> Page:
         _setting(page, blocks.pop(name))
     _examples(page)
     _chart(page, top)
+    _tokens(page)
     _legend(page)
     if "out_vector" in lesson.graph:
         page.section(words.block_text(lesson, lesson.graph["out_vector"], "title"))
@@ -139,6 +141,20 @@ def _chart(page: Page, top: int) -> None:
     chart = charts.bars(lesson.say("chart.next"), labels, values, styles.HUES["out"].dark)
     col = LEFT + _LABEL + _FIELD + 1
     page.sheet.charts.append((Span(top, col, page.row - top, LEFT + page.width - col), chart))
+
+
+def _tokens(page: Page) -> None:
+    """How the text was cut up, as far as the page is wide."""
+    lesson = page.lesson
+    if not lesson.spec.stacks:
+        return
+    page.skip()
+    for name, look in (("tok_tokens", _TOKEN), ("tok_ids", styles.COLUMN_LABEL)):
+        _caption(page, lesson.say(f"front.{name}"))
+        cells.draw_copy(
+            page, lesson.graph[name][: page.width - _LABEL].T, page.row, LEFT + _LABEL, look
+        )
+        page.row += 1
 
 
 def _legend(page: Page) -> None:

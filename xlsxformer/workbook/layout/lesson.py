@@ -13,7 +13,7 @@ from xlsxformer.graph.expr import Array, Expr, Slice, Transpose, as_text
 from xlsxformer.graph.formula import Place, Window
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
-from xlsxformer.texts import catalogue, text
+from xlsxformer.texts import text
 from xlsxformer.workbook.sheet import Fill, Span
 
 
@@ -49,8 +49,6 @@ class Lesson:
         return self.source.weights[smallest].itemsize <= 4
 
     def say(self, key: str, /, **values: object) -> str:
-        if key not in catalogue(self.spec.lang):
-            return key.split(".")[1][:12]
         return text(self.spec.lang, key, **values)
 
     def value(self, expr: Expr) -> Array:

@@ -27,6 +27,8 @@ ALERT: dict[str, Any] = {
     "font": Font(color=styles.ALERT, bold=True),
     "fill": fill(styles.HUES["dec"].pale),
 }
+_WINNER = fill(styles.blend(styles.WHITE, styles.HEAT, 0.6))
+_WINNERS = {"tok_merges": 2, "tok_pair_ranks": 1}  # the kinds of block, and a pair's cells in each
 RIGHT = fill(styles.HUES["explore"].pale)
 
 
@@ -44,6 +46,8 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     if block.waits_for and not block.blank:
         test = f"{_condition(block.waits_for)}=0"
         rules.append((span, when(test, **_FADED)))
+    if block.caption.kind in _WINNERS:
+        rules.append((span, when(_is_winner(span, block), fill=_WINNER)))
     if padding := _is_padding(span, view):
         rules.append((span, when(padding, **_FADED)))
     if style in ("heat", "probability") and view.shape != (1, 1):
@@ -108,6 +112,13 @@ def fixed(row: int, col: int) -> str:
 def so_far(span: Span) -> str:
     """In a rule, the range from the span's first cell to the cell that is being tested."""
     return f"{fixed(span.row, span.col)}:{Span(span.row, span.col).ref}"
+
+
+def _is_winner(span: Span, block: Block) -> str:
+    """A condition that holds in the pair that each round of byte-pair encoding merges."""
+    side, cells = block.name.partition("_")[0], _WINNERS[block.caption.kind]
+    at, col = f"INDEX({side}_merge_at,ROWS({so_far(span)}))", f"COLUMNS({so_far(span)})"
+    return f"AND({at}>0,{col}>={at},{col}<{at}+{cells})"
 
 
 def _is_padding(span: Span, view: Expr) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.workbook.layout import (
+    cells,
     diagrams,
     exercises,
     figures,
@@ -22,6 +23,7 @@ from xlsxformer.workbook.layout.page import LEFT, NARROW, ROOMY, Page, text_widt
 from xlsxformer.workbook.sheet import Edge
 
 LINE_WIDTH = 250  # digits; heads that would reach further start a new line
+_WORDS = 10.0  # digits: the columns of a matrix of texts
 _MOST_LINKS = 24
 _LONG = 120  # a sheet with more rows of numbers starts with links to its bands
 
@@ -91,7 +93,9 @@ def _equation(heads: list[Block]) -> str:
 
 def _figure(page: Page, band: Band) -> Figure:
     if band.kind == "table" and band.steps[1:]:
-        return figures.table(page, band.blocks)
+        table = figures.table(page, [block for block in band.blocks if block.cols.size == 1])
+        wide = [figures.home(page, block) for block in band.blocks if block.cols.size > 1]
+        return figures.across([table, *wide], on_floor=True)
     inputs = {block: diagrams.from_elsewhere(page, block) for block in band.steps[0]}
     # What several heads read is shown once, above them all.
     counts = Counter(matrix for matrices in inputs.values() for matrix in matrices)
@@ -115,8 +119,10 @@ def _column_width(lesson: Lesson, bands: list[Band], blocks: list[Block]) -> flo
     """Narrow for matrices, and wider where there is room and the sheet has tables or texts."""
     wanted = ROOMY if any(band.kind == "table" and band.steps[1:] for band in bands) else NARROW
     for block in blocks:
-        if block.caption.style == "text" and block.shape != (1, 1):
+        if block.caption.style == "text" and block.shape != (1, 1) and not cells.is_listing(block):
             longest = max(lesson.texts(block), key=len)
             wanted = max(wanted, min(text_width(longest, styles.CELLS["table"]) + 1, 2 * ROOMY))
     widest = max((block.cols.size for block in blocks), default=1)
-    return max(NARROW, min(round(wanted), LINE_WIDTH / 2 // (widest + 1)))
+    has_words = any(block.caption.style == "text" and block.cols.size > 1 for block in blocks)
+    least = _WORDS if has_words else NARROW
+    return max(least, min(round(wanted), LINE_WIDTH / 2 // (widest + 1)))
