@@ -14,6 +14,7 @@ from xlsxformer.spec.templates import read_spec_file
 from xlsxformer.tokenizers import split_text
 from xlsxformer.train.corpus import Corpus
 from xlsxformer.train.headers import UNSPACED
+from xlsxformer.train.network import context
 
 Keys = dict[str, Any]
 
@@ -65,13 +66,11 @@ def choose_spec(
     if not base:
         keys = _FAMILIES[corpus.kind] | (_LARGE if tokens > LARGE_CORPUS else _SMALL) | keys
     spec = parse_spec(keys)
-    if spec.positions == "learned":  # so that a later, smaller max_tokens keeps the weights
-        spec = parse_spec(keys | {"max_positions": max(spec.position_rows, _context(spec))})
+    if spec.positions == "learned" and not spec.has_target:
+        return parse_spec(keys | {"max_positions": context(spec)})
+    if spec.positions == "learned":  # so that another max_tokens can keep the weights
+        return parse_spec(keys | {"max_positions": spec.position_rows})
     return spec
-
-
-def _context(spec: Spec) -> int:
-    return 0 if spec.has_target else spec.max_tokens + spec.steps
 
 
 def choose_tokenizer(texts: Sequence[str]) -> str:

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 from xlsxformer.decoding import read_text
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.train.headers import is_header, is_title, main_columns, sides
+from xlsxformer.train.headers import is_header, is_name, is_title, main_columns, sides
 from xlsxformer.train.tables import Row, delimited_rows, sheet_rows, tabbed_share, tidy
 
 MAX_BYTES = 20_000_000
 Kind = Literal["pairs", "text"]
 
-_SHEETS, _TABLES = (".xlsx", ".xlsm", ".xls", ".ods"), (".csv", ".tsv", ".tab")
+_SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")  # the reader says how to save all but the first
 _OTHER_FORMATS = (".json", ".jsonl", ".xml", ".tmx", ".docx", ".pdf", ".parquet", ".gz", ".zip")
 _MOST_TITLES = 10
 _FORMATS = "Give sentence pairs as TSV, CSV or .xlsx, or plain text as .txt."
@@ -43,6 +43,9 @@ class Corpus:
                 raise XlsxformerError(f"{self.path}, {fault}, or use --skip-bad-lines.{also}")
             self.notes.append(f"Skipped {fault}.{also}")
             self.lines = [line for line in self.lines if line.number not in faults]
+        self.check_filled()
+
+    def check_filled(self) -> None:
         if not self.lines:
             raise XlsxformerError(
                 f"{self.path}, line 1: the corpus is empty, or has no usable line. {_FORMATS}"
@@ -60,28 +63,30 @@ def read_corpus(
     """Whatever the user does not say about the file is inferred, and told in the notes."""
     _check_file(path)
     corpus, suffix = Corpus(path, skip_bad_lines), path.suffix.lower()
+    if read_as is None and (columns is not None or suffix in (".tsv", ".tab")):
+        read_as = "pairs"
     if suffix in _SHEETS:
         rows = sheet_rows(path, corpus.notes)
     else:
-        lines = _lines(path, encoding)
-        tabular = suffix in _TABLES or read_as == "pairs" or columns is not None
-        if read_as == "text" and suffix != ".csv":
-            tabular = False
-        elif not tabular:
-            tabular = _holds_pairs(path, lines)
-        plain = (Row(number, {0: tidy(line)}) for number, line in enumerate(lines, 1))
-        rows = delimited_rows(path, lines) if tabular else [row for row in plain if row.cells[0]]
-
-    one_column = len({column for row in rows for column in row.cells}) < 2
-    wants_pairs = read_as == "pairs" or columns is not None or suffix in (".tsv", ".tab")
-    if not rows or read_as == "text" or (one_column and not wants_pairs):
-        texts = [Line(row.line, " ".join(row.cells.values())) for row in rows]
-        corpus.lines = texts[1:] if header else texts
-        corpus.reject({})
-        corpus.notes.append(f"Read {len(corpus.lines):,} lines of plain text.")
-    else:
+        rows = _text_rows(path, _lines(path, encoding), read_as)
+    if rows and (read_as == "pairs" or (read_as is None and len(_columns_of(rows)) > 1)):
         _read_pairs(corpus, rows, columns, header)
+    else:
+        _read_text(corpus, rows, header)
     return corpus
+
+
+def _columns_of(rows: list[Row]) -> set[int]:
+    return {column for row in rows for column in row.cells}
+
+
+def _text_rows(path: Path, lines: list[str], read_as: Kind | None) -> list[Row]:
+    """The rows of a table, or else each line as one cell."""
+    if read_as == "pairs" or (
+        read_as is None and (path.suffix.lower() == ".csv" or _holds_pairs(path, lines))
+    ):
+        return delimited_rows(path, lines)
+    return [Row(number, {0: text}) for number, text in enumerate(map(tidy, lines), 1) if text]
 
 
 def _check_file(path: Path) -> None:
@@ -90,7 +95,9 @@ def _check_file(path: Path) -> None:
         raise XlsxformerError(f"The corpus {path} {cause}. {_FORMATS}")
     if path.suffix.lower() in _OTHER_FORMATS:
         raise XlsxformerError(f"{path}: a {path.suffix} file is not read as a corpus. {_FORMATS}")
-    if (size := path.stat().st_size) > MAX_BYTES:
+    if not (size := path.stat().st_size):
+        Corpus(path).check_filled()
+    if size > MAX_BYTES:
         raise XlsxformerError(
             f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}: more than a model that "
             "fits a workbook can learn. Train on a part of it."
@@ -117,6 +124,15 @@ def _holds_pairs(path: Path, lines: list[str]) -> bool:
             "hold sentence pairs or plain text. Say which, with --as pairs or --as text."
         )
     return share >= 0.6
+
+
+def _read_text(corpus: Corpus, rows: list[Row], header: bool | None) -> None:
+    corpus.lines = [Line(row.line, " ".join(row.cells.values())) for row in rows]
+    if corpus.lines and (is_name(corpus.lines[0].text) if header is None else header):
+        number, name, _ = corpus.lines.pop(0)
+        corpus.notes.append(f"Line {number} is a header, {name[:60]} (if not: --no-header).")
+    corpus.check_filled()
+    corpus.notes.append(f"Read {len(corpus.lines):,} lines of plain text.")
 
 
 def _read_pairs(corpus: Corpus, rows: list[Row], columns: str | None, header: bool | None) -> None:

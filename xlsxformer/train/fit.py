@@ -15,7 +15,7 @@ from xlsxformer.train.adam import Adam, rate_at
 from xlsxformer.train.batches import Example, endless_batches
 from xlsxformer.train.network import Network
 
-CHECKS = 20  # of the held-out loss, in one run
+CHECKS, CLOSEST_CHECKS = 20, 10  # of the held-out loss: so many in a run, so many steps apart
 ENOUGH_TO_JUDGE = 20  # with fewer examples held out, the training loss picks the best weights
 DECIMALS = 4  # of a saved weight, so that its cell reads well
 
@@ -49,6 +49,7 @@ def fit(
 ) -> Fitted:
     adam, fitted = Adam(start), Fitted()
     batches = endless_batches(training, schedule.batch_size, schedule.seed)
+    interval = max(math.ceil(schedule.steps / CHECKS), CLOSEST_CHECKS)
     losses: list[float] = []  # of the batches since the last check
 
     def check(training_loss: float) -> None:
@@ -71,7 +72,7 @@ def fit(
                     )
                 adam.step(gradients, rate_at(step, schedule.steps, schedule.rate))
                 losses.append(loss)
-                if step % math.ceil(schedule.steps / CHECKS) == 0 or step == schedule.steps:
+                if step % interval == 0 or step == schedule.steps:
                     check(fmean(losses))
                     bar.set_postfix_str(f"held-out loss {fitted.history[-1][2]:.3f}", refresh=False)
                 bar.update()

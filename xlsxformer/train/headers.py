@@ -13,13 +13,21 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 
 _TEXT_NAMES = re.compile("source|src|input|prompt|question|original|原文|源|输入|问题")
 _TARGET_NAMES = re.compile("target|tgt|trg|output|answer|response|translation|译文|目标|输出|回答")
-_OTHER_NAMES = re.compile(
-    "text|sentence|phrase|word|language|lang|chinese|english|french|german|spanish|japanese|"
-    r"zh|cn|en|fr|de|es|ja|cmn|eng|[中英法德日汉][文语]|句子|文本|语言|[\W\d_]"
+_LANGUAGES = re.compile(
+    "chinese|english|french|german|spanish|japanese|korean|russian|italian|portuguese|"
+    "zh|cn|en|fr|de|es|ja|ko|ru|cmn|eng|[中英法德日汉韩俄][文语]"
 )
-_NAME = re.compile(f"(?:{_TEXT_NAMES.pattern}|{_TARGET_NAMES.pattern}|{_OTHER_NAMES.pattern})+")
-_SAMPLE = 2000  # rows, with which the first is compared
+_OTHER_NAMES = r"text|sentence|phrase|word|language|lang|column|col|from|to|句子|文本|语言|[\W\d_]"
+_NAME = re.compile(
+    f"(?:{_TEXT_NAMES.pattern}|{_TARGET_NAMES.pattern}|{_LANGUAGES.pattern}|{_OTHER_NAMES})+"
+)
 _LONGEST_NAME = 40
+_FEWEST, _SAMPLE = 20, 2000  # rows, with which the first is compared
+
+
+def is_name(cell: str) -> bool:
+    """Whether a cell reads like the name of a column, such as `Source text` or `zh_CN`."""
+    return len(cell) <= _LONGEST_NAME and bool(_NAME.fullmatch(cell.lower()) and _words(cell))
 
 
 def main_columns(rows: Sequence[Row]) -> list[int]:
@@ -31,11 +39,11 @@ def main_columns(rows: Sequence[Row]) -> list[int]:
 
 def is_header(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row has the usual names of columns, or words that set it apart from the rest."""
-    cells = list(row.cells.values())
-    if len(cells) < 2 or any(len(cell) > _LONGEST_NAME for cell in cells):
-        return False
-    if sum(bool(_NAME.fullmatch(cell.lower()) and _words(cell)) for cell in cells) >= 2:
+    cells = row.cells.values()
+    if sum(map(is_name, cells)) >= 2:
         return True
+    if len(below) < _FEWEST or any(len(_words(cell)) > 3 for cell in cells):
+        return False
     unusual = _unusual([row, *below])
     return unusual[0] and sum(unusual[1:]) < 0.05 * len(unusual[1:])
 
@@ -76,12 +84,14 @@ def sides(path: Path, filled: list[int], header: Row | None, columns: str | None
                 f"the target's, as in --columns 1,2. It has {listed}."
             )
         return chosen
-    named = [
-        [column for column, name in names.items() if pattern.match(name)]
-        for pattern in (_TEXT_NAMES, _TARGET_NAMES)
-    ]
-    if len(named[0]) == len(named[1]) == 1:
-        return named[0] + named[1]
+    texts, targets, languages = (
+        [column for column, name in names.items() if pattern.match(name) and is_name(name)]
+        for pattern in (_TEXT_NAMES, _TARGET_NAMES, _LANGUAGES)
+    )
+    if len(texts) == len(targets) == 1:
+        return texts + targets
+    if len(languages) == 2:
+        return languages
     if len(filled) != 2:
         raise XlsxformerError(
             f"{path}: a pair takes two columns, and it has {listed or 'none that is full'}. Name "

@@ -74,7 +74,7 @@ class Program:
                 known = self._constants[factor]
                 if known is not None and np.array_equal(known, [[1]]):  # a switch that is on
                     return other
-        return self._call(expr.value, operands)
+        return self._call(_product if isinstance(expr, MatMul) else expr.value, operands)
 
     def _sum(self, expr: Expr) -> int:
         """Where the sum of an expression over the batch will be."""
@@ -92,6 +92,13 @@ class Program:
         else:
             self._constants.append(rule(*known).astype(self._dtype))
         return slot
+
+
+def _product(left: Array, right: Array) -> Array:
+    """NumPy would multiply each example by a weight in turn. Stacked, they take one product."""
+    if right.ndim > 2:
+        return np.asarray(left @ np.ascontiguousarray(right))
+    return np.asarray(left.reshape(-1, left.shape[-1]) @ right).reshape(*left.shape[:-1], -1)
 
 
 def _sum_of_products(left: Array, right: Array) -> Array:

@@ -27,26 +27,35 @@ def tidy(text: str) -> str:
 
 
 def sheet_rows(path: Path, notes: list[str]) -> list[Row]:
-    """The rows of the first sheet that has any."""
+    """The rows of the sheet that has the most. The others may be a cover or remarks."""
     book = Workbook(path)
-    for title in book.sheets:
-        cells = book.cells(title)
-        table = book.read(Area(title, 1, 1, cells.last_row, cells.last_col)).tolist()
-        # An error, such as #N/A from a look-up, counts as a missing side.
-        texts = (["" if isinstance(x, CellError) else _shown(x) for x in row] for row in table)
-        if rows := _filled(enumerate(texts, 1)):
-            if len(book.sheets) > 1:
-                notes.append(f"Read only the first sheet that is not empty, {title!r}.")
-            if numbers := sum(isinstance(x, float) for row in table for x in row):
-                notes.append(
-                    f"Cells that hold a number or a date ({numbers:,}) are read without their "
-                    "format, so a date is a count of days. Store them as text to keep it."
-                )
-            return rows
-    return []
+    tables = {title: _table(book, title) for title in book.sheets}
+    sheets = {
+        title: _filled(enumerate(([_shown(x) for x in row] for row in table), 1))
+        for title, table in tables.items()
+    }
+    filled = [title for title, rows in sheets.items() if rows]
+    if not filled:
+        return []
+    title = max(filled, key=lambda title: len(sheets[title]))
+    if len(filled) > 1:
+        notes.append(f"Of {len(filled)} sheets, only the longest is read: {title}.")
+    if numbers := sum(isinstance(x, float) for row in tables[title] for x in row):
+        notes.append(
+            f"Cells that hold a number or a date ({numbers:,}) are read without their format, so "
+            "a date is a count of days. Store them as text to keep it."
+        )
+    return sheets[title]
+
+
+def _table(book: Workbook, title: str) -> list[list[object]]:
+    cells = book.cells(title)
+    return list(book.read(Area(title, 1, 1, cells.last_row, cells.last_col)).tolist())
 
 
 def _shown(value: object) -> str:
+    if isinstance(value, CellError):  # such as #N/A from a look-up, which leaves a side missing
+        return ""
     return str(value).upper() if isinstance(value, bool) else as_text(value)
 
 

@@ -1,0 +1,51 @@
+"""The half of `editing.py` that talks to LibreOffice. It reads its job as JSON, and answers so."""
+
+import json
+import sys
+import time
+from typing import Any
+
+import uno
+from com.sun.star.beans import PropertyValue
+from com.sun.star.connection import NoConnectException
+
+PATIENCE = 120  # seconds for LibreOffice to start
+
+
+def connect(pipe: str) -> Any:
+    """LibreOffice's desktop, once it listens."""
+    here = uno.getComponentContext()
+    resolver = here.ServiceManager.createInstance("com.sun.star.bridge.UnoUrlResolver")
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        try:
+            there = resolver.resolve(f"uno:pipe,name={pipe};urp;StarOffice.ComponentContext")
+        except NoConnectException:
+            time.sleep(0.2)
+        else:
+            return there.ServiceManager.createInstance("com.sun.star.frame.Desktop")
+    sys.exit("LibreOffice did not start.")
+
+
+def edit(book: Any, typed: dict[str, str], read: list[str]) -> tuple[float, dict[str, Any]]:
+    def cells(name: str) -> Any:
+        return book.NamedRanges.getByName(name).ReferredCells
+
+    start = time.perf_counter()
+    for name, text in typed.items():
+        cells(name).getCellByPosition(0, 0).String = text
+    book.calculate()  # or only the cells that are looked at would be
+    values = {name: cells(name).DataArray for name in read}
+    return time.perf_counter() - start, values
+
+
+if __name__ == "__main__":
+    job = json.load(sys.stdin)
+    desktop = connect(job["pipe"])
+    try:
+        hidden = PropertyValue(Name="Hidden", Value=True)
+        book = desktop.loadComponentFromURL(job["url"], "_blank", 0, (hidden,))
+        json.dump([edit(book, typed, job["read"]) for typed in job["edits"]], sys.stdout)
+        book.close(True)
+    finally:
+        desktop.terminate()
