@@ -3,16 +3,19 @@
 Here NaN stands for a blank or an error value.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, Function, as_range
 from xlsxformer.graph.formula import Formula, Window
+from xlsxformer.graph.functions import IF
 
-IFERROR = Function("IFERROR({0},{1})", lambda x, otherwise: np.where(np.isnan(x), otherwise, x))
+IFERROR = Function("IFERROR({0},{1})", lambda x, otherwise: IF.value(np.isnan(x), otherwise, x))
 ISNUMBER = Function("ISNUMBER({0})", np.isfinite)
-# Unlike `functions.IF`, this keeps a matrix in one formula. Its test is a single cell.
-ONCE = Function("IF({0},{1},{2})", lambda ready, x, before: np.where(ready != 0, x, before))
+# Unlike IF, this keeps a matrix in one formula. Its test is a single cell.
+ONCE = replace(IF, per_cell=False)
 
 
 class Count(Expr):

@@ -8,7 +8,7 @@ from xlsxformer.reference.trace import trace
 from xlsxformer.spec import Spec
 from xlsxformer.texts import text
 
-SLACK = 1e-6
+SLACK = 1e-3
 
 
 def note_lessons(sheet: Sheet, spec: Spec) -> None:
@@ -29,7 +29,7 @@ def _self_checks(at: Place) -> None:
     fails = []
     for row, (block, rule) in enumerate(zip(blocks, applied, strict=True)):
         try:
-            fails.append(not np.abs(_excess(model, block, rule)).sum() <= SLACK)
+            fails.append(not (np.abs(_excess(model, block, rule)) <= SLACK).all())
         except KeyError:
             problem = f"asks for the test {rule} of {block}, and there is none"
             raise UnusableError("check_blocks", problem, (row, 0)) from None
@@ -37,22 +37,21 @@ def _self_checks(at: Place) -> None:
     failed = [rule for rule, fail in zip(applied, fails, strict=True) if fail]
     at.note("counts", [failed.count(rule) for rule in rules])
     first = int(at.note("first", np.argmax(fails)).item())
-    rule = rules.index(applied[first])
-    at.note("first_rule", rule)
-    verdict = blocks[first] + text(at.spec.lang, "check.breaks") + titles[rule]
+    at.note("first_rule", applied[first])
+    at.note("first_place", place := rules.index(applied[first]))
+    verdict = blocks[first] + text(at.spec.lang, "check.breaks") + titles[place]
     model.note("out_checks", verdict if failed else "OK")
 
 
 def _excess(model: Place, name: str, rule: str) -> Array:
     """How far a block is from obeying a rule."""
     if rule == "grad":  # a scored row of the logits' gradient is its probabilities less a one-hot
-        return (model.noted("out_probs").sum(axis=1, keepdims=True) - 1) * model.noted("out_scored")
+        return np.asarray((model.noted("out_probs").sum(axis=1) - 1) * model.noted("out_scored").T)
     x = model.noted(name)
     match rule:
         case "turn":
-            return np.asarray(
-                (x**2).sum(1) - (model.noted(name.removesuffix("_turned")) ** 2).sum(1)
-            )
+            before = model.noted(name.removesuffix("_turned"))
+            return np.asarray((x**2 + 1).sum(axis=1) / (before**2 + 1).sum(axis=1) - 1)
         case "softmax" | "probs":
             return np.asarray(np.abs(x).sum(axis=1) - 1)
         case "mask":

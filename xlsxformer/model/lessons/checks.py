@@ -14,14 +14,16 @@ from xlsxformer.texts import text
 
 CHECKS = Stage("checks", "explore")
 _RULES = ("turn", "softmax", "mask", "mean", "size", "numbers", "probs", "loss", "length", "grad")
-_SLACK = 1e-6  # for the sum over a block: far above rounding, and far below any mistake
+# LibreOffice opens a file with some cells recalculated and others as cached, which for a
+# checkpoint is in single precision. That must raise no alarm.
+_SLACK = 1e-3
 
 
 def self_checks(s: Site) -> None:
     """List every test in the order of the model, so that the first to fail is nearest the cause."""
     s, language = s.at("check", CHECKS), s.spec.lang
     tests = [
-        (block.name, rule, IFERROR(indicator(Total(ABS(excess)) > _SLACK), 1))
+        (block.name, rule, IFERROR(indicator(Total(indicator(ABS(excess) > _SLACK)) > 0), 1))
         for block in s.graph.blocks.values()
         if block.bands and not block.name.startswith(("after_", "trace_"))
         for rule, excess in _excesses(s, block)
@@ -43,9 +45,8 @@ def self_checks(s: Site) -> None:
     count("counts", [Total(rule_of.equals(rules[i]) * fails) for i in range(len(used))], rules)
 
     first = s.block("first", "", Match(fails, 1, 0), kind="check_first", style="integer")
-    rule = s.block(
-        "first_rule", "", Find(rules, Lookup(rule_of, first), 0), kind="check_rule", style="integer"
-    )
+    key = s.block("first_rule", "", Lookup(rule_of, first), kind="check_rule", style="text")
+    rule = s.block("first_place", "", Find(rules, key, 0), kind="check_place", style="integer")
     verdict = Lookup(blocks, first) & text(language, "check.breaks") & Lookup(titles, rule)
     s.at("out", FRONT).block("checks", "", IF(Total(fails).equals(0), "OK", verdict), style="text")
 
@@ -58,8 +59,11 @@ def _excesses(s: Site, block: Block) -> Iterator[tuple[str, Expr]]:
     elif block.stage.stack == "grad":
         return
     elif name.endswith("_turned"):
-        before = s.graph[name.removesuffix("_turned")]
-        yield "turn", _row_sums(block * block - before * before, block)
+        before = s.graph[name.removesuffix("_turned")]  # the 1s keep a row of zeros from dividing
+        yield (
+            "turn",
+            _row_sums(block * block + 1, block) / _row_sums(before * before + 1, before) - 1,
+        )
     elif name.endswith("_pattern"):
         yield "softmax", _row_sums(ABS(block), block) - 1
         yield "mask", block * _hidden(s, block)

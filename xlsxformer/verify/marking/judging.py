@@ -3,7 +3,6 @@
 import numpy as np
 
 from xlsxformer.engines import Unsupported
-from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.reference.record import UnusableError
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
@@ -18,10 +17,9 @@ from xlsxformer.workbook.read import Book
 
 class Marker:
     def __init__(self, book: Book) -> None:
-        book.load()
-        self.book, self.evaluator = book, Evaluator(book)
+        self.book = book
         try:
-            self.trials = make_trials(book, self.evaluator)
+            self.trials = make_trials(book)
         except UnusableError as error:
             raise XlsxformerError(
                 f"{book.path}: {failures.unusable(book, error).message}"
@@ -54,11 +52,11 @@ class Marker:
         if cell := first(empty):
             reason = f"{empty.sum()} of its {empty.size} cells are empty"
             return self._mark(name, "blank", reason, cell)
-        sources = Sources(book, self.evaluator, name)
+        sources = Sources(book, name)
         for formula in book.formulas_in(area):
-            if (part := formula.area.overlap(area)) and not sources.reach_the_model(formula):
+            if (part := formula.area.overlap(area)) and sources.are_all_typed(formula):
                 cell = part.row - area.row, part.col - area.col
-                return self._mark(name, "typed", "the formula reads only typed values", cell)
+                return self._mark(name, "typed", "the formula reads no other block", cell)
         return None
 
     def _by_trial(self, name: str) -> Mark:

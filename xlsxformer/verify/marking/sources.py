@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
-from xlsxformer.engines.blockwise import Evaluator
-from xlsxformer.engines.blockwise.syntax import Lacking
 from xlsxformer.verify.stages import stage_of
 from xlsxformer.workbook.read import Area, Book
-from xlsxformer.workbook.read.formula import Formula
+from xlsxformer.workbook.read.formula import OPERAND, Formula
 
-_OWN_PLACE = re.compile(r"\b(ROW|COLUMN)S?\(", re.IGNORECASE)
+_COUNTS_POSITIONS = re.compile(r"\b(ROWS?|COLUMNS?|SEQUENCE)\(", re.IGNORECASE)
 
 
 class Sources:
@@ -18,29 +17,41 @@ class Sources:
     Other weights expose typed numbers in most blocks, but sinusoids depend on no weight.
     """
 
-    def __init__(self, book: Book, evaluator: Evaluator, block: str) -> None:
-        self._book, self._evaluator = book, evaluator
+    def __init__(self, book: Book, block: str) -> None:
+        self._book = book
         self._blocks: dict[str, list[Area]] = defaultdict(list)
         for name, area in book.areas.items():
             if name != block and (name.startswith(("in_", "w_")) or stage_of(name) != "other"):
                 self._blocks[area.sheet].append(area)
-        self._sound: set[Area] = set()  # the cells of formulas that are known to reach the model
+        self._sound: set[Area] = set()  # the cells of formulas that are known to be so
 
-    def reach_the_model(self, formula: Formula) -> bool:
-        """Whether it reads another block, or its own place as a position, however indirectly."""
-        waiting, seen = [formula], set()
+    def are_all_typed(self, formula: Formula) -> bool:
+        """False once it reads another block or counts positions, however indirectly."""
+        waiting = [formula]
+        seen: set[Area | None] = set()
         while waiting:
             link = waiting.pop()
-            try:
-                reads = [area for area in self._evaluator.task(link).reads if area not in seen]
-            except (Lacking, RecursionError):  # the trials will say that it cannot be judged
-                return True
-            if link.area in self._sound or _OWN_PLACE.search(link.source) or self._any_block(reads):
-                self._sound.add(formula.area)
-                return True
-            seen.update(reads)
-            waiting += [found for area in reads for found in self._book.formulas_in(area)]
+            if link.area in self._sound or _COUNTS_POSITIONS.search(link.source):
+                break
+            reads = set(self._reads(link)) - seen
+            if any(area is None or self._is_a_block(area) for area in reads):
+                break
+            seen |= reads
+            waiting += [found for area in reads if area for found in self._book.formulas_in(area)]
+        else:
+            return True
+        self._sound.add(formula.area)
         return False
 
-    def _any_block(self, areas: list[Area]) -> bool:
-        return any(area.overlap(block) for area in areas for block in self._blocks[area.sheet])
+    def _reads(self, formula: Formula) -> Iterator[Area | None]:
+        """None for what is not plainly cells: the trials judge that."""
+        book, sheet = self._book, formula.area.sheet
+        for operand in OPERAND.finditer(formula.text):
+            match kind := operand.lastgroup:
+                case "cells" | "spill" | "error":
+                    yield book.find(operand[kind], sheet)
+                case "name":
+                    yield book.find(book.definition(operand[kind], sheet) or "", sheet)
+
+    def _is_a_block(self, area: Area) -> bool:
+        return any(area.overlap(block) for block in self._blocks[area.sheet])

@@ -73,17 +73,17 @@ class Trial:
         return np.reshape([slope(cell) for cell in np.ndindex(shape)], shape)
 
 
-def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
+def make_trials(book: Book) -> list[Trial]:
     """The exercise as it was set; then other weights, with a shorter and with a full-length text.
 
     Every switch is on, so that a formula need not mention the switches.
     """
-    spec, cells = book.spec, ("text", "target")
+    spec, evaluator = book.spec, Evaluator(book)
     switches = [f"in_{attention}_heads" for attention in spec.attentions]
     switches += [name for name in book.areas if name.startswith(("in_use_", "in_plot_"))]
     texts = {
         f"in_{cell}": as_text(book.stored(f"exercise_{cell}")[0, 0])
-        for cell in cells
+        for cell in ("text", "target")
         if f"exercise_{cell}" in book.areas
     }
     as_set = dict.fromkeys(switches, 1.0) | texts

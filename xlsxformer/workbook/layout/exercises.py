@@ -10,10 +10,10 @@ from xlsxformer.graph.formula import Place
 from xlsxformer.workbook.layout import forms, rules, styles, words
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, Page
-from xlsxformer.workbook.sheet import Edge, Grid, Sheet, Span
+from xlsxformer.workbook.sheet import Grid, Sheet, Span
 
-_TICK_WIDTH = 36  # digits
-_TASK = replace(styles.NOTE, fill=styles.CELLS["input"].fill, left=Edge("thick", "D9B83C"))
+_TICK_WIDTH = 32  # digits
+_TASK = replace(styles.NOTE, size=10, left=None)
 _TICK = replace(styles.cell_look("result", "General"), size=11, horizontal="left", indent=1)
 
 
@@ -50,9 +50,9 @@ def _draw_tick(page: Page, block: Block, col: int, copy: bool) -> Span:
     span = Span(page.row, col, 1, round(_TICK_WIDTH / page.unit))
     forms.draw_field(page, page.lesson.graph[f"tick_{block.name}"], span, _TICK, copy)
     mark = f"LEFT({rules.fixed(span.row, col)},1)"
-    earned = {"font": Font(bold=True, color=styles.HUES["explore"].dark), "fill": rules.RIGHT}
+    earned = Font(bold=True, color=styles.HUES["explore"].dark)
     page.sheet.rules += [
-        (span, rules.when(f'{mark}="✓"', **earned)),
+        (span, rules.when(f'{mark}="✓"', earned, rules.RIGHT)),
         (span, rules.when(f'{mark}="✗"', **rules.ALERT)),
     ]
     return span
