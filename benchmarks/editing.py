@@ -36,8 +36,10 @@ def type_into(path: Path, edits: Sequence[Mapping[str, str]], read: Sequence[str
     if subprocess.run([typist[0], "-c", "import uno"], capture_output=True).returncode:
         sys.exit(f"{typist[0]} cannot import uno. Install python3-uno, or set UNO_PYTHON.")
     with tempfile.TemporaryDirectory() as profile, ThreadPoolExecutor(1) as pool:
-        pool.submit(run_soffice, [f"--accept=pipe,name={pipe};urp;"], Path(profile), _TIME_LIMIT)
-        typed = subprocess.run(
-            typist, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True
+        office = pool.submit(
+            run_soffice, [f"--accept=pipe,name={pipe};urp;"], Path(profile), _TIME_LIMIT
         )
+        typed = subprocess.run(typist, input=json.dumps(job), capture_output=True, text=True)
+        if typed.returncode:
+            sys.exit(f"Typing failed:\n{typed.stderr}\nLibreOffice said:\n{office.result()}")
     return [Edit(*edit) for edit in json.loads(typed.stdout)]

@@ -3,11 +3,13 @@
 import json
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 import uno
 from com.sun.star.beans import PropertyValue
 from com.sun.star.connection import NoConnectException
+from com.sun.star.lang import DisposedException
 
 PATIENCE = 120  # seconds for LibreOffice to start
 
@@ -48,4 +50,5 @@ if __name__ == "__main__":
         json.dump([edit(book, typed, job["read"]) for typed in job["edits"]], sys.stdout)
         book.close(True)
     finally:
-        desktop.terminate()
+        with suppress(DisposedException):  # it may be gone before it answers
+            desktop.terminate()

@@ -51,11 +51,15 @@ def choose_spec(
     settings = {tidy_key(key): value for key, value in settings.items()}
     asked = (_base_keys(base, settings, corpus) if base else {}) | settings
     keys: Keys = {"architecture": _ARCHITECTURES[corpus.kind], "unknown_token": "<unk>"} | asked
-    _check_architecture(parse_spec(_SMALL | {"heads": 1, "kv_heads": 1} | keys), corpus)
+    draft = parse_spec(({} if base else _FAMILIES[corpus.kind] | _SMALL) | keys)
+    _check_architecture(draft, corpus)
+    keys = {key: getattr(draft, key) for key in keys}  # as validated
 
     for prefix, texts in _sides(corpus, keys).items():
-        keys.setdefault(f"{prefix}tokenizer", asked.get("tokenizer") or choose_tokenizer(texts))
+        kind = draft.tokenizer if "tokenizer" in asked else choose_tokenizer(texts)
+        keys.setdefault(f"{prefix}tokenizer", kind)
     keys = _lengths(corpus, keys) | keys
+    keys = _byte_limit(corpus, keys) | keys
     tokens = 0
     for prefix, texts in _sides(corpus, keys).items():
         counts = _count_tokens(keys[f"{prefix}tokenizer"], texts)
@@ -151,6 +155,14 @@ def _lengths(corpus: Corpus, keys: Keys) -> Keys:
     steps = max(targets[line.number] for line in corpus.lines)
     longest = max(lengths[line.number] for line in corpus.lines)
     return {"max_tokens": max(longest, steps), "steps": min(steps + 1, 256)}
+
+
+def _byte_limit(corpus: Corpus, keys: Keys) -> Keys:
+    """A subword tokenizer's sheets grow with the square of the bytes that they can read."""
+    if {keys["tokenizer"], keys.get("target_tokenizer")} <= {"chars", "words", None}:
+        return {}
+    longest = max(len(side.encode()) for line in corpus.lines for side in (line.text, line.target))
+    return {"max_bytes": min(longest + 16, 8 * keys["max_tokens"], 1024)}
 
 
 def _count_tokens(kind: str, texts: Sequence[str]) -> Counter[str]:

@@ -37,23 +37,20 @@ def suggestions(source: Source, training: Sequence[Example]) -> dict[str, Any]:
     """The spec's `text`, `target` and `examples`: lines of the corpus, from short to long."""
     spec, found = source.spec, {}
     openings = list({example.line: example for example in reversed(training)}.values())
-    for _, rows, target in openings[:: len(openings) // 1000 + 1]:
+    for _, rows, answer in openings[:: len(openings) // 1000 + 1]:
         if not spec.has_target:
             rows = rows[: prompt_length(len(rows), spec)]
         text = source.tokenizer.decode(rows)
         known = source.tokenizer.unknown_row not in rows
-        known &= source.output_tokenizer.unknown_row not in target
+        known &= source.output_tokenizer.unknown_row not in answer
         # A prompt may end inside a character, if that takes several tokens.
         if known and source.tokenizer.rows(text) == list(rows):
-            found[text] = source.output_tokenizer.decode(target)
+            found[text] = source.output_tokenizer.decode(answer)
     if not found:
         return {}
     texts = sorted(found, key=len)
     text = texts[len(texts) // 2]
     others = [other for other in texts if other != text]
     examples = others[:: len(others) // SUGGESTIONS or 1][:SUGGESTIONS]
-    longest = max(len(x.encode()) for x in (text, found[text], *examples))
-    return {"text": text, "examples": examples} | (
-        ({"target": found[text]} if spec.has_target else {})
-        | ({"max_bytes": min(longest, 1024)} if longest > spec.max_bytes else {})
-    )
+    target = {"target": found[text]} if spec.has_target else {}
+    return {"text": text, "examples": examples, **target}

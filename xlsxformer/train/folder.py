@@ -1,5 +1,6 @@
 """A trained model's folder: its spec, and its weights as safetensors."""
 
+import os
 from pathlib import Path
 
 import tomli_w
@@ -16,8 +17,12 @@ _MODEL_FILES = (SPEC_FILE, WEIGHTS_FILE, "config.json")  # the last marks a chec
 
 def check_vacant(folder: Path, force: bool) -> None:
     """Refuse now what would be refused after the training."""
-    if folder.exists() and not folder.is_dir():
-        raise XlsxformerError(f"{folder} is a file. Name a folder for the model.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise XlsxformerError(
+            f"Cannot write {folder}: {nearest} is not a folder that you may write in. "
+            "Choose another path."
+        )
     if not force and any((folder / name).exists() for name in _MODEL_FILES):
         raise XlsxformerError(
             f"{folder} already holds a model. Choose another folder, or replace it with --force."

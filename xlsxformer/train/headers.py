@@ -53,6 +53,8 @@ def is_title(row: Row, below: Sequence[Row]) -> bool:
     if row.line + 1 < below[0].line or is_header(below[0], below[1:]):
         return True
     ((column, cell),) = row.cells.items()
+    if column > min(below[0].cells):
+        return False
     known = set().union(*(_words(other.cells.get(column, "")) for other in below[:_SAMPLE]))
     return 2 * len(_words(cell) & known) <= len(_words(cell))
 

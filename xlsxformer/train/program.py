@@ -90,7 +90,8 @@ class Program:
             self._calls.append(_Call(rule, operands, slot, []))
             self._constants.append(None)
         else:
-            self._constants.append(rule(*known).astype(self._dtype))
+            with np.errstate(all="ignore"):  # the branch of an IF that a sheet would skip may fail
+                self._constants.append(rule(*known).astype(self._dtype))
         return slot
 
 
