@@ -33,6 +33,10 @@ def load_source(
     values = read_spec_file(path, encoding) if path == Path(source) else read_spec_file(path)
     given = values.pop("weights", {})
     spec = parse_spec(values | settings)
+    if not (spec.vocabulary or spec.target_vocabulary or spec.text.strip() or spec.examples):
+        raise XlsxformerError(
+            f'vocabulary: {path} gives none, and no text to make one from. Add text = "...".'
+        )
     bare = Source(spec, *make_tokenizers(spec), weights={})
     bare.check_size()
     changed = [key for key in settings if getattr(spec, key) != _as_written(values, key)]

@@ -70,6 +70,11 @@ def test_a_mistake_in_a_spec_file_is_named(tmp_path, extra, message):
         load_source(spec_file(tmp_path, SPEC + extra))
 
 
+def test_an_empty_spec_is_refused(tmp_path):
+    with pytest.raises(XlsxformerError, match="no text to make one from"):
+        load_source(spec_file(tmp_path, ""))
+
+
 def test_a_misspelt_template_gets_the_nearest():
     with pytest.raises(XlsxformerError, match="nearest template is walkthrough"):
         load_source("walktrough")
