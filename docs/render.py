@@ -18,7 +18,9 @@ _A_PAGE_A_SHEET = {"SinglePageSheets": {"type": "boolean", "value": "true"}}
 _LARGEST = 2600  # pixels; the rest of a wider or longer sheet is cut off
 
 
-def render(workbook: Path, folder: Path, wanted: Sequence[str] = (), dpi: int = 96) -> list[Path]:
+def render(
+    workbook: Path, folder: Path, wanted: Sequence[str] = (), height: int = _LARGEST
+) -> list[Path]:
     """Write `<tab>.png` for each sheet whose tab holds one of the wanted texts, or for all."""
     tabs = openpyxl.load_workbook(workbook, read_only=True).sheetnames
     folder.mkdir(parents=True, exist_ok=True)
@@ -33,8 +35,8 @@ def render(workbook: Path, folder: Path, wanted: Sequence[str] = (), dpi: int = 
         for page, tab in enumerate(tabs, 1):
             if not wanted or any(part in tab for part in wanted):
                 name = folder / tab.replace(" ", "_")
-                area = ("-f", page, "-l", page, "-W", _LARGEST, "-H", _LARGEST)
-                _run("pdftoppm", "-png", "-singlefile", "-r", dpi, *area, pdf, name)
+                area = ("-f", page, "-l", page, "-W", _LARGEST, "-H", height)
+                _run("pdftoppm", "-png", "-singlefile", "-r", 96, *area, pdf, name)
                 pictures.append(Path(f"{name}.png"))
     return pictures
 

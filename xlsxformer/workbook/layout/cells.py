@@ -42,7 +42,9 @@ def look_of(lesson: Lesson, block: Block, role: str | None = None) -> Look:
     if block.role == "weight" and is_bulk(block):
         return styles.cell_look(role, "0.000")
     digits = styles.number_format(block.caption.style, role, lesson.value(block))
-    return styles.cell_look(role, digits)
+    look = styles.cell_look(role, digits)
+    is_shaded = role == "copy" and block.caption.style in ("heat", "probability")
+    return replace(look, color=styles.INK) if is_shaded else look
 
 
 def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None = None) -> Span:
@@ -69,12 +71,12 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
 
 
 def _compact(lesson: Lesson, block: Block, grid: Grid) -> Grid:
-    """A large result of a checkpoint is kept like its weights, and with no more digits."""
+    """A long result of a checkpoint is kept like its weights, and with no more digits."""
     is_measure = block.caption.style in ("number", "probability", "gradient")
-    if not (is_measure and prod(block.shape) > BULK and lesson.is_single_precision):
+    if not (is_measure and block.bands and block in lesson.annexed and lesson.is_single_precision):
         return grid
     values = Lazy(lying(block).shape, lambda: _six_digits(grid.load()))
-    return replace(grid, values=values, bulk=block in lesson.annexed)
+    return replace(grid, values=values, bulk=True)
 
 
 def _six_digits(values: Values) -> Values:

@@ -80,7 +80,7 @@ def _series(curve: Curve, colour: str, dots: bool) -> Series:
     series: Series = SeriesFactory(Reference(range_string=y), Reference(range_string=x))
     series.tx, series.smooth = SeriesLabel(StrRef(name)), False
     paint = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
-    series.marker = Marker("circle", 6, paint) if dots else Marker("none")
+    series.marker = Marker("circle", 5, paint) if dots else Marker("none")
     return series
 
 

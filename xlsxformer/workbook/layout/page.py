@@ -28,10 +28,14 @@ _PAPER = 0.64  # height by width of a landscape page within its margins, on A4 a
 _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
 
 
+def _is_wide(character: str) -> bool:
+    return unicodedata.east_asian_width(character) in ("W", "F")
+
+
 @lru_cache(maxsize=4096)
 def text_width(text: str, look: Look = styles.BASE) -> float:
     """The text's width in digits of the default font. It errs on the wide side."""
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    wide = 0 if text.isascii() else sum(map(_is_wide, text))
     narrow = 1.15 if look.font != styles.BASE.font else 0.98 if look.bold else 0.93
     return (narrow * (len(text) - wide) + 2.15 * wide) * look.size / styles.BASE.size
 
@@ -74,7 +78,7 @@ class Page:
     def fit(self, span: Span, text: str, look: Look) -> None:
         room = span.width * self.unit - 1 - 2 * look.indent
         lines = sum(math.ceil(text_width(line, look) / room) or 1 for line in text.split("\n"))
-        line = _LINE if self.lesson.spec.lang == "en" else _CHINESE_LINE
+        line = _CHINESE_LINE if any(map(_is_wide, text)) else _LINE
         self.grow(span.row, lines * line * look.size / styles.BASE.size + 4)
 
     def grow(self, row: int, points: float) -> None:

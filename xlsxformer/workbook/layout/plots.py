@@ -9,7 +9,6 @@ from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import Span
 
 _WAVES = 4  # more would be a tangle
-_WIDTH = 76  # digits
 
 
 def with_chart(page: Page, block: Block, figure: Figure) -> Figure:
@@ -17,13 +16,13 @@ def with_chart(page: Page, block: Block, figure: Figure) -> Figure:
     repeats = block.stage.stack not in (*page.lesson.spec.stacks, "explore")
     if block.caption.kind not in _CHARTS or repeats or block in page.lesson.annexed:
         return figure
-    make, height = _CHARTS[block.caption.kind]
-    width = round(_WIDTH / page.unit)
+    make, height, digits = _CHARTS[block.caption.kind]
+    width = round(digits / page.unit)
 
     def draw(row: int, col: int) -> None:
         page.sheet.charts.append((Span(row + 1, col + 1, height, width), make(page, block)))
 
-    join = figures.across if figure.width <= width else figures.down
+    join = figures.across if figure.width + width <= page.width + 2 else figures.down
     return join([figure, Figure(1 + height, 1 + width, draw)])
 
 
@@ -49,4 +48,5 @@ def _tokens(page: Page, block: Block) -> ChartBase:
     return charts.points(page.lesson.say("chart.tokens"), ("x", "y"), named)
 
 
-_CHARTS = {"sinusoids": (_waves, 16), "points": (_tokens, 26)}  # and their heights in rows
+# Each with its height in rows and its width in digits.
+_CHARTS = {"sinusoids": (_waves, 16, 70), "points": (_tokens, 34, 105)}

@@ -82,17 +82,17 @@ def stress(page: Page, span: Span) -> None:
 
 
 def _heat(lesson: Lesson, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
-    """A scale for each row, whose top is out of reach while the row has no token.
+    """A scale for each row, whose top is out of reach while the row is padding.
 
     One scale would do in Excel, but LibreOffice paints it over the rule that fades padding.
     """
     spec = lesson.spec
     few = len(spec.attentions) * spec.heads * spec.max_tokens <= _MOST_SCALES
-    if not (few and view.rows.real and view.rows.labels and view.cols.size > 1):
+    if not (few and view.rows.real):
         return [(span, _scale((0, styles.WHITE), (1, styles.HEAT)))]
     scales = []
-    for row in range(span.row, span.bottom):
-        top = f'IF({fixed(row, span.col - 1)}="",1000,1)'
+    for number, row in enumerate(range(span.row, span.bottom), view.rows.offset + 1):
+        top = f"IF(INDEX({view.rows.real},{number})=0,1000,1)"
         scale = _scale((0, styles.WHITE), (top, styles.HEAT))
         scales.append((Span(row, span.col, 1, span.width), scale))
     return scales

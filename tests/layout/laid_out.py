@@ -1,0 +1,78 @@
+"""Sheets as plain data, for tests that need no file."""
+
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+from openpyxl.utils import range_to_tuple
+
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.load import load_source
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.sheets import lay_out
+from xlsxformer.workbook.sheet import Span
+
+CHECKPOINTS = Path(__file__).parent.parent / "checkpoints" / "fixtures"
+MANY_WORDS = ("<start>", "<end>", *(f"w{number}" for number in range(17_000)))
+
+MODELS = {
+    "walkthrough": ("walkthrough", {}),
+    "linear": ("linear", {"backward": True}),
+    "translate": ("translate", {}),
+    "gpt": ("gpt", {"backward": True}),
+    "scoring": ("scoring", {}),
+    "tokens": ("tokens", {"max_bytes": 32, "max_tokens": 16}),
+    "deep": ("paper", {"layers": 3, "heads": 8, "steps": 1}),
+    "t5": (CHECKPOINTS / "t5", {"text": "the cat sat"}),
+    "pooled": (CHECKPOINTS / "bert_sentence", {"text": "the cat sat"}),
+    "wide": (
+        "llama",
+        {"vocabulary": MANY_WORDS, "unknown_token": "", "text": "w1 w2", "layers": 1, "steps": 1},
+    ),
+}
+
+
+def lesson_of(source):
+    graph = build_graph(source)
+    return Lesson(source, graph, evaluate(graph))
+
+
+@cache
+def laid_out(model, lang="en"):
+    """The lesson, and its sheets by title."""
+    source, settings = MODELS[model]
+    lesson = lesson_of(load_source(source, {**settings, "lang": lang}))
+    return lesson, {sheet.title: sheet for sheet in lay_out(lesson)}
+
+
+def located(reference):
+    """The sheet's title and the span of "'Tokens'!$B$2:$D$7"."""
+    title, (left, top, right, bottom) = range_to_tuple(reference)
+    return title, Span(top, left, bottom - top + 1, right - left + 1)
+
+
+def cells_of(span):
+    return product(range(span.row, span.bottom), range(span.col, span.right))
+
+
+def meet(a, b):
+    down = max(a.row, b.row) < min(a.bottom, b.bottom)
+    return down and max(a.col, b.col) < min(a.right, b.right)
+
+
+def shown(sheet, span):
+    """The values in a span, row by row."""
+    found = {}
+    for grid in sheet.grids:
+        if meet(grid.span, span):
+            values = grid.load()
+            for row, col in cells_of(span):
+                if meet(grid.span, Span(row, col)):
+                    found[row, col] = values[row - grid.row, col - grid.col]
+    return [found.get(cell) for cell in cells_of(span)]
+
+
+def texts_on(sheet):
+    grids = [grid for grid in sheet.grids if not grid.bulk]
+    return [value for grid in grids for value in grid.load().flat if isinstance(value, str)]

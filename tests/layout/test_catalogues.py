@@ -1,0 +1,73 @@
+"""Every text exists in every language, and fits where it is shown."""
+
+import re
+import tomllib
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+from tests.layout.laid_out import MODELS, laid_out
+from xlsxformer import texts
+from xlsxformer.graph.blocks import Stage
+from xlsxformer.workbook.layout import styles, words
+
+ENGLISH, CHINESE = texts.catalogue("en"), texts.catalogue("zh")
+
+
+def placeholders(text):
+    return {name for _, name, _, _ in Formatter().parse(text) if name}
+
+
+def test_the_languages_have_the_same_keys_and_placeholders():
+    assert {key: placeholders(text) for key, text in ENGLISH.items()} == {
+        key: placeholders(text) for key, text in CHINESE.items()
+    }
+
+
+def test_no_sentence_is_left_in_english():
+    sentences = {key: text for key, text in CHINESE.items() if len(ENGLISH[key].split()) > 3}
+    assert len(sentences) > 100
+    assert [key for key, text in sentences.items() if not re.search("[一-鿿]", text)] == []
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_no_key_hides_another(lang):
+    def count(table):
+        return sum(count(value) if isinstance(value, dict) else 1 for value in table.values())
+
+    files = (Path(texts.__file__).parent / lang).glob("*.toml")
+    written = sum(count(tomllib.loads(file.read_text("utf-8"))) for file in files)
+    assert written == len(texts.catalogue(lang))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_block_and_axis_of_a_model_has_its_texts(model):
+    """Also those that its sheets happen to have no room for."""
+    lesson, _ = laid_out(model)
+    for block in lesson.graph.blocks.values():
+        assert words.block_text(lesson, block, "title") and words.block_text(lesson, block, "about")
+        assert words.shape_text(lesson, block, axes=True)
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_the_longest_tab_of_the_largest_model_fits(lang):
+    lesson, _ = laid_out("deep", lang)
+    kinds = [key.split(".")[1] for key in ENGLISH if re.fullmatch(r"stage\.\w+\.tab", key)]
+    assert len(kinds) > 30
+    for kind in kinds:
+        stage = Stage("gradients", "grad", mirrors=Stage(kind, "dec", 64, "cross"))
+        assert len(f"9999 {words.tab_text(lesson, stage)}") <= 31, kind
+
+
+@pytest.mark.parametrize(
+    "equation, lowered",
+    [
+        ("Q = X·W_Q + b", ["Q"]),
+        ("E · √d_model = W_embed[id]", ["model", "embed"]),
+        ("tok_ids, max_tokens and in_text", []),
+    ],
+)
+def test_only_symbols_get_subscripts(equation, lowered):
+    runs = words.equation(equation, styles.EQUATION).runs
+    assert [run.text for run in runs if run.subscript] == lowered
