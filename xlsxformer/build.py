@@ -67,8 +67,8 @@ def build_workbook(
 
     editions = exercise_and_key(model) if exercise else [_whole(model)]
     # The key goes first, so that a failure leaves no exercise without its answers.
-    for file, edition in reversed(list(zip(paths, editions, strict=True))):
-        write_workbook(file, *edition, progress=progress)
+    for file, (model, graph, values) in reversed(list(zip(paths, editions, strict=True))):
+        write_workbook(file, model, graph, values, progress)
     model, _, values = editions[-1]
     return Built(
         path,

@@ -33,6 +33,8 @@ def _cell(index: Expr, window: Window) -> Formula:
 def _fetch(table: Expr, window: Window, index: Formula, col: int) -> Formula:
     """The cell of the table in a computed row and a fixed column."""
     cells, flipped = as_range(table, window.whole(table.shape))
+    if table.shape == (1, 1):  # INDEX of a single cell is #REF! in Gnumeric
+        return cells
     row = f"{index.inside(SUM)}+1".removesuffix("-1+1")
     position = (col + 1, row) if flipped else (row, col + 1)
     return Formula(
