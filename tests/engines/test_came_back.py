@@ -139,6 +139,7 @@ def test_shared_formulas_and_dynamic_arrays_as_excel_writes_them(original, copy)
                 if formula.get("t") == "array":
                     cell.set("cm", "1")
                     continue
+                formula.attrib.clear()
                 column = address.rstrip("0123456789")
                 master, origin = masters.get(column, (formula, address))
                 moved = Translator(f"={master.text}", origin).translate_formula(address)

@@ -127,7 +127,6 @@ def test_parts_that_reach_outside(path, kind, attributes, cause):
         '=LEN(_xlfn.webservice ("address"))',
         '=COM.MICROSOFT.WEBSERVICE("address")',
         '=RTD("server",,"topic")',
-        "=INDIRECT(A1)",
     ],
 )
 def test_formulas_that_reach_outside_are_refused_wherever_they_stand(path, tmp_path, formula):
@@ -141,6 +140,18 @@ def test_formulas_that_reach_outside_are_refused_wherever_they_stand(path, tmp_p
     rule = f"</sheetData>{rule}</conditionalFormatting>"
     rewrite(path, DATA, lambda xml: xml.replace("</sheetData>", rule))
     assert "rule on the sheet Data can reach outside" in refusal(path)
+
+
+def test_indirect_is_followed_by_no_engine(path, tmp_path, monkeypatch):
+    with edited(path, tmp_path / "name.xlsx") as edit:
+        edit.define("mine", "INDIRECT(Data!$A$1)")
+    assert "name mine can reach outside" in refusal(tmp_path / "name.xlsx")
+    with edited(path, path) as edit:
+        edit.formula("result", '=indirect("A1")')
+    assert engines.recalculate(open_book(path))["result"][0, 0].function == "INDIRECT"
+    monkeypatch.undo()
+    monkeypatch.setattr(engines.libreoffice, "run_macro", lambda *_: pytest.fail("it ran"))
+    assert "Data!B1 can reach outside" in refusal(path)
 
 
 def test_what_only_looks_like_a_link_is_let_in(tmp_path):

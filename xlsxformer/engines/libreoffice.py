@@ -12,6 +12,7 @@ from xlsxformer.engines.results import Blocks
 from xlsxformer.engines.soffice import run_macro
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook.read import Area, Values, Workbook
+from xlsxformer.workbook.read.formula import calls_indirect
 
 BASE_SECONDS = 120.0
 SECONDS_PER_MEGABYTE = 10.0
@@ -83,6 +84,7 @@ End Function
 
 
 def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks:
+    _refuse_indirect(book)
     computed = {name: book.bounded(a) for name, a in book.areas.items() if book.formulas_in(a)}
     numbers = {sheet: number for number, sheet in enumerate(book.sheets)}
     edges = (
@@ -106,6 +108,16 @@ def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks
         return results.read(Area(f"s{numbers[sheet]}", *place))
 
     return Blocks(book, fetch)
+
+
+def _refuse_indirect(book: Workbook) -> None:
+    for sheet in book.sheets:
+        for formula in book.cells(sheet).formulas:
+            if calls_indirect(formula.source):
+                raise XlsxformerError(
+                    f"{book.path}: the formula in {formula.area.address()} can reach outside the "
+                    "workbook, through INDIRECT, so LibreOffice may not see it. Use INDEX instead."
+                )
 
 
 def _results_of(path: Path, folder: Path, progress: bool) -> Workbook:

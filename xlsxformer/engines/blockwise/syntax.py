@@ -39,8 +39,8 @@ def shape_of(text: str) -> tuple[str, list[re.Match[str]]]:
 
 @lru_cache(4096)
 def parse(shape: str) -> Tree:
-    if binder := re.search(r"\b(LET|LAMBDA)\(", shape, re.IGNORECASE):
-        raise Lacking(binder[1].upper())
+    if special := re.search(r"\b(LET|LAMBDA|INDIRECT)\(", shape, re.IGNORECASE):
+        raise Lacking(special[1].upper())
     try:
         tree: Tree = _Parser().ast(shape)[1].pop()
     except (BaseError, IndexError, ValueError):

@@ -29,9 +29,10 @@ _OTHER_FILE = re.compile(r"'.*[\[/\\]")
 _OTHER_PROGRAM = re.compile(
     r"""\[[^\[\]]*\][\w.]*! | \|
     | (?<![^\W_])(?: DDE | WEBSERVICE | RTD | CALL | REGISTER(?:\.ID)? | EXEC | IMAGE | PY
-        | STOCKHISTORY | CUBE[A-Z]+ | SQL\.REQUEST | IMPORT[A-Z]+ | INDIRECT )\s*\(""",
+        | STOCKHISTORY | CUBE[A-Z]+ | SQL\.REQUEST | IMPORT[A-Z]+ )\s*\(""",
     re.VERBOSE | re.IGNORECASE,
 )
+_INDIRECT = re.compile(r"(?<![^\W_])INDIRECT\s*\(", re.IGNORECASE)
 
 
 class Formula(NamedTuple):
@@ -63,13 +64,22 @@ class Formula(NamedTuple):
         return [o[0] for o in operands if o.lastgroup == "cells" and ":" in o[0]]
 
 
-def objection(source: str) -> str | None:
-    """Why no engine may see this formula, as the end of a sentence about it."""
+def calls_indirect(source: str) -> bool:
+    """INDIRECT makes a reference of any text, and so can open a file that no formula names."""
+    return bool(_INDIRECT.search(source) and _INDIRECT.search(_QUOTED.sub("x", source)))
+
+
+def objection(source: str, in_cell: bool = False) -> str | None:
+    """Why no engine may see this formula, as the end of a sentence about it.
+
+    A student's INDIRECT in a cell is left to the one engine that would follow it to refuse.
+    """
     if len(source) > limits.FORMULA_LENGTH:
         return f"is longer than {limits.FORMULA_LENGTH} characters. Split it over several cells."
     files = [quoted for quoted in _QUOTED.findall(source) if _OTHER_FILE.match(quoted)]
     code = _QUOTED.sub("x", source)
-    if outside := files or _OTHER_PROGRAM.findall(code):
+    indirect = [] if in_cell else _INDIRECT.findall(code)
+    if outside := files or _OTHER_PROGRAM.findall(code) or indirect:
         return (
             f"can reach outside the workbook, through {outside[0].rstrip('( ')[:60]}. "
             "External links are refused: replace it with its value."

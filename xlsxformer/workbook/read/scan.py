@@ -199,5 +199,5 @@ class _Scanner:
             self.cells.formulas.append(Formula(area, source, kind == "array", origin))
 
     def check(self, source: str, subject: Callable[[], str]) -> None:
-        if reason := objection(source):
+        if reason := objection(source, in_cell=self.kind is not None):
             raise XlsxformerError(f"{subject()} {reason}")
