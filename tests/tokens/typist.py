@@ -1,4 +1,4 @@
-"""Type into a workbook, and let the `formulas` engine calculate it: as it is, or as Excel counts."""
+"""Type into a workbook and let the `formulas` engine calculate, if wanted as Excel counts."""
 
 import numpy as np
 
@@ -68,9 +68,6 @@ class Typist:
         """The workbook's blocks, each calculated when it is asked for."""
         return self._evaluator.run(cells | ({} if text is None else {"in_text": text}))
 
-    def ids(self, text):
-        return column(self.type(text)["tok_ids"])
-
     def check(self, text=None, side="tok", **cells):
         """The same, once each block of that side has been found equal to the reference's."""
         blocks, sheet = self.type(text, **cells), self._sheet(text, cells)
@@ -78,13 +75,13 @@ class Typist:
         _compare(sheet, blocks, text)
         return blocks
 
-    def write(self, rows, ids="gen_ids", alive="gen_alive"):
+    def write(self, rows):
         """`out_text` for these generated rows, checked against the reference likewise."""
-        size = self.book.area(ids).shape[0]
+        size = self.book.area("gen_ids").shape[0]
         flags = [float(row < len(rows)) for row in range(size)]
         rows = [*map(float, rows), *[0.0] * size][:size]
-        blocks, sheet = self.type(**{ids: rows, alive: flags}), self._sheet(None, {})
-        text = reference.write_text(sheet, self.book.spec, ids.split("_")[0], rows, flags)
+        blocks, sheet = self.type(gen_ids=rows, gen_alive=flags), self._sheet(None, {})
+        text = reference.write_text(sheet, self.book.spec, "out", rows, flags)
         _compare(sheet, blocks, rows)
         assert blocks["out_text"][0, 0] == text
         return text

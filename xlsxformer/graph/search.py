@@ -37,7 +37,8 @@ class Match(Expr):
 class Find(Match):
     """The same for texts. MATCH alone ignores letter case, and reads `* ? ~` as wildcards."""
 
-    template = "IFERROR(MATCH(TRUE,EXACT({cells},{wanted}),0)-1,{missing})"
+    # Without the &"", LibreOffice would miss an entry that was typed as a number.
+    template = 'IFERROR(MATCH(TRUE,EXACT({cells}&"",{wanted}),0)-1,{missing})'
 
 
 class Step(Expr):

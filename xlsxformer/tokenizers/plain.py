@@ -7,11 +7,8 @@ from collections.abc import Sequence
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers.base import Tokenizer
 
-# Unicode's White_Space property. Python's `str.split` takes four control characters besides.
-WHITE_SPACE = (
-    " \t\n\v\f\r\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
-    "\u2028\u2029\u202f\u205f\u3000"
-)
+# What Python's `str.split` splits at. The last is the ideographic space.
+WHITE_SPACE = [char for char in map(chr, range(0x3001)) if char.isspace()]
 
 
 class Plain(Tokenizer):
@@ -66,7 +63,7 @@ class Chars(Plain):
         return [blank for blank in WHITE_SPACE if blank not in self._ids]
 
     def tokens(self, text: str) -> list[str]:
-        return [char for char in text if char in self._ids or char not in WHITE_SPACE]
+        return [char for char in text if char in self._ids or not char.isspace()]
 
 
 class Words(Plain):
@@ -76,7 +73,7 @@ class Words(Plain):
 
     @staticmethod
     def split(text: str) -> list[str]:
-        return re.findall(f"[^{WHITE_SPACE}]+", text)
+        return text.split()
 
     @staticmethod
     def check(token: str) -> None:

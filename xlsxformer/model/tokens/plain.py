@@ -52,8 +52,8 @@ def _chars(r: Reading, tokenizer: Chars, typed: Expr) -> tuple[Block, Expr]:
 
 
 def _words(r: Reading, typed: Expr) -> tuple[Block, Expr]:
-    for blank in WHITE_SPACE[1:]:
-        typed = SUBSTITUTE(typed, character(blank), " ")
+    for blank in WHITE_SPACE:
+        typed = typed if blank == " " else SUBSTITUTE(typed, character(blank), " ")
     for run in _RUNS:
         typed = SUBSTITUTE(typed, REPT(" ", run), " ")
     clean = r.texts("clean", TRIM(typed))

@@ -100,8 +100,9 @@ class _Runs:
 
     def prefixed(self, name: str, prefix: Expr | None = None, length: Expr | None = None) -> Expr:
         """A run of a class, behind one optional character: a space, unless given."""
+        prefix = prefix or self.c.are(SPACE) * self.c.codes.equals(32)
         length = length or self.length
-        behind = (prefix or self.c.codes.equals(32)) * ahead(self.c.classes, 1, "").equals(name)
+        behind = prefix * ahead(self.c.classes, 1, "").equals(name)
         return self.c.are(name) * length + behind * (ahead(length) + 1)
 
     @property

@@ -3,19 +3,14 @@
 from xlsxformer.reference.tokens.side import Side, Tokens, padded
 
 
-def _is_blank(char: str) -> bool:
-    return char.isspace() and char not in "\x1c\x1d\x1e\x1f"  # Unicode's White_Space
-
-
 def read_plain(side: Side) -> Tokens:
     vocabulary, size = side.texts("vocab"), side.spec.max_tokens
     if side.kind == "chars":
-        tokens = [char for char in side.typed if not _is_blank(char) or char in vocabulary]
+        tokens = [char for char in side.typed if not char.isspace() or char in vocabulary]
         side.note("clean", ["".join(tokens)])
         side.note("tokens", padded(tokens, size))
     else:
-        spaced = "".join(" " if _is_blank(char) else char for char in side.typed)
-        tokens = [word for word in spaced.split(" ") if word]
+        tokens = side.typed.split()
         side.note("clean", [" ".join(tokens)])
         for row, word in enumerate(padded(tokens, size)):
             side.note("rest", [" ".join(tokens[row:])], row)

@@ -1,0 +1,89 @@
+"""Live byte-pair encoding: the `tokens` workbook's cost, and its ids beside the real tokenizers'.
+
+    python -m benchmarks.bpe [TEXTS]
+
+LibreOffice calculates every text (1,000 for each tokenizer, unless given). The `formulas` engine,
+which is slower, calculates one in twenty, counting characters as Excel does. It downloads the
+tokenizer files of three checkpoints from the Hugging Face Hub, and no weights.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import tiktoken
+import tokenizers
+from huggingface_hub import snapshot_download
+
+from benchmarks.editing import type_into
+from benchmarks.measure import Table, xlsxformer
+from tests.tokens.books import READER, write_book
+from tests.tokens.ranks import supply_cl100k, supply_gpt2
+from tests.tokens.texts import seeded_texts
+from tests.tokens.typist import AS_EXCEL_COUNTS, Typist
+
+CHECKPOINTS = (
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "EleutherAI/pythia-14m",
+)
+ADDED = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|padding|>", "<|im_", " " * 26)
+
+
+def compare(
+    table: Table, name: str, path: Path, texts: Sequence[str], encode: Callable[[str], list[int]]
+) -> list[float]:
+    """Count the texts whose ids differ under a clean status. Returns each edit's seconds."""
+    edits = type_into(path, [{"in_text": text} for text in texts], ["tok_ids", "tok_problem"])
+    typist = Typist(path, AS_EXCEL_COUNTS)
+    runs = {
+        "LibreOffice": [(text, edit.cells) for text, edit in zip(texts, edits, strict=True)],
+        "formulas": ((text, typist.type(text)) for text in texts[::20]),
+    }
+    for engine, results in runs.items():
+        wrong = refused = tried = 0
+        for text, cells in results:
+            tried += 1
+            if cells["tok_problem"][0][0]:
+                refused += 1
+            elif [id_ for (id_,) in cells["tok_ids"] if id_ != ""] != encode(text):
+                wrong += 1
+                print(f"{name} in {engine} differs on {text!a}", file=sys.stderr)
+        table.at_most(f"{name}, {engine}: wrong of {tried} texts", wrong, 0, "")
+        if name in CHECKPOINTS[1:]:  # these refuse the characters that they might get wrong
+            table.note(f"{name}, {engine}: refused", refused, "")
+        else:
+            table.at_most(f"{name}, {engine}: refused", refused, 0, "")
+    return [edit.seconds for edit in edits]
+
+
+def main(folder: Path, count: int) -> None:
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(folder)
+    supply_cl100k(folder)
+    supply_gpt2(folder)
+    table = Table()
+    for name in ("cl100k_base", "gpt2"):
+        path = folder / f"{name}.xlsx"
+        built = xlsxformer("build", "tokens", "--set", f"tokenizer={name}", "-o", path)
+        table.note(f"{name}: build", built.seconds, "s")
+        table.at_most(f"{name}: file", path.stat().st_size / 1e6, 5, "MB")
+        table.at_most(f"{name}: verify", xlsxformer("verify", path).seconds, 15, "s")
+        texts = [*seeded_texts(count, seed=4)]
+        seconds = compare(table, name, path, texts, tiktoken.get_encoding(name).encode_ordinary)
+        table.note(f"{name}: median edit in LibreOffice", statistics.median(seconds), "s")
+        table.at_most(f"{name}: slowest edit in LibreOffice", max(seconds), 2, "s")
+    for name in CHECKPOINTS:
+        files = Path(snapshot_download(name, allow_patterns=["tokenizer.json", "config.json"]))
+        path = write_book(folder / "checkpoint.xlsx", files, **READER, max_tokens=96)
+        theirs = tokenizers.Tokenizer.from_file(str(files / "tokenizer.json"))
+        texts = [*seeded_texts(count, seed=5, extra=ADDED)]
+        compare(table, name, path, texts, lambda text, theirs=theirs: theirs.encode(text).ids)
+    table.finish()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 1000)

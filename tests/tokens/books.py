@@ -1,0 +1,26 @@
+"""A workbook with the smallest model that can stand behind a checkpoint's tokenizer."""
+
+import json
+
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.source import Source
+from xlsxformer.spec import parse_spec, seeded_weights, weight_shapes
+from xlsxformer.tokenizers import from_checkpoint
+from xlsxformer.workbook.write import write_workbook
+
+SMALLEST = {"d_model": 2, "heads": 1, "d_ff": 1, "norm": "none", "positions": "none"}
+READER = SMALLEST | {"architecture": "encoder-only", "pooling": "mean"}  # it has no logits
+
+
+def rows_of(folder):
+    return json.loads((folder / "config.json").read_text())["vocab_size"]
+
+
+def write_book(path, folder, **keys):
+    kind, tokenizer = from_checkpoint(folder, rows_of(folder))
+    spec, rows = parse_spec(keys | {"tokenizer": kind}), len(tokenizer.vocabulary)
+    source = Source(spec, tokenizer, tokenizer, seeded_weights(weight_shapes(spec, rows, rows), 0))
+    graph = build_graph(source)
+    write_workbook(path, source, graph, evaluate(graph))
+    return path

@@ -1,0 +1,185 @@
+"""Small tokenizers of each kind that checkpoints bring, beside Hugging Face's own package."""
+
+import json
+import random
+
+import pytest
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, processors, trainers
+from tokenizers import pre_tokenizers as pre
+
+from tests.tokens.books import READER, SMALLEST, write_book
+from tests.tokens.texts import seeded_texts
+from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.tokenizers import from_checkpoint
+from xlsxformer.verify import verify_workbook
+
+CORPUS = [*seeded_texts(300, seed=0)]
+SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im"]
+LIMITS = {"max_bytes": 24, "max_tokens": 24}
+
+
+def byte_level(kind):
+    """Trained here, and set up like the tokenizer of GPT-2, SmolLM2 or Pythia."""
+    tokenizer, split = Tokenizer(models.BPE()), pre.ByteLevel(add_prefix_space=False)
+    tokenizer.pre_tokenizer, tokenizer.decoder = split, decoders.ByteLevel()
+    alphabet = [] if kind == "smol" else pre.ByteLevel.alphabet()  # it lacks some bytes
+    trainer = trainers.BpeTrainer(
+        vocab_size=700, special_tokens=SPECIALS, initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    if kind == "smol":
+        tokenizer.pre_tokenizer = pre.Sequence([pre.Digits(individual_digits=True), split])
+    if kind == "pythia":
+        tokenizer.normalizer = normalizers.NFC()
+        tokenizer.add_tokens([AddedToken(" " * length) for length in (4, 3, 2)])
+    return tokenizer
+
+
+def sentencepiece():
+    pieces = ["<unk>", "</s>", "▁the", "▁cat", "s", "▁", "<0xE9>", "<0xBA>", "<0x92>"]
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], 0, True))
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre.Metaspace(), decoders.Metaspace()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    return tokenizer
+
+
+def saved(tokenizer, folder, change=lambda description: None):
+    description = json.loads(tokenizer.to_str())
+    change(description)
+    (folder / "tokenizer.json").write_text(json.dumps(description))
+    (folder / "config.json").write_text(json.dumps({"vocab_size": tokenizer.get_vocab_size() + 2}))
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "smol", "pythia"])
+def test_live_ids_are_hugging_faces_or_the_text_is_refused(tmp_path, kind):
+    theirs = byte_level(kind)
+    path = write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **READER, **LIMITS)
+    typist, refused = Typist(path, AS_EXCEL_COUNTS), []
+    fixed = [
+        "a \n<|im_start|>'s<|im_",
+        "1234  5\n\n6 ½",
+        "😀'<|im     b'LL ",
+        "e\u0301",
+        "\U00040000",
+    ]
+    for text in [*fixed, *seeded_texts(8, seed=3, most_bytes=24, extra=SPECIALS)]:
+        blocks = typist.check(text)
+        if blocks["tok_problem"][0, 0]:
+            refused.append(text)
+        expected = [] if text in refused else theirs.encode(text).ids
+        assert column(blocks["tok_ids"]) == expected, ascii(text)
+    unsupported = {"gpt2": [], "smol": ["\U00040000"], "pythia": ["e\u0301"]}[kind]
+    assert [text for text in fixed if text in refused] == unsupported
+    assert len(refused) <= 4
+
+
+def swap_ids(description):
+    vocabulary = description["model"]["vocab"]
+    first, second = ("".join(pair) for pair in description["model"]["merges"][:2])
+    vocabulary[first], vocabulary[second] = vocabulary[second], vocabulary[first]
+
+
+def list_a_pair_that_never_meets(description):
+    vocabulary = {"a": 3, "b": 4, "c": 5, "ab": 6, "bc": 7, "abc": 8}
+    specials = {token: id_ for id_, token in enumerate(SPECIALS)}
+    merges = [["a", "b"], ["b", "c"], ["a", "bc"]]
+    description["model"].update(vocab=specials | vocabulary, merges=merges)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        swap_ids,
+        list_a_pair_that_never_meets,
+        lambda description: description.update(normalizer={"type": "Lowercase"}),
+        lambda description: description["pre_tokenizer"].update(add_prefix_space=True),
+        lambda description: description["added_tokens"][0].update(lstrip=True),
+    ],
+)
+def test_what_formulas_would_get_wrong_is_not_live(tmp_path, change):
+    _, tokenizer = from_checkpoint(saved(byte_level("gpt2"), tmp_path, change), 702)
+    assert tokenizer.merges is None
+
+
+def test_a_text_that_formulas_would_refuse_is_built_with_stored_ids(tmp_path):
+    theirs, text = byte_level("pythia"), "cafe\u0301"
+    path = write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **READER, text=text)
+    blocks = Typist(path).check()
+    assert (column(blocks["tok_ids"]), blocks["out_status"][0, 0]) == (
+        theirs.encode(text).ids,
+        "OK",
+    )
+
+
+def test_generated_bytes_are_decoded_as_python_does(tmp_path):
+    theirs = byte_level("gpt2")
+    keys = SMALLEST | {"architecture": "decoder-only", "max_bytes": 4, "max_tokens": 1}
+    keys |= {"steps": 6, "end_token": ""}
+    typist = Typist(write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **keys))
+    labels = typist.book.stored("tok_vocab").ravel().tolist()
+    edges = (
+        "7F",
+        "80",
+        "8F",
+        "90",
+        "9F",
+        "A0",
+        "BF",
+        "C1",
+        "C2",
+        "E0",
+        "ED",
+        "EF",
+        "F0",
+        "F4",
+        "F5",
+    )
+    bytes_, rng = [labels.index(f"‹{byte}›") for byte in edges], random.Random(0)
+    assert typist.write(theirs.encode("𠀀\n").ids) == "𠀀\n"
+    for choices in [bytes_] * 120 + [range(len(labels))] * 30:
+        rows = rng.choices(choices, k=rng.randint(1, 6))
+        assert typist.write(rows) == theirs.decode(rows, False).replace("\0", "\ufffd")
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = saved(sentencepiece(), tmp_path_factory.mktemp("sentencepiece"))
+    keys = SMALLEST | {"start_token": "<unk>", "end_token": "</s>", "max_tokens": 5, "steps": 6}
+    return Typist(write_book(folder / "book.xlsx", folder, **keys, text="the cats", target="cat"))
+
+
+def test_stored_ids_have_special_tokens_except_in_the_target(stored):
+    assert column(stored.book.stored("tok_ids")) == [2, 3, 4, 1]
+    assert column(stored.book.stored("tgt_ids")) == [3]
+    assert verify_workbook(stored.book.path).ok
+
+
+@pytest.mark.parametrize(
+    ("cells", "status"),
+    [
+        ({"tok_ids": [3.0, "2", "", "", ""]}, "OK"),
+        ({"in_text": "the cat"}, "not the text that the ids were made from"),
+        ({"in_text": "the cat", "tok_made_from": "the cat"}, "OK"),
+        *(({"tok_ids": [3.0, bad, 1.0, "", ""]}, "Row 1") for bad in ("", "x", 1.5, -1.0, 11.0)),
+    ],
+)
+def test_stored_ids_may_be_edited(stored, cells, status):
+    assert status in stored.check(**cells)["out_status"][0, 0]
+
+
+def test_sentencepiece_is_decoded_live(stored):
+    assert stored.write([2, 3, 4, 6, 7, 8]) == "the cats麒"
+
+
+@pytest.mark.parametrize(
+    ("file", "rows", "message"),
+    [(None, 9, "there is no tokenizer"), ("{", 9, "cannot be read"), ("sound", 8, "only 8 rows")],
+)
+def test_unusable_files_are_refused(tmp_path, file, rows, message):
+    if file:
+        content = sentencepiece().to_str() if file == "sound" else file
+        (tmp_path / "tokenizer.json").write_text(content, "utf-8")
+    with pytest.raises(XlsxformerError, match=message):
+        from_checkpoint(tmp_path, rows)

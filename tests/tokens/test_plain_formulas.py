@@ -1,0 +1,85 @@
+"""`chars` and `words` as formulas. `Typist.check` compares each block with the reference."""
+
+import pytest
+
+from tests.support import edited
+from tests.tokens.texts import seeded_texts
+from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
+from xlsxformer.verify import verify_workbook
+
+VOCABULARIES = {
+    "words": ["cat", "Cat", "*", "c?t", "TRUE", "7", "007", "😀", "=1+1", "a😀b"],
+    "chars": ["a", "A", "*", "?", "~", "7", "😀", "😁", "机", "\u200d"],
+}
+
+
+@pytest.fixture(scope="module")
+def book(built):
+    def build(kind):
+        settings = {"tokenizer": kind, "vocabulary": VOCABULARIES[kind], "unknown_token": ""}
+        return built("llama", text="7", settings=settings | {"max_tokens": 6, "layers": 1})
+
+    return build
+
+
+@pytest.fixture(scope="module", params=[None, AS_EXCEL_COUNTS], ids=["code points", "as Excel"])
+def typists(request, book):
+    return {kind: Typist(book(kind), request.param) for kind in VOCABULARIES}
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "ids"),
+    [
+        ("words", "Cat cat", [1, 0]),
+        ("words", " \t* \u3000\xa0c?t\r\n=1+1 ", [2, 3, 8]),
+        ("words", "007 7 a😀b 😀", [6, 5, 9, 7]),
+        ("words", "cat" + " " * 32_761 + "Cat", [0, 1]),
+        ("words", True, [4]),
+        ("words", 7.0, [5]),
+        ("words", " ", []),
+        ("chars", "Aa~?*", [1, 0, 4, 3, 2]),
+        ("chars", "😁\u200d😀 机😁\n", [7, 9, 6, 8, 7]),
+        ("chars", 77.0, [5, 5]),
+        ("chars", "", []),
+    ],
+    ids=lambda value: ascii(value)[:20],
+)
+def test_typing_gives_the_ids(typists, kind, typed, ids):
+    blocks = typists[kind].check(typed)
+    assert column(blocks["tok_ids"]) == ids
+    assert (blocks["tok_count"][0, 0], blocks["tok_problem"][0, 0]) == (len(ids), "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "problem"),
+    [
+        ("words", "cat CAT dog", "“CAT”"),
+        ("words", "c*t", "“c*t”"),
+        ("words", "x" * 32_767, f"“{'x' * 40}”"),
+        ("words", "7 " * 16_383, "16383 tokens"),
+        ("chars", "a😂", "“😂”"),
+        ("chars", "😀" * 6 + "a" * 32_755, "32761 tokens"),
+    ],
+    ids=lambda value: ascii(value)[:20],
+)
+def test_a_problem_is_named(typists, kind, typed, problem):
+    assert problem in typists[kind].check(typed)["out_status"][0, 0]
+
+
+@pytest.mark.parametrize("kind", VOCABULARIES)
+def test_any_text_gives_what_the_reference_does(book, kind):
+    typist = Typist(book(kind))
+    for text in seeded_texts(40, seed=1, most_bytes=24, extra=VOCABULARIES[kind]):
+        assert typist.check(text)["tok_count"][0, 0] <= len(text)
+
+
+@pytest.mark.libreoffice
+@pytest.mark.parametrize(
+    ("kind", "typed"),
+    [("words", "😀\u3000 a😀b\n007 CAT"), ("chars", "😁?\u200d 😀b"), ("words", True)],
+)
+def test_libreoffice_agrees(book, tmp_path, kind, typed):
+    with edited(book(kind), tmp_path / "typed.xlsx") as edit:
+        edit.type("in_text", typed)
+    report = verify_workbook(tmp_path / "typed.xlsx", "libreoffice")
+    assert report.ok, report
