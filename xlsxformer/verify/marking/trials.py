@@ -26,6 +26,7 @@ class Trial:
 
     def __init__(self, book: Book, evaluator: Evaluator, given: Mapping[str, object]) -> None:
         self._book, self._evaluator, self._given = book, evaluator, given
+        self._gradients: dict[str, Array] = {}
         self._sheet = worksheet(book, evaluator.run(given))
         run_reference(self._sheet, book.spec.model_copy(update={"backward": False}))
 
@@ -34,20 +35,21 @@ class Trial:
         return (sheet.given(name) if name.startswith("w_") else sheet.noted(name)).shape
 
     def expected(self, name: str) -> Array:
-        if name not in self._sheet.names:
-            self._sheet.note(name, self._gradient(name.removeprefix("grad_")))
-        return self._sheet.noted(name)
+        if not name.startswith("grad_"):
+            return self._sheet.noted(name)
+        if name not in self._gradients:
+            self._gradients[name] = self._gradient(name.removeprefix("grad_"))
+        return self._gradients[name]
 
     def actual(self, name: str) -> Array:
         """What a block's formulas give when all that comes before the block is right.
 
         What comes after it is left alone, so a formula that reads its own result stays circular.
         """
-        for earlier in takewhile(name.__ne__, self._book.spec.exercise):
-            self.expected(earlier)
+        gradients = [block for block in self._book.spec.exercise if block.startswith("grad_")]
         right = {}
-        for earlier in takewhile(name.__ne__, self._sheet.names):
-            area, values = self._book.areas.get(earlier), self._sheet.noted(earlier)
+        for earlier in takewhile(name.__ne__, [*self._sheet.names, *gradients]):
+            area, values = self._book.areas.get(earlier), self.expected(earlier)
             values = values.T if area and is_flipped(area.shape, values.shape[1]) else values
             if area and area.shape == values.shape:
                 right[earlier] = values

@@ -1,0 +1,43 @@
+"""Ways to fill in an exercise. The key's sheets have other names, so formulas are translated."""
+
+import re
+from contextlib import contextmanager
+
+from tests.support import edited
+from xlsxformer.workbook.read import open_book
+
+
+def key_of(exercise):
+    return open_book(exercise.with_stem(f"{exercise.stem}-key"))
+
+
+@contextmanager
+def student(exercise, path, solved=()):
+    """An editor of a copy in which some blocks already hold the key's formulas."""
+    book, key = open_book(exercise), key_of(exercise)
+    with edited(exercise, path) as edit:
+        for name in solved:
+            area = key.areas[name]
+            for formula in key.formulas_in(area):
+                moved = _moved(formula.area, area, book.areas[name])
+                text = _translated(formula.text, key, book, area.sheet)
+                if formula.array:
+                    edit.array_formula(moved, text)
+                else:
+                    edit.formula(moved, text)
+        yield edit
+
+
+def _moved(part, old, new):
+    return part._replace(
+        sheet=new.sheet, row=part.row - old.row + new.row, col=part.col - old.col + new.col
+    )
+
+
+def _translated(formula, key, book, sheet):
+    def translate(reference):
+        part = key.find(reference[0], sheet)
+        name = next(name for name, area in key.areas.items() if area.overlap(part) == part)
+        return str(_moved(part, key.areas[name], book.areas[name]))
+
+    return re.sub(r"(?:'[^']+'!)?(?<![\w.])[A-Z]{1,3}\d+(?::[A-Z]{1,3}\d+)?", translate, formula)
