@@ -10,7 +10,10 @@ import uno
 from com.sun.star.beans import PropertyValue
 from com.sun.star.connection import NoConnectException
 from com.sun.star.lang import DisposedException
+from com.sun.star.sheet.FormulaResult import ERROR
+from com.sun.star.table import CellRangeAddress
 
+LAST_CELL = 16_383, 1_048_575  # column and row
 PATIENCE = 120  # seconds for LibreOffice to start
 
 
@@ -33,10 +36,15 @@ def edit(book: Any, typed: dict[str, str], read: list[str]) -> tuple[float, dict
     def cells(name: str) -> Any:
         return book.NamedRanges.getByName(name).ReferredCells
 
+    everything = book.createInstance("com.sun.star.sheet.SheetCellRanges")
+    whole = [CellRangeAddress(sheet, 0, 0, *LAST_CELL) for sheet in range(book.Sheets.Count)]
+    everything.addRangeAddresses(tuple(whole), False)
     start = time.perf_counter()
     for name, text in typed.items():
         cells(name).getCellByPosition(0, 0).String = text
-    book.calculate()  # or only the cells that are looked at would be
+    # LibreOffice computes only the cells that are looked at, so look at all. `calculate` would do
+    # as well, but a few calls of it crash LibreOffice 7.4.
+    everything.queryFormulaCells(ERROR)
     values = {name: cells(name).DataArray for name in read}
     return time.perf_counter() - start, values
 
