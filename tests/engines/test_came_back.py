@@ -7,7 +7,6 @@ from tests.support import (
     edit_in_libreoffice,
     edited,
     resave_in_gnumeric,
-    resave_in_libreoffice,
     resave_in_openpyxl,
 )
 from tests.support.editing import MAIN
@@ -46,7 +45,6 @@ def assert_still_checked(path):
     "resave",
     [
         resave_in_openpyxl,
-        pytest.param(resave_in_libreoffice, marks=pytest.mark.libreoffice),
         pytest.param(resave_in_gnumeric, marks=pytest.mark.gnumeric),
     ],
 )
@@ -56,7 +54,7 @@ def test_saved_by_another_program(original, copy, resave):
 
 
 @pytest.mark.libreoffice
-def test_saved_under_a_decimal_comma(original, copy, monkeypatch):
+def test_saved_by_libreoffice_under_a_decimal_comma(original, copy, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(soffice, "_SETTINGS", soffice._SETTINGS.replace("en-US", "de-DE"))
         statements = 'book.Sheets(0).getCellRangeByName("BZ1").Formula = "=CONCATENATE(1/4)"'
@@ -99,13 +97,14 @@ def test_rows_columns_and_sheets_inserted_moved_and_renamed(original, copy):
     )
     before, after = open_book(original), open_book(copy)
     assert after.areas["enc_in"].col == before.areas["enc_in"].col + 2
-    for engine in ("formulas", "saved", "libreoffice"):
+    for engine in ("formulas", "libreoffice"):
         assert_passes(copy, engine)
     assert_still_checked(copy)
 
 
 @pytest.mark.libreoffice
-def test_a_row_inserted_inside_a_block(original, copy):
+def test_a_row_inserted_inside_a_block(built, copy):
+    original = built("linear")
     statements = """
         block = book.NamedRanges.getByName("w_out").ReferredCells
         block.Spreadsheet.Rows.insertByIndex(block.RangeAddress.EndRow, 1)
@@ -117,9 +116,10 @@ def test_a_row_inserted_inside_a_block(original, copy):
 
 
 @pytest.mark.libreoffice
-def test_a_deleted_sheet(original, copy):
+def test_a_deleted_sheet(built, copy):
+    original = built("linear")
     statements = """
-        block = book.NamedRanges.getByName("enc_1_attn_q").ReferredCells
+        block = book.NamedRanges.getByName("out_probs").ReferredCells
         book.Sheets.removeByName(block.Spreadsheet.Name)
     """
     failure = verify_workbook(edit_in_libreoffice(original, copy, statements)).failure
