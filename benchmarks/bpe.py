@@ -30,6 +30,8 @@ CHECKPOINTS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "EleutherAI/pythia-14m",
 )
+READ = ["tok_text", "tok_ids", "tok_problem"]
+EDITS_A_RUN = 250  # a run of LibreOffice has a time limit
 ADDED = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|padding|>", "<|im_", " " * 26)
 
 
@@ -37,10 +39,19 @@ def compare(
     table: Table, name: str, path: Path, texts: Sequence[str], encode: Callable[[str], list[int]]
 ) -> list[float]:
     """Count the texts whose ids differ under a clean status. Returns each edit's seconds."""
-    edits = type_into(path, [{"in_text": text} for text in texts], ["tok_ids", "tok_problem"])
+    typed = [{"in_text": text} for text in texts]
+    edits = [
+        edit
+        for start in range(0, len(typed), EDITS_A_RUN)
+        for edit in type_into(path, typed[start : start + EDITS_A_RUN], READ)
+    ]
+    # A cell of several lines does not keep every tab and carriage return that is put in it.
+    held = [str(edit.cells["tok_text"][0][0]) for edit in edits]
+    changed = sum(text != kept for text, kept in zip(texts, held, strict=True))
+    table.note(f"{name}: texts that LibreOffice changed on entry", changed, "")
     typist = Typist(path, AS_EXCEL_COUNTS)
     runs = {
-        "LibreOffice": [(text, edit.cells) for text, edit in zip(texts, edits, strict=True)],
+        "LibreOffice": zip(held, (edit.cells for edit in edits), strict=True),
         "formulas": ((text, typist.type(text)) for text in texts[::20]),
     }
     for engine, results in runs.items():

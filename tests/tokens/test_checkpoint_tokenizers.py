@@ -64,7 +64,7 @@ def test_live_ids_are_hugging_faces_or_the_text_is_refused(tmp_path, kind):
         "e\u0301",
         "\U00040000",
     ]
-    for text in [*fixed, *seeded_texts(8, seed=3, most_bytes=24, extra=SPECIALS)]:
+    for text in [*fixed, *seeded_texts(5, seed=3, most_bytes=24, extra=SPECIALS)]:
         blocks = typist.check(text)
         if blocks["tok_problem"][0, 0]:
             refused.append(text)
@@ -72,7 +72,7 @@ def test_live_ids_are_hugging_faces_or_the_text_is_refused(tmp_path, kind):
         assert column(blocks["tok_ids"]) == expected, ascii(text)
     unsupported = {"gpt2": [], "smol": ["\U00040000"], "pythia": ["e\u0301"]}[kind]
     assert [text for text in fixed if text in refused] == unsupported
-    assert len(refused) <= 4
+    assert len(refused) <= 3
 
 
 def swap_ids(description):

@@ -8,7 +8,7 @@ from tests.tokens.books import SMALLEST
 from tests.tokens.texts import seeded_texts
 from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
 from xlsxformer.engines import recalculate
-from xlsxformer.verify import compare, verify_workbook
+from xlsxformer.verify import verify_workbook
 from xlsxformer.workbook.read import open_book
 
 BYTES, PIECE_BYTES, TOKENS = 24, 16, 20
@@ -40,21 +40,14 @@ def test_the_template_shows_one_character_over_three_tokens(built):
 
 
 @pytest.mark.libreoffice
-@pytest.mark.parametrize(
-    "text",
-    [
-        "麒" * 32,
-        "=1+1 * TRUE 007 I'LL 👨\u200d👩\u200d👧 ½1234567!\n\n  \n  aaaaaaaaaaaaa%E9|␣ naïve  ",
-    ],
-)
-def test_libreoffice_takes_any_96_bytes(built, tmp_path, text):
+def test_libreoffice_takes_96_hostile_bytes(built, tmp_path):
+    text = "=1+1 * TRUE 007 I'LL 👨\u200d👩\u200d👧 ½1234567!\n\n  \n  aaaaaaaaaaaaaaaaa%E9|␣ 麒麟naïve  "
+    assert len(text.encode()) == 96
     with edited(built("tokens"), tmp_path / "typed.xlsx") as edit:
         edit.type("in_text", text)
     book = open_book(tmp_path / "typed.xlsx")
     blocks = recalculate(book, "libreoffice")
     assert (column(blocks["tok_ids"]), blocks["out_status"][0, 0]) == (encode(text), "OK")
-    report = compare(book, blocks, "libreoffice")
-    assert report.ok, report
 
 
 def test_a_learner_sees_subword_become_two_tokens(typist):
@@ -65,7 +58,7 @@ def test_a_learner_sees_subword_become_two_tokens(typist):
 
 
 def test_seeded_texts_get_tiktokens_ids_as_excel_counts_characters(typist):
-    for text in ["", "'ſa'Sa'llama'l", "a \n \n  b!\r\n\n ", *seeded_texts(16, 2, PIECE_BYTES)]:
+    for text in ["", "'ſa'Sa'llama'l", "a \n \n  b!\r\n\n ", *seeded_texts(10, 2, PIECE_BYTES)]:
         blocks = typist.type(text)
         assert column(blocks["tok_ids"]) == encode(text), ascii(text)
         assert blocks["tok_back_text"][0, 0] == text

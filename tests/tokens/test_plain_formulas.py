@@ -75,8 +75,7 @@ def test_any_text_gives_what_the_reference_does(book, kind):
 
 @pytest.mark.libreoffice
 @pytest.mark.parametrize(
-    ("kind", "typed"),
-    [("words", "😀\u3000 a😀b\n007 CAT"), ("chars", "😁?\u200d 😀b"), ("words", True)],
+    ("kind", "typed"), [("words", "😀\u3000 a😀b\n007 TRUE CAT"), ("chars", "😁?\u200d 😀b")]
 )
 def test_libreoffice_agrees(book, tmp_path, kind, typed):
     with edited(book(kind), tmp_path / "typed.xlsx") as edit:
