@@ -13,7 +13,7 @@ def computed_blocks(path):
 
 
 def broken(source, target, name, index=None):
-    """One of the block's formulas, at random unless `index` says, is off by a little or a letter."""
+    """One formula of the block, at random unless `index` says, is off by a little or a letter."""
     with edited(source, target) as edit:
         formulas = edit.book.formulas_in(edit.book.area(name))
         formula = random.Random(name).choice(formulas) if index is None else formulas[index]

@@ -29,7 +29,7 @@ def random_workbook(seed, folder):
         for name, area in edit.book.areas.items():
             if name in ("in_text", "in_target") and rng.random() < 0.6:
                 edit.type(name, _text(rng, keys))
-            elif name.startswith("in_use_") or name.endswith("_heads") and name.startswith("in_"):
+            elif name.startswith(("in_use_", "in_enc_", "in_dec_")):
                 edit.type(name, int(rng.random() < 0.75), 0, rng.randrange(area.width))
     return folder / "edited.xlsx", keys
 
@@ -41,7 +41,7 @@ def _valid_keys(rng):
     while True:
         keys = _keys(rng) | {"architecture": architecture}
         keys |= {"text": _text(rng, keys), "target": _text(rng, keys)}
-        if keys["shared_embeddings"]:
+        if keys["shared_embeddings"] or not keys["target_vocabulary"]:
             del keys["target_vocabulary"], keys["target_tokenizer"]
         try:
             parse_spec(keys)

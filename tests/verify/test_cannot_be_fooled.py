@@ -169,6 +169,15 @@ def test_a_changed_table_fails(after, name):
     assert_fails(after(lambda edit: edit.type(name, 3)), name, "value", (0, 0))
 
 
+def test_a_vocabulary_that_fits_no_embedding_gets_a_message(after):
+    def widen(edit):
+        edit.define("tok_vocab", str(edit.book.area("tok_vocab")._replace(width=2)))
+        edit.type("in_text", "sleeps")
+
+    with pytest.raises(XlsxformerError, match="do not fit each other"):
+        after(widen)
+
+
 def test_a_block_of_ours_that_nothing_checks_fails_but_a_user_s_own_does_not(after):
     def alias(name):
         return after(lambda edit: edit.define(name, str(edit.book.area("enc_out"))))

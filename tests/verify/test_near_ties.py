@@ -17,7 +17,7 @@ NEAR, CLEAR = 1e-13, 1e-6
 
 @pytest.mark.parametrize(("lead", "passes"), [(NEAR, True), (CLEAR, False)])
 def test_an_engine_that_rounds_a_tie_the_other_way_raises_no_alarm(built, tmp_path, lead, passes):
-    """Token 1 leads by a hair, and the first step's logits err by two hairs in favour of token 2."""
+    """Token 1 leads by a hair, and the first step errs by two hairs in favour of token 2."""
     source = built("paper", settings={"layers": 1, "steps": 3})
     with edited(source, tmp_path / "tie.xlsx") as edit:
         edit.fill("w_out", np.zeros(edit.book.area("w_out").shape))

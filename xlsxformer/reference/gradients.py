@@ -55,14 +55,11 @@ def backward(sheet: Sheet, forward: Forward) -> None:
     shapes |= {name: weight.shape for name, weight in traced.weights.items()}
 
     claims = Claims(sheet, forward, shapes)
-    wrong = next(claims.corrections(0, claims.cells.size), None)
+    wrong = claims.correct_first_error()
     for name, span in claims.spans.items():
-        expected = claims.cells[span].copy()
-        if wrong and wrong[0] < span.stop:
-            expected[wrong[0] - span.start] = wrong[1]
-            sheet.note(f"grad_{name}", expected.reshape(shapes[name]))
+        sheet.note(f"grad_{name}", claims.cells[span].reshape(shapes[name]))
+        if wrong < span.stop:
             return
-        sheet.note(f"grad_{name}", expected.reshape(shapes[name]))
 
     rate = sheet.number("in_learning_rate")
     new = {
@@ -94,15 +91,22 @@ class Claims:
             raise UnusableError(name, f"should be {shape[0]}×{shape[1]}", None)
         return np.nan_to_num(block).ravel()  # a cell without a number fails whatever is expected
 
-    def corrections(self, start: int, stop: int) -> Iterator[tuple[int, float]]:
+    def correct_first_error(self) -> int:
+        """Returns the index of that cell, or the number of cells if all are right."""
+        for index, slope in self._errors(0, self.cells.size):
+            self.cells[index] = slope
+            return index
+        return self.cells.size
+
+    def _errors(self, start: int, stop: int) -> Iterator[tuple[int, float]]:
         """Each wrong cell of a range, in order: its index and its right value."""
         if stop - start == 1:
             slope = self._slope(start, np.ones(1))
             if not tied(self.cells[start], slope):
                 yield start, slope
         elif not all(self._agree(start, stop) for _ in range(DIRECTIONS)):
-            yield from self.corrections(start, middle := (start + stop) // 2)
-            yield from self.corrections(middle, stop)
+            yield from self._errors(start, middle := (start + stop) // 2)
+            yield from self._errors(middle, stop)
 
     def _agree(self, start: int, stop: int) -> bool:
         """In units of each cell's own tolerance, so that no large gradient hides a small one."""

@@ -56,6 +56,11 @@ def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool
         run_reference(sheet, book.spec)
     except UnusableError as error:
         stopped = failures.unusable(book, error)
+    except (LookupError, ValueError) as error:
+        raise XlsxformerError(
+            f"{book.path}: its vocabulary and tokenizer tables do not fit each other ({error}). "
+            "Undo any change to them, or build the workbook again."
+        ) from error
 
     outcomes, stale = {}, []
     with progress_bar("Comparing", len(sheet.names), " blocks", progress) as bar:

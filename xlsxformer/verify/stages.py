@@ -5,7 +5,7 @@ import re
 _STAGES = {
     "tokens": r"tok_|tgt_|out_status$",
     "positions": r"pos_|(enc|dec)_(angle|pos|cos|sin|offset|bucket|h\d+_bias)$",
-    "score divisor": r"attn_divisor",
+    "masks and scale": r"(enc|dec)_(mask|causal)$|attn_divisor",
     "encoder input": r"enc_(?!\d|norm|out)",
     "encoder attention": r"enc_\d+_attn",
     "encoder feed-forward": r"enc_\d+_ffn",
