@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr, Total
@@ -48,14 +50,17 @@ def read_characters(r: Reading, merges: Merges, typed: Expr) -> Characters:
     rows = Axis("tok_character", size, shown.name, real=f"{r.side}_sizes")
     codes = r.numbers("codes", filled(chars) * CODE_POINT(chars), rows)
 
-    starts, names = character_classes(merges.unsupported)
-    ranges, table = Axis("tok_range", len(starts)), r.on("tok_classes", "appendix")
-    edges = table.table("class_starts", starts, ranges, style="integer")
-    found = where(filled(chars), Step(codes, edges, table.table("class_names", names, ranges)), "")
+    listed = np.array([*zip(*character_classes(merges.unsupported), strict=True)], object)
+    ranges = r.on("tok_classes", "appendix").table(
+        "ranges", listed, Axis("tok_range", len(listed)), r.columns("start", "class")
+    )
+    found = where(filled(chars), Step(codes, ranges[:, 0], ranges[:, 1]), "")
     utf8 = filled(chars) + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF)
     classes = r.texts("classes", where(added > 0, ADDED, found) if added else found, rows)
     sizes = r.numbers("sizes", utf8, rows)
-    places = table.table("places", range(1, size + 1), Axis("tok_character", size), style="integer")
+    places = r.on("tok_rule", "appendix").table(
+        "places", range(1, size + 1), Axis("tok_character", size), style="integer"
+    )
 
     unsupported = indicator(classes.equals(UNSUPPORTED))
     too_long = (Total(sizes) > size) + (LEN(text) > Total(LEN(chars))) > 0

@@ -66,7 +66,8 @@ class Side:
         return list(self.sheet.given(self.table_name(suffix)).flat)
 
     def numbers(self, suffix: str) -> list[int]:
-        cells = self.table(suffix)
+        """The first column of a table."""
+        cells = self.sheet.given(self.table_name(suffix))[:, 0]
         for row, cell in enumerate(cells):
             if not isinstance(cell, float):
                 problem = f"holds {str(cell)!r} where a number belongs"

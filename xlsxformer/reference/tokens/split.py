@@ -43,7 +43,7 @@ def added_tokens(side: Side) -> dict[str, int]:
 def read_characters(side: Side) -> tuple[list[Char], str]:
     """The characters that have a row, and the message of a limit that they pass."""
     size, rest, added = side.spec.max_bytes, side.typed, added_tokens(side)
-    starts, names = side.numbers("class_starts"), side.texts("class_names")
+    starts, names = side.numbers("ranges"), side.texts("ranges")[1::2]
     side.note("text", [rest])
     chars = []
     for row in range(size):
