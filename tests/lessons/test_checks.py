@@ -7,9 +7,8 @@ from xlsxformer.texts import text
 from xlsxformer.workbook.read import open_book
 
 LLAMA = "llama", {"settings": {"steps": 2, "max_tokens": 4, "text": "the cat sat"}}
-PAPER = "paper", {"settings": {"layers": 1, "steps": 0}, "backward": True}
-POOLED = {"architecture": "encoder-only", "pooling": "mean", "unit_length": True}
-SENTENCE = "llama", {"settings": POOLED}
+NORMED = "scoring", {"settings": {"unit_length": True}}
+GRADIENTS = "linear", {"backward": True}
 
 
 def broken(path, tmp_path, block, formula):
@@ -31,10 +30,10 @@ def broken(path, tmp_path, block, formula):
         (LLAMA, "dec_out", '="oops"', "dec_out", "numbers"),
         (LLAMA, "out_probs", "=out_exp", "out_probs", "probs"),
         (LLAMA, "out_token_loss", "=-LN(out_sum)", "out_token_loss", "loss"),
-        (PAPER, "enc_1_attn_norm_mean", "=0", "enc_1_attn_norm_unit", "mean"),
-        (PAPER, "enc_1_attn_norm_variance", "=7", "enc_1_attn_norm_unit", "size"),
-        (PAPER, "grad_out_logits", "=out_probs", "grad_out_logits", "grad"),
-        (SENTENCE, "out_length", "=2", "out_vector", "length"),
+        (NORMED, "enc_1_attn_norm_mean", "=0", "enc_1_attn_norm_unit", "mean"),
+        (NORMED, "enc_1_attn_norm_variance", "=7", "enc_1_attn_norm_unit", "size"),
+        (GRADIENTS, "grad_out_logits", "=out_probs", "grad_out_logits", "grad"),
+        (NORMED, "out_length", "=2", "out_vector", "length"),
     ],
 )
 def test_a_broken_formula_is_named_on_the_front(
@@ -59,6 +58,6 @@ def test_no_switch_and_no_text_raises_a_false_alarm(built, typed):
 
 @pytest.mark.libreoffice
 def test_libreoffice_shows_a_failure_and_not_the_error_value(built, tmp_path):
-    book = broken(built("walkthrough", lang="zh"), tmp_path, "single_sum", "=1/0")
+    book = broken(built("scoring", lang="zh"), tmp_path, "compare_concat_sum", "=1/0")
     verdict = recalculate(book, "libreoffice")["out_checks"].item()
-    assert verdict == "single_pattern 未通过检查：注意力权重每行之和为 1"
+    assert verdict == "compare_concat_pattern 未通过检查：注意力权重每行之和为 1"

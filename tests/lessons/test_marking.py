@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.lessons.students import key_of, student
-from tests.support import resave_in_libreoffice
+from tests.support import edit_in_libreoffice
 from xlsxformer import mark_exercises
 from xlsxformer.cli import main
 from xlsxformer.workbook.read import Area, open_book
@@ -171,11 +171,22 @@ def test_gradients_are_marked_too(built, tmp_path):
 
 
 @pytest.mark.libreoffice
-def test_a_file_saved_by_libreoffice_gets_the_same_marks(exercise, tmp_path):
-    with student(exercise, tmp_path / "all.xlsx", CHOSEN):
-        pass
-    resave_in_libreoffice(tmp_path / "all.xlsx", tmp_path / "saved.xlsx")
-    assert mark_exercises(tmp_path / "saved.xlsx").exit_status == 0
+def test_an_exercise_solved_in_libreoffice_gets_its_ticks_and_its_marks(built, tmp_path):
+    exercise = built("linear", exercise=True)
+    cell = open_book(exercise).areas["out_exp"].cell()
+    statements = f"""
+        n = book.NamedRanges
+        n.getByName("out_logits").ReferredCells.ArrayFormula = "=MMULT(dec_out;w_out)+w_out_bias"
+        n.getByName("out_exp").ReferredCells.ArrayFormula = "=EXP(out_logits-out_max)"
+        n.getByName("out_sum").ReferredCells.getCellByPosition(0, 0).Formula = "=SUM(out_exp)"
+        probs = n.getByName("out_probs").ReferredCells
+        probs.getCellByPosition(0, 0).Formula = "={cell}/out_sum"
+        probs.fillAuto(com.sun.star.sheet.FillDirection.TO_RIGHT, 1)
+    """
+    saved = edit_in_libreoffice(exercise, tmp_path / "saved.xlsx", statements)
+    assert open_book(saved).stored("out_exercise").item() == "Blocks that are right: 4 of 4"
+    assert open_book(saved).stored("out_text").item() == "爱"
+    assert mark_exercises(saved).exit_status == 0
 
 
 def test_a_class_is_marked_past_an_unreadable_file(exercise, tmp_path):

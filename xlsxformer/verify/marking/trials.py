@@ -93,19 +93,12 @@ def make_trials(book: Book) -> list[Trial]:
     shapes = {
         name: area.shape for name in numbers if (area := book.area(name)).size <= LARGE_WEIGHT
     }
-    return [
-        Trial(book, evaluator, as_set),
-        *(
-            Trial(
-                book,
-                evaluator,
-                as_set
-                | seeded_weights(shapes, _SEED + length)
-                | {name: _rearranged(text, length) for name, text in texts.items()},
-            )
-            for length in (max(1, spec.max_tokens // 2), spec.max_tokens + 1)
-        ),
-    ]
+    trials = [Trial(book, evaluator, as_set)]
+    for length in (max(1, spec.max_tokens // 2), spec.max_tokens):
+        other_texts = {name: _rearranged(text, length) for name, text in texts.items()}
+        other_weights = seeded_weights(shapes, _SEED + length)
+        trials.append(Trial(book, evaluator, as_set | other_texts | other_weights))
+    return trials
 
 
 def _rearranged(text: str, length: int) -> str:

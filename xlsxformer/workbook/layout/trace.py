@@ -95,6 +95,7 @@ def _line(page: Page, block: Block) -> None:
     look: Look = styles.cell_look("result", _DIGITS)
     look = replace(look, bold=True, fill=page.hue.pale) if is_result else look
     span = cells.draw_block(page, block, row, _FIRST, look)
+    page.right = max(page.right, span.right)
     about = words.block_text(lesson, block, "about")
     if span.right + page.columns_for(about, _ABOUT) <= LEFT + page.width:
         page.put(row, span.right, about, _ABOUT)
