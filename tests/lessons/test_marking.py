@@ -156,6 +156,12 @@ def test_an_early_slip_is_counted_once(exercise, tmp_path, formula, verdict):
     assert ("lacks OFFSET" in marks.table()) == (verdict == "unsupported")
 
 
+def test_a_reference_in_a_text_is_not_taken_for_a_typed_value(mark):
+    found = mark(Q, lambda edit: edit.array_formula(Q, 'INDIRECT("enc_in")'))
+    assert found.verdict == "unsupported"
+    assert "INDIRECT" in found.reason
+
+
 def test_a_block_that_lost_its_cells_is_not_judged(mark):
     assert mark(Q, lambda edit: edit.define(Q, "#REF!")).verdict == "damaged"
 

@@ -8,7 +8,8 @@ from xlsxformer.verify.stages import stage_of
 from xlsxformer.workbook.read import Area, Book
 from xlsxformer.workbook.read.formula import OPERAND, Formula
 
-_COUNTS_POSITIONS = re.compile(r"\b(ROWS?|COLUMNS?|SEQUENCE)\(", re.IGNORECASE)
+# These count positions, or reach cells, without a reference.
+_OTHER_SOURCE = re.compile(r"\b(ROWS?|COLUMNS?|SEQUENCE|INDIRECT)\(", re.IGNORECASE)
 
 
 class Sources:
@@ -31,7 +32,7 @@ class Sources:
         seen: set[Area | None] = set()
         while waiting:
             link = waiting.pop()
-            if link.area in self._sound or _COUNTS_POSITIONS.search(link.source):
+            if link.area in self._sound or _OTHER_SOURCE.search(link.source):
                 break
             reads = set(self._reads(link)) - seen
             if any(area is None or self._is_a_block(area) for area in reads):
