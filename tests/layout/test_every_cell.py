@@ -5,7 +5,10 @@ import math
 import openpyxl
 import pytest
 
+from tests.layout.laid_out import MODELS
 from tests.support import edited, resave_in_libreoffice
+from xlsxformer.verify import verify_workbook
+from xlsxformer.workbook.read import open_book
 
 pytestmark = pytest.mark.libreoffice
 
@@ -43,10 +46,18 @@ def test_every_cached_value_is_what_libreoffice_computes(built, tmp_path, templa
 
 
 def test_typing_a_pair_gives_the_workbook_that_was_built_for_it(built, tmp_path):
-    pair = {"text": "学习", "target": "learning deep machine"}
+    # Columns are as wide as the target needs, so one of the same length keeps every cell in place.
+    wanted = built("walkthrough", text="学习", target="learning machine")
     with edited(built("walkthrough"), tmp_path / "typed.xlsx") as book:
-        book.type("in_text", pair["text"])
-        book.type("in_target", pair["target"])
+        for name in ("in_text", "in_target", "in_trace_query", "in_trace_key"):
+            book.type(name, open_book(wanted).stored(name)[0, 0])
     typed = values(resave_in_libreoffice(tmp_path / "typed.xlsx", tmp_path / "again.xlsx"))
     assert len(differences(values(built("walkthrough")), typed)) > 1000
-    assert differences(values(built("walkthrough", **pair)), typed) == []
+    assert differences(values(wanted), typed) == []
+
+
+def test_a_block_that_is_written_transposed_computes_the_same(built):
+    source, settings = MODELS["wide"]
+    small = {"d_model": 4, "heads": 2, "kv_heads": 1, "d_ff": 4, "max_tokens": 2}
+    report = verify_workbook(built(source, settings=settings | small), engine="libreoffice")
+    assert report.ok, report

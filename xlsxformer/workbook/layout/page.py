@@ -185,7 +185,9 @@ class Page:
         starts = [1, *self._sections[1:]]
         heights = [self.points(start, stop) for start, stop in pairwise([*starts, self.row])]
         across = digits * _POINTS_A_DIGIT
-        printing.landscape = max(heights) <= across * _PAPER
+        # Landscape, if the whole sheet fits; or if it is wide, and each of its parts fits.
+        longest = max(heights) if digits > _SCREEN else sum(heights)
+        printing.landscape = longest <= across * _PAPER
         room = across * (_PAPER if printing.landscape else 2 * _PAPER)
         used = 0.0
         for start, height in zip(starts, heights, strict=True):

@@ -123,6 +123,6 @@ def _column_width(lesson: Lesson, bands: list[Band], blocks: list[Block]) -> flo
             longest = max(lesson.texts(block), key=len)
             wanted = max(wanted, min(text_width(longest, styles.CELLS["table"]) + 1, 2 * ROOMY))
     widest = max((block.cols.size for block in blocks), default=1)
-    has_words = any(block.caption.style == "text" and block.cols.size > 1 for block in blocks)
+    has_words = any(block.caption.style == "text" and 1 not in block.shape for block in blocks)
     least = _WORDS if has_words else NARROW
     return max(least, min(round(wanted), LINE_WIDTH / 2 // (widest + 1)))

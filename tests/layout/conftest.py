@@ -1,0 +1,1 @@
+from tests.tokens.ranks import offline_ranks  # noqa: F401
