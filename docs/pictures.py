@@ -17,7 +17,7 @@ IMAGES = Path(__file__).parent / "images"
 # For each workbook: a picture's name, its sheet, and how many pixels of the sheet's top to show.
 PICTURES = {
     ("translate", "en"): [("front", "00 ", 1500), ("attention", "All heads", 1200)],
-    ("translate", "zh"): [("front.zh", "00 ", 1560)],
+    ("translate", "zh"): [("front.zh", "00 ", 1518)],
     ("walkthrough", "en"): [("product", "Enc Self Q K V", 478)],
 }
 
