@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.tokens.ranks import offline_ranks  # noqa: F401 (a fixture for every test)
 from xlsxformer.engines.soffice import find_soffice
 
 APPLICATIONS = {"libreoffice": find_soffice, "gnumeric": lambda: shutil.which("ssconvert")}
