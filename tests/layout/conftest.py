@@ -1,1 +1,0 @@
-from tests.tokens.ranks import offline_ranks  # noqa: F401
