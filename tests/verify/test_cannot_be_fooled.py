@@ -1,6 +1,7 @@
 """What `verify` must refuse, what it must accept, and where it must point."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -70,6 +71,13 @@ def test_a_wrong_formula_under_right_cached_values_is_described_in_full(after, b
 def test_a_slight_error_in_a_block_s_last_formula_is_blamed_on_it(book, tmp_path, name):
     report = verify_workbook(broken(book, tmp_path / "copy.xlsx", name, -1))
     assert_fails(report, name, "value")
+
+
+def test_a_wrong_round_of_byte_pair_merging_is_blamed_on_its_block(built, tmp_path):
+    checkpoint = Path(__file__).parents[1] / "checkpoints" / "fixtures" / "gpt2"
+    book = built(checkpoint, text="the cat", settings={"max_tokens": 4, "steps": 0, "max_bytes": 8})
+    report = verify_workbook(broken(book, tmp_path / "copy.xlsx", "tok_merge_at", 1))
+    assert_fails(report, "tok_merge_at", "value", (1, 0))
 
 
 def test_an_early_step_is_blamed_before_the_blocks_that_its_token_feeds(book, tmp_path):

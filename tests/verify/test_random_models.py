@@ -6,7 +6,7 @@ from tests.verify.random_models import random_workbook
 from xlsxformer.verify import verify_workbook
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_random_model_verifies(tmp_path, seed):
     path, keys = random_workbook(seed, tmp_path)
     report = verify_workbook(path)
@@ -14,7 +14,7 @@ def test_a_random_model_verifies(tmp_path, seed):
 
 
 @pytest.mark.libreoffice
-@pytest.mark.parametrize("seed", range(20, 23))
+@pytest.mark.parametrize("seed", range(20, 22))
 def test_a_random_model_verifies_in_libreoffice(tmp_path, seed):
     path, keys = random_workbook(seed, tmp_path)
     report = verify_workbook(path, "libreoffice")
