@@ -12,18 +12,26 @@ from safetensors.numpy import load_file
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, Weights, parse_spec, seeded_weights
-from xlsxformer.spec.parse import tidy_key
+from xlsxformer.spec.parse import tidy_keys, tidy_value
 from xlsxformer.spec.templates import SPEC_FILE, read_spec_file, templates
 from xlsxformer.texts import text
-from xlsxformer.tokenizers import make_tokenizer
+from xlsxformer.tokenizers import make_tokenizer, split_text
 from xlsxformer.tokenizers.base import Tokenizer
+
+_VOCABULARIES = {"vocabulary", "target_vocabulary"}
+# What to do with a file that is given in place of a spec.
+_NOT_SPECS = {
+    (".tsv", ".csv"): "Train a model on it with `xlsxformer train`, and build that folder.",
+    (".xlsx",): "Use `xlsxformer verify` on a built workbook, or `xlsxformer train` on a corpus.",
+    (".json", ".safetensors"): "Name the model's folder instead.",
+}
 
 
 def load_source(
     source: str | Path, settings: Mapping[str, object] | None = None, encoding: str = "utf-8-sig"
 ) -> Source:
     """`settings` override the spec's keys. `encoding` is that of a spec file of the user's."""
-    settings = {tidy_key(key): value for key, value in (settings or {}).items()}
+    settings = tidy_keys(settings or {})
     if _is_checkpoint(source):
         from xlsxformer.checkpoints import load_checkpoint
 
@@ -33,31 +41,42 @@ def load_source(
     values = read_spec_file(path, encoding) if path == Path(source) else read_spec_file(path)
     given = values.pop("weights", {})
     spec = parse_spec(values | settings)
-    if not (spec.vocabulary or spec.target_vocabulary or spec.text.strip() or spec.examples):
+    changed = [key for key in settings if getattr(spec, key) != _as_written(values, key)]
+    remarks: tuple[str, ...] = ()
+    if _outgrown(spec, changed):
+        spec = spec.model_copy(update=dict.fromkeys(_VOCABULARIES, ()))
+        remarks = (text(spec.lang, "remark.new_vocabulary"),)
+    if not (spec.vocabulary or spec.target_vocabulary or "".join(_texts(spec)).strip()):
         raise XlsxformerError(
             f'vocabulary: {path} gives none, and no text to make one from. Add text = "...".'
         )
     bare = Source(spec, *make_tokenizers(spec), weights={})
     bare.check_size()
-    changed = [key for key in settings if getattr(spec, key) != _as_written(values, key)]
-    weights, remarks = _fitting(bare, _read_weights(given, path), isinstance(given, str), changed)
+    weights, seeded = _fitting(bare, _read_weights(given, path), isinstance(given, str), changed)
     missing = {name: shape for name, shape in bare.shapes.items() if name not in weights}
     if not weights:
         spec = spec.model_copy(update={"history": ()})
-    return replace(
-        bare, spec=spec, weights={**weights, **seeded_weights(missing, spec.seed)}, remarks=remarks
-    )
+    weights = {**weights, **seeded_weights(missing, spec.seed)}
+    return replace(bare, spec=spec, weights=weights, remarks=remarks + seeded)
 
 
 def find_spec(source: str | Path) -> Path:
     """The TOML file that a template's name, a path or a trained model's folder stands for."""
     path, known = Path(source), templates()
     if path.is_file():
+        for suffixes, remedy in _NOT_SPECS.items():
+            if path.suffix.lower() in suffixes:
+                raise XlsxformerError(f"{path} is not a TOML spec. {remedy}")
         return path
     if (path / SPEC_FILE).is_file():
         return path / SPEC_FILE
     if isinstance(source, str) and source.lower() in known:
         return known[source.lower()]
+    if _is_checkpoint(source):
+        raise XlsxformerError(
+            f"{source} is a checkpoint, which has no spec. "
+            "Name a template of its kind instead, such as gpt or llama."
+        )
     if path.is_dir():
         raise XlsxformerError(
             f"The folder {path} holds no {SPEC_FILE} and no config.json. "
@@ -83,7 +102,7 @@ def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
     target_kind = spec.target_tokenizer or spec.tokenizer
     own_side = spec.target_vocabulary or target_kind != spec.tokenizer
     if not (spec.has_target and own_side):
-        both = make(spec.tokenizer, spec.vocabulary, ends, spec.text, spec.target, *spec.examples)
+        both = make(spec.tokenizer, spec.vocabulary, ends, *_texts(spec))
         return both, both
     if spec.shared_embeddings:
         raise XlsxformerError(
@@ -96,6 +115,11 @@ def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
     return make(spec.tokenizer, spec.vocabulary, [], spec.text, *spec.examples), output
 
 
+def _texts(spec: Spec) -> list[str]:
+    """What a vocabulary is made from, where the spec lists none."""
+    return [spec.text, spec.target if spec.has_target else "", *spec.examples]
+
+
 def _is_checkpoint(source: str | Path) -> bool:
     folder = Path(source)
     has_config = (folder / "config.json").is_file() and not (folder / SPEC_FILE).is_file()
@@ -103,8 +127,20 @@ def _is_checkpoint(source: str | Path) -> bool:
 
 
 def _as_written(values: Mapping[str, Any], key: str) -> object:
-    value = values.get(key, Spec.model_fields[key].default)
+    value = tidy_value(key, values.get(key, Spec.model_fields[key].default))
     return tuple(value) if isinstance(value, list) else value
+
+
+def _outgrown(spec: Spec, changed: list[str]) -> bool:
+    """Whether the settings chose a tokenizer that cannot give the tokens that the spec lists."""
+    if not {"tokenizer", "target_tokenizer"} & {*changed} or _VOCABULARIES & {*changed}:
+        return False
+    sides = (
+        (spec.tokenizer, spec.vocabulary),
+        (spec.target_tokenizer or spec.tokenizer, spec.target_vocabulary),
+    )
+    special = {spec.start_token, spec.end_token, spec.unknown_token}
+    return any(split_text(kind, x) != [x] for kind, tokens in sides for x in {*tokens} - special)
 
 
 def _read_weights(given: object, spec_file: Path) -> Weights:
@@ -130,10 +166,9 @@ def _matrix(name: str, cells: Any) -> np.ndarray[Any, np.dtype[np.float64]]:
             return matrix
     except (TypeError, ValueError):
         pass
-    hint = " Other keys go above the [weights] line." if name in Spec.model_fields else ""
     raise XlsxformerError(
         f"weights.{name}: it is not a matrix of numbers. "
-        f"Write rows of equal length, as in [[1, 2], [3, 4]].{hint}"
+        "Write rows of equal length, as in [[1, 2], [3, 4]]."
     )
 
 
@@ -168,8 +203,6 @@ def _fitting(
 
 
 def _misfit(name: str, given: Weights, shapes: Mapping[str, tuple[int, int]]) -> str:
-    if name in Spec.model_fields:
-        return f"{name}: it stands below [weights], so it is read as a weight. Move it above."
     if name not in shapes:
         return f"weights.{name}: there is no such weight. The nearest is {nearest(name, shapes)}."
     has, needs = ("{}×{}".format(*shape) for shape in (given[name].shape, shapes[name]))

@@ -62,6 +62,10 @@ def test_another_encoding_must_be_named(tmp_path):
         ("[weights]\nw_out = [[1, 2], [3]]", r"w_out: it is not a matrix"),
         ("[weights]\nw_out = [[nan]]", r"w_out: it is not a matrix"),
         ("[weights]\nlayers = 2", r"layers: it stands below \[weights\]"),
+        ("[notes]\nlayers = 2", r"layers: it stands below \[notes\]"),
+        ('[notes.dec_in]\nen = "x"\ntop_k = 2', r"top_k: it stands below \[notes.dec_in\]"),
+        ("[model]\nheads = 1", r"heads: it stands below \[model\].* remove the heading"),
+        ("ffn_bias = True", r"line 4.* true and false in lower case"),
         ('weights = "lost.safetensors"', r"lost.safetensors cannot be read"),
     ],
 )
@@ -78,6 +82,36 @@ def test_an_empty_spec_is_refused(tmp_path):
 def test_a_misspelt_template_gets_the_nearest():
     with pytest.raises(XlsxformerError, match="nearest template is walkthrough"):
         load_source("walktrough")
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("pairs.tsv", "xlsxformer train"), ("book.XLSX", "verify"), ("config.json", "folder")],
+)
+def test_a_file_that_is_no_spec_gets_its_own_remedy(tmp_path, name, remedy):
+    with pytest.raises(XlsxformerError, match=f"is not a TOML spec. .*{remedy}"):
+        load_source(spec_file(tmp_path, b"\xff", name))
+
+
+def test_a_target_that_the_model_lacks_adds_no_tokens(tmp_path):
+    source = load_source(spec_file(tmp_path, SPEC + 'target = "apples"'))
+    assert "apples" not in source.tokenizer.vocabulary
+
+
+@pytest.mark.parametrize("template", ["gpt", "paper", "linear"])
+def test_another_tokenizer_gets_a_vocabulary_that_it_can_give(template):
+    source = load_source(template, {"tokenizer": "chars"})
+    spec = source.spec
+    assert source.tokenizer.decode(source.tokenizer.rows(spec.text)) == spec.text
+    output = source.output_tokenizer
+    assert output.decode(output.rows(spec.target)) == spec.target
+    assert "vocabulary is made from" in source.remarks[0]
+
+
+def test_a_vocabulary_that_suits_another_tokenizer_stays(tmp_path):
+    path = spec_file(tmp_path, 'vocabulary = ["b", "<end>", "a"]\ntext = "ab"')
+    source = load_source(path, {"tokenizer": "chars"})
+    assert source.tokenizer.rows("ab") == [2, 0] and not source.remarks
 
 
 def test_a_copy_of_a_template_is_the_same_model(tmp_path):

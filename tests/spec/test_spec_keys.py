@@ -16,6 +16,12 @@ from xlsxformer.spec.parse import parse_setting
         ({"architecture": "decoder"}, "architecture", "nearest is decoder-only"),
         ({"layers": 0}, "layers", "nearest valid value is 1"),
         ({"max_tokens": 9999}, "max_tokens", "nearest valid value is 512"),
+        ({"seed": 2**31}, "seed", "nearest valid value is 2147483647."),
+        ({"dropout": 0.1}, "dropout", "no such key. Leave it out"),
+        ({"positions": "rope"}, "positions", "rotary, relative, none. Use one of those."),
+        ({"weights": "mine.safetensors"}, "weights", "only a spec file"),
+        ({"description": {"fr": "salut"}}, "description", "description.zh"),
+        ({"history": [[1, 2]]}, "history", "a row for each step"),
         ({"norm_eps": 0}, "norm_eps", "above 0"),
         ({"heads": "two"}, "heads", "whole number"),
         ({"heads": 2.5}, "heads", "whole number"),
@@ -63,6 +69,12 @@ def test_keys_and_choices_may_be_typed_in_any_case():
 )
 def test_a_setting_is_read_as_its_key_s_type(setting, expected):
     assert parse_setting(setting) == expected
+
+
+@pytest.mark.parametrize(("setting", "missing"), [("heads", "value"), ("=3", "key")])
+def test_half_a_setting_is_refused(setting, missing):
+    with pytest.raises(XlsxformerError, match=f"there is no {missing}"):
+        parse_setting(setting)
 
 
 def test_head_size_is_independent_of_the_width():

@@ -115,10 +115,15 @@ def test_a_header_of_unusual_names_is_told_by_its_words(read):
     assert len(read("c.csv", table(rows), header=True).lines) == 29
 
 
-@pytest.mark.parametrize("columns", ["3,2", "Mine, Yours"])
-def test_columns_by_number_or_name(read, columns):
+def test_a_table_of_one_column_says_why_it_is_plain_text(read):
+    corpus = read("c.csv", "我爱猫，I love cats\n你爱狗，you love dogs\n")
+    assert corpus.kind == "text" and "has one column" in corpus.notes[0]
+
+
+@pytest.mark.parametrize("columns", ["3,2", "C,b", "Mine, Yours"])
+def test_columns_by_number_letter_or_name(read, columns):
     text = table([("id", "yours", "mine"), *((n, *pair[::-1]) for n, pair in enumerate(PAIRS))])
-    header = True if columns == "3,2" else None
+    header = None if columns == "Mine, Yours" else True
     assert pairs_of(read("c.csv", text, columns=columns, header=header)) == PAIRS
 
 

@@ -62,7 +62,7 @@ def test_a_paragraph_is_cut_into_pieces_and_continued(train):
     settings = {"max_tokens": 4, "steps": 4, "d_model": 16, "layers": 1}
     trained = train(STORY, "story.txt", train_steps=150, settings=settings, say=said.append)
     assert trained.spec.architecture == "decoder-only"
-    assert "cut into pieces" in said[1]
+    assert "cut into pieces" in said[2]
     assert answer(trained.folder, "the fox saw") == "a hen and the"
 
 
@@ -161,6 +161,9 @@ def test_a_tiktoken_embedding_holds_the_corpus_tokens(train, tmp_path, monkeypat
     ("options", "message"),
     [
         ({"content": "1\tone\n1\tone\n"}, "only one distinct text"),
+        ({"content": "ab\tx\nac\ty\n", "vocabulary_size": 1}, "raise --vocabulary-size"),
+        ({"content": "a,b\n", "name": "c.xlsx"}, "saved as .xlsx"),
+        ({"spec": "hf:owner/name"}, "is a checkpoint"),
         ({"spec": "gpt"}, "holds sentence pairs"),
         ({"settings": {"shift_target": False}}, "learns only to copy"),
         ({"settings": {"d_modle": 8}}, "The nearest is d_model"),
@@ -175,6 +178,21 @@ def test_what_cannot_be_trained_leaves_no_folder(train, tmp_path, options, messa
     with pytest.raises(XlsxformerError, match=message):
         train(**options)
     assert not (tmp_path / "model").exists()
+
+
+def test_a_run_that_learned_nothing_says_so(train):
+    said = []
+    assert train(rate=1000, train_steps=10, say=said.append).steps == 0
+    assert "learned nothing" in said[-2] and "--rate" in said[-2]
+
+
+@pytest.mark.parametrize(
+    ("key", "option"), [("steps", "--train-steps"), ("Learning-Rate", "--rate")]
+)
+def test_a_key_that_sounds_like_a_training_option_is_explained(train, key, option):
+    said = []
+    train(settings={key: 1}, say=said.append)
+    assert option in said[0]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,6 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
 from xlsxformer.spec.limits import check_size
-from xlsxformer.spec.parse import tidy_key
 from xlsxformer.spec.weights import MAX_WEIGHTS
 
 _EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
@@ -38,7 +37,6 @@ class _Generation(BaseModel):
 
 def load_checkpoint(source: str | Path, settings: Mapping[str, object]) -> Source:
     """Import `hf:OWNER/NAME` or a folder. `settings` may change only how the model is run."""
-    settings = {tidy_key(key): value for key, value in settings.items()}
     try:
         _check_settings(settings)
         _check_extra()

@@ -165,7 +165,7 @@ def _opened(path: Path) -> Iterator[Any]:
     except (SafetensorError, OSError) as error:
         raise XlsxformerError(
             f"{path} is cut short, damaged or unreadable ({error}). "
-            "Delete it and download it again."
+            "Delete it and download it again, or in a Git clone run `git lfs pull`."
         ) from None
 
 

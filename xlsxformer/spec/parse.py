@@ -2,19 +2,25 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from xlsxformer.errors import XlsxformerError, nearest
+from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.keys import Spec
 
 _BOUNDS = {
-    "greater_than_equal": "too small. The nearest valid value is {:g}",
+    "greater_than_equal": "too small. The nearest valid value is {:.10g}",
     "greater_than": "too small. Use a value above {:g}",
-    "less_than_equal": "too large. The nearest valid value is {:g}",
+    "less_than_equal": "too large. The nearest valid value is {:.10g}",
+}
+_FORMS = {
+    "description": 'description = "...", or in description.en and description.zh',
+    "notes": 'notes.enc_in = "...", or in notes.enc_in.en and notes.enc_in.zh',
+    "history": "[[0, 2.5, 2.6]], a row for each step with its training and held-out loss",
 }
 _NUMBER_TYPES = (int, float, int | None, float | None)
 _TEXT_TYPES = (str, str | None, Spec.model_fields["description"].annotation)
@@ -22,9 +28,9 @@ _TEXT_TYPES = (str, str | None, Spec.model_fields["description"].annotation)
 
 def parse_spec(values: Mapping[str, Any]) -> Spec:
     """Validate a spec. Keys and choices may be in any letter case."""
-    tidied = {tidy_key(key): value for key, value in values.items()}
+    tidied = {key: tidy_value(key, value) for key, value in tidy_keys(values).items()}
     try:
-        return Spec.model_validate({key: _tidy(key, value) for key, value in tidied.items()})
+        return Spec.model_validate(tidied)
     except ValidationError as error:
         raise XlsxformerError(_explain(error.errors()[0])) from None
 
@@ -32,9 +38,10 @@ def parse_spec(values: Mapping[str, Any]) -> Spec:
 def parse_setting(setting: str) -> tuple[str, Any]:
     """One `KEY=VALUE` of `--set`. A text needs no quotes; anything else is read as TOML."""
     key, equals, value = setting.partition("=")
-    if not equals:
-        raise XlsxformerError(f"--set {setting}: there is no value. Write --set KEY=VALUE.")
     key, value = tidy_key(key), value.strip()
+    if not (key and equals):
+        missing = "value" if key else "key"
+        raise XlsxformerError(f"--set {setting}: there is no {missing}. Write --set KEY=VALUE.")
     field = Spec.model_fields.get(key)
     if field and field.annotation in _TEXT_TYPES and not re.fullmatch('".*"', value):
         return key, value
@@ -48,12 +55,16 @@ def tidy_key(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
+def tidy_keys(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {tidy_key(key): value for key, value in values.items()}
+
+
 def _choices(key: str) -> tuple[str, ...]:
     field = Spec.model_fields.get(key)
     return get_args(field.annotation) if field and get_origin(field.annotation) is Literal else ()
 
 
-def _tidy(key: str, value: Any) -> Any:
+def tidy_value(key: str, value: Any) -> Any:
     field = Spec.model_fields.get(key)
     if isinstance(value, bool) and field and field.annotation in _NUMBER_TYPES:
         return str(value).lower()  # to be refused: pydantic would take true for 1
@@ -66,15 +77,23 @@ def _tidy(key: str, value: Any) -> Any:
     return next((c for c in _choices(key) if tidy_key(c) == tidy_key(value)), value)
 
 
+def _nearest(word: str, choices: Iterable[str]) -> str:
+    """What a misspelt word may have meant. A choice that is not spelled alike would mislead."""
+    return "".join(f"The nearest is {x}." for x in get_close_matches(word.lower(), choices, n=1))
+
+
 def _explain(error: ErrorDetails) -> str:
     key, value, kind = str(error["loc"][0]), error["input"], error["type"]
+    if key == "weights":
+        return "weights: only a spec file can give them. Copy the spec, and put them there."
     if kind == "extra_forbidden":
-        return f"{key}: there is no such key. The nearest is {nearest(key, Spec.model_fields)}."
+        remedy = _nearest(key, Spec.model_fields) or "Leave it out; docs/spec.md lists the keys."
+        return f"{key}: there is no such key. {remedy}"
     if choices := _choices(key):
-        return (
-            f"{key}: {value!r} is not one of {', '.join(choices)}. "
-            f"The nearest is {nearest(str(value), choices)}."
-        )
+        remedy = _nearest(str(value), choices) or "Use one of those."
+        return f"{key}: {value!r} is not one of {', '.join(choices)}. {remedy}"
+    if key in _FORMS:
+        return f"{key}: {value!r} does not fit. Write it as in {_FORMS[key]}."
     if kind in _BOUNDS:
         return f"{key}: {value!r} is {_BOUNDS[kind].format(*error['ctx'].values())}."
     if kind == "string_too_long":

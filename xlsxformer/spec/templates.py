@@ -7,7 +7,8 @@ from typing import Any
 
 from xlsxformer.decoding import read_text
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.spec.parse import tidy_key
+from xlsxformer.spec.keys import Spec
+from xlsxformer.spec.parse import tidy_key, tidy_keys
 
 DEFAULT_TEMPLATE = "translate"
 SPEC_FILE = "spec.toml"  # in a trained model's folder
@@ -42,11 +43,25 @@ def read_spec_file(path: Path, encoding: str = "utf-8-sig") -> dict[str, Any]:
         values = tomllib.loads(read_text(path, encoding))
     except tomllib.TOMLDecodeError as error:
         raise XlsxformerError(
-            f"{path} is not a TOML spec: {error}. Write each line as key = value, "
-            "with text in straight quotes, and start a comment with #."
+            f"{path} is not a TOML spec: {error}. Write each key once, as key = value, with text "
+            r"in straight quotes, \\ for a backslash, true and false in lower case, and # before "
+            "a comment."
         ) from None
-    tidied = {tidy_key(key): value for key, value in values.items()}
+    _check_tables(values)
+    tidied = tidy_keys(values)
     if len(tidied) < len(values):
         keys = [tidy_key(key) for key in values]
         raise XlsxformerError(f"{max(keys, key=keys.count)}: {path} sets it twice. Remove one.")
     return {"name": path.resolve().parent.name if path.name == SPEC_FILE else path.stem, **tidied}
+
+
+def _check_tables(values: dict[str, Any], heading: str = "") -> None:
+    """In TOML every key below a `[heading]` belongs to it, which is easily overlooked."""
+    for key, value in values.items():
+        if heading and tidy_key(key) in {*Spec.model_fields, "weights"}:
+            raise XlsxformerError(
+                f"{key}: it stands below [{heading}], so it is read as a part of that table. "
+                "Move it above, or remove the heading."
+            )
+        if isinstance(value, dict):
+            _check_tables(value, f"{heading}.{key}".lstrip("."))

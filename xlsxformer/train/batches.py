@@ -31,7 +31,7 @@ def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], lis
     if len(times) < 2:
         raise XlsxformerError(
             "The corpus has only one distinct text, and training needs another to hold out. "
-            "Add more lines."
+            "Add more lines, or raise --vocabulary-size if they differ only in unknown tokens."
         )
     texts = list(times)
     shuffled = [texts[index] for index in np.random.default_rng(seed).permutation(len(texts))]

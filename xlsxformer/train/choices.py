@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.load import find_spec
 from xlsxformer.spec import Spec, parse_spec
-from xlsxformer.spec.parse import tidy_key
 from xlsxformer.spec.templates import read_spec_file
 from xlsxformer.tokenizers import split_text
 from xlsxformer.train.corpus import Corpus
@@ -45,10 +44,9 @@ _TEXT_KEYS = frozenset(
 
 
 def choose_spec(
-    corpus: Corpus, base: str | Path | None, settings: Mapping[str, object], vocabulary_size: int
+    corpus: Corpus, base: str | Path | None, settings: Keys, vocabulary_size: int
 ) -> Spec:
     """Settings outrank the base spec, which outranks our choices. Overlong pairs are rejected."""
-    settings = {tidy_key(key): value for key, value in settings.items()}
     asked = (_base_keys(base, settings, corpus) if base else {}) | settings
     keys: Keys = {"architecture": _ARCHITECTURES[corpus.kind], "unknown_token": "<unk>"} | asked
     draft = parse_spec(({} if base else _FAMILIES[corpus.kind] | _SMALL) | keys)

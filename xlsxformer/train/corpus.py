@@ -72,6 +72,8 @@ def read_corpus(
     if rows and (read_as == "pairs" or (read_as is None and len(_columns_of(rows)) > 1)):
         _read_pairs(corpus, rows, columns, header)
     else:
+        if read_as is None and suffix in (".csv", *_SHEETS):
+            corpus.notes.append(f"{path} has one column, and sentence pairs would take two.")
         _read_text(corpus, rows, header)
     return corpus
 
@@ -157,8 +159,8 @@ def _read_pairs(corpus: Corpus, rows: list[Row], columns: str | None, header: bo
             faults[line] = f"the {side} is missing from column {column + 1}. Fill it in"
         elif columns is None and (extra := cells.keys() - expected):
             faults[line] = (
-                f"it has an extra cell, in column {min(extra) + 1}. Put quotes around a sentence "
-                "that holds the delimiter, name the two --columns"
+                f"it has an extra cell, in column {min(extra) + 1}. Take the delimiter out of "
+                "the sentence (in a CSV, quotes around it will do), name the two --columns"
             )
         else:
             corpus.lines.append(Line(line, cells[text], cells[target]))

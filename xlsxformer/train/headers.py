@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from string import ascii_lowercase
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.train.tables import Row
@@ -78,7 +79,8 @@ def sides(path: Path, filled: list[int], header: Row | None, columns: str | None
     names = {column: cell.lower() for column, cell in header.cells.items()} if header else {}
     listed = ", ".join(f"{c + 1} ({names[c]})" if c in names else str(c + 1) for c in filled[:10])
     if columns is not None:
-        known = {str(c + 1): c for c in filled} | {name: c for c, name in names.items()}
+        known = {letter: c for c, letter in enumerate(ascii_lowercase) if c in filled}
+        known |= {str(c + 1): c for c in filled} | {name: c for c, name in names.items()}
         chosen = [known.get(name.strip().lower(), -1) for name in columns.split(",")]
         if len(chosen) != 2 or -1 in chosen:
             raise XlsxformerError(

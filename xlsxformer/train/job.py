@@ -10,6 +10,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.load import make_tokenizers
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
+from xlsxformer.spec.parse import tidy_keys
 from xlsxformer.texts import Language, text
 from xlsxformer.train.batches import Example, hold_out
 from xlsxformer.train.choices import choose_spec
@@ -23,6 +24,11 @@ MAX_WEIGHTS = 5_000_000
 MAX_BATCH_CELLS = 50_000_000  # of logits, attention scores and neurons
 
 FEWEST_STEPS, MOST_STEPS, EPOCHS = 400, 3000, 100
+# Keys of a spec that sound as if they steered the training.
+_LOOKALIKES = {
+    "steps": "steps is how many tokens the workbook generates. Training takes --train-steps.",
+    "learning_rate": "learning_rate is for the workbook's one update. Training takes --rate.",
+}
 
 
 @dataclass(frozen=True)
@@ -64,12 +70,16 @@ def train_model(
     keeps the best weights so far. `docs/training.md` explains each option.
     """
     folder = Path(output)
+    settings = tidy_keys(settings or {})
     check_vacant(folder, force)
     _check_positive(
         vocabulary_size=vocabulary_size, train_steps=train_steps, batch_size=batch_size, rate=rate
     )
     lines = read_corpus(Path(corpus), encoding, read_as, columns, header, skip_bad_lines)
-    chosen = choose_spec(lines, spec, settings or {}, vocabulary_size)
+    for key in settings:
+        if key in _LOOKALIKES:
+            say(_LOOKALIKES[key])
+    chosen = choose_spec(lines, spec, settings, vocabulary_size)
     source = Source(chosen, *make_tokenizers(chosen), weights={})
     training, held_out = hold_out(make_examples(lines, source), chosen.seed)
     _check_size(source, training, batch_size)
@@ -165,7 +175,12 @@ def _results(spec: Spec, fitted: Fitted, scores: Scores) -> Iterator[str]:
     last = fitted.history[-1][0]
     if fitted.interrupted:
         yield f"Interrupted after step {last:,}."
-    if fitted.interrupted or fitted.step < last:
+    if not fitted.step:
+        yield (
+            "No step beat the seeded weights, so those are kept: the model has learned nothing. "
+            "Try a lower --rate, or more --train-steps."
+        )
+    elif fitted.interrupted or fitted.step < last:
         yield f"Kept the best weights, those of step {fitted.step:,}."
     answers = "" if spec.has_target else " (of a line's second half, given its first)"
     yield (

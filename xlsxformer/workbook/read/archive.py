@@ -125,7 +125,7 @@ class Archive:
             )
         if not start.startswith(b"PK"):
             cause = "it is not an .xlsx workbook" if start else "it is empty"
-            raise self.refusal(f"{cause}. Name a file that `xlsxformer build` wrote.")
+            raise self.refusal(f"{cause}. Name a workbook that was saved as .xlsx.")
 
     def _check_kind(self, entries: list[zipfile.ZipInfo]) -> None:
         if "mimetype" in self._entries:
