@@ -31,7 +31,7 @@ def sheet_breaches(book, sheet):
         for ref in element.get(attribute, "A1").split(" ")
         if not sheet.area(ref)
     ]
-    rules = (_grid, _cells, _arrays, _view, _conditions, _validations, _links, _printing)
+    rules = (_grid, _cells, _arrays, _shared, _view, _conditions, _validations, _links, _printing)
     return illegal or [breach for rule in rules for breach in rule(book, sheet)]
 
 
@@ -103,6 +103,16 @@ def _arrays(book, sheet):
         yield f"merged cells overlap at row and column {overlaps[0]}"
     if both := in_arrays & merged.keys():
         yield f"an array formula is in merged cells at row and column {min(both)}"
+
+
+def _shared(book, sheet):
+    formulas = list(sheet.root.iterfind(".//f[@t='shared']"))
+    if _twice(Counter(formula.get("si") for formula in formulas)):
+        yield "two shared formulas have the same number"
+    for formula in formulas:
+        elsewhere = re.findall(r"!([$A-Z0-9:]+)", re.sub('"[^"]*"', "", formula.text or ""))
+        if any(cell.count("$") < 2 for cells in elsewhere for cell in cells.split(":")):
+            yield f"the shared formula in {formula.get('ref')} reads another sheet relatively"
 
 
 def _view(book, sheet):

@@ -15,6 +15,7 @@ from xlsxformer.workbook.sheet import Fill, Grid, Link, Look, Printing, Sheet, S
 
 BOOK, SHEET, STYLES = "xl/workbook.xml", "xl/worksheets/sheet1.xml", "xl/styles.xml"
 CHART, TYPES = "xl/charts/chart1.xml", "[Content_Types].xml"
+SHARED = '<f t="shared" si="0" ref="B6">SUM(w_a)</f>'
 MERGE = '<mergeCells count="1"><mergeCell ref="A1:C1"/></mergeCells>'
 
 
@@ -76,7 +77,7 @@ DEFECTS = [
     ("xl/_rels/workbook.xml.rels", "theme1", "theme2", "nothing points to"),
     (SHEET, 'r:id="rId1"', 'r:id="rId9"', "missing relationship"),
     (SHEET, "<sheetData>", MERGE + "<sheetData>", "order in <worksheet>"),
-    (SHEET, "<f>SUM(w_a)</f><v>10.5</v>", "<v>10.5</v><f>SUM(w_a)</f>", "order in <c>"),
+    (SHEET, f"{SHARED}<v>10.5</v>", f"<v>10.5</v>{SHARED}", "order in <c>"),
     (SHEET, MERGE, "<mergeCells/>", "order in <mergeCells>"),
     (BOOK, "<bookViews>", "<calcPr/><bookViews>", "order in <workbook>"),
     (SHEET, 'mergeCells count="1"', 'mergeCells count="2"', "count of <mergeCells>"),
@@ -137,6 +138,8 @@ DEFECTS = [
     (SHEET, 'mergeCell ref="A1:C1"', 'mergeCell ref="F4:G4"', "array formula is in merged"),
     (SHEET, 'Cells count="1">', 'Cells><mergeCell ref="C1:D1"/>', "merged cells overlap"),
     (SHEET, 'mergeCell ref="A1:C1"', 'mergeCell ref="A0:C1"', "illegal range"),
+    (SHEET, '<c r="B3" s="1">', f'<c r="B3" s="1">{SHARED.replace("B6", "B3")}', "same number"),
+    formula("Second!$A1", "another sheet relatively"),
     # What surrounds the cells
     (SHEET, 'ht="30"', 'ht="410"', "higher than"),
     (SHEET, 'width="20"', 'width="256"', "wider than"),

@@ -122,8 +122,7 @@ class Block(Expr):
         if (len(window.rows), len(window.cols)) == self.shape:
             cells = self.name
         else:
-            sheet = "" if place.sheet == window.sheet else f"'{place.sheet}'!"
-            cells = sheet + place.address(window.rows, window.cols)
+            cells = place.address(window.rows, window.cols, window.sheet)
         if window.flipped == place.flipped or window.is_cell:
             return Formula(cells)
         return Formula(f"TRANSPOSE({cells})", array=True)

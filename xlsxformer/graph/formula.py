@@ -44,13 +44,18 @@ class Place:
     col: int
     flipped: bool = False  # the block is written transposed, as one wider than a sheet must be
 
-    def address(self, rows: range, cols: range) -> str:
-        """The A1 range of these rows and columns of the block."""
+    def address(self, rows: range, cols: range, seen_from: str) -> str:
+        """The A1 range of these rows and columns of the block, for a formula on some sheet.
+
+        On another sheet it is absolute, as Excel needs in a shared formula.
+        """
+        sheet, fix = ("", "") if seen_from == self.sheet else (f"'{self.sheet}'!", "$")
         down, across = (cols, rows) if self.flipped else (rows, cols)
         first, last = (
-            f"{get_column_letter(self.col + across[end])}{self.row + down[end]}" for end in (0, -1)
+            f"{fix}{get_column_letter(self.col + across[end])}{fix}{self.row + down[end]}"
+            for end in (0, -1)
         )
-        return first if first == last else f"{first}:{last}"
+        return sheet + (first if first == last else f"{first}:{last}")
 
 
 class Split(Exception):

@@ -6,7 +6,7 @@ Here a whole matrix is turned into digits at once, and the tags are put between 
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice, pairwise
+from itertools import chain, count, islice, pairwise
 
 import numpy as np
 from openpyxl.utils import get_column_letter
@@ -33,9 +33,10 @@ def sheet_data(sheet: Sheet, styles: Mapping[Look, int]) -> Iterator[tuple[bytes
 
     # Between two edges, every row crosses the same grids.
     crossed: list[tuple[Span, Iterator[bytes]]] = []
+    shared = count()
     for top, bottom in pairwise(sorted(edges)):
         crossed = [(span, rows) for span, rows in crossed if span.bottom > top]
-        crossed += [(g.span, _rows(g, styles[g.look], sheet.title)) for g in starting[top]]
+        crossed += [(g.span, _rows(g, styles[g.look], sheet.title, shared)) for g in starting[top]]
         crossed.sort(key=lambda item: item[0].col)
         for (left, _), (right, _) in pairwise(crossed):
             if left.right > right.col:
@@ -61,7 +62,7 @@ def _batches(rows: range, width: int) -> Iterator[range]:
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
-def _rows(grid: Grid, style: int, title: str) -> Iterator[bytes]:
+def _rows(grid: Grid, style: int, title: str, shared: Iterator[int]) -> Iterator[bytes]:
     """The <c> elements of each of the grid's rows."""
     values = grid.load()
     if values.shape != grid.values.shape:
@@ -71,11 +72,12 @@ def _rows(grid: Grid, style: int, title: str) -> Iterator[bytes]:
     letters = [get_column_letter(col).encode() for col in range(grid.col, grid.span.right)]
     starts = [b'<c r="%b#" s="%d"' % (letter, style) for letter in letters]
     try:
+        formulas = _formulas(grid, shared)
         if values.dtype.kind in "fiu":
             between = b'</v></c><c s="%d"><v>' % style if grid.bulk else None
-            yield from _number_rows(values, grid.row, starts, _formulas(grid), between)
+            yield from _number_rows(values, grid.row, starts, formulas, between)
         else:
-            yield from _mixed_rows(values, grid.row, starts, _formulas(grid))
+            yield from _mixed_rows(values, grid.row, starts, formulas)
     except _Unwritable as error:
         row, col, cause = error.args
         address = Span(grid.row + row, grid.col + col).ref
@@ -127,13 +129,13 @@ def _mixed_rows(
         yield template.replace(b"#", b"%d" % row) % tuple(cells[start : start + width])
 
 
-def _formulas(grid: Grid) -> _Formulas:
+def _formulas(grid: Grid, shared: Iterator[int]) -> _Formulas:
     elements: _Formulas = defaultdict(dict)
     for rows, cols, formula, array in grid.formulas:
         span = Span(grid.row + rows[0], grid.col + cols[0], len(rows), len(cols))
-        is_array = array or span.height * span.width > 1
+        number = None if array or span.height * span.width > 1 else next(shared)
         try:
-            elements[rows[0]][cols[0]] = formula_element(formula, span.ref if is_array else None)
+            elements[rows[0]][cols[0]] = formula_element(formula, span.ref, number)
         except ValueError as cause:
             raise _Unwritable(rows[0], cols[0], cause) from None
     return elements

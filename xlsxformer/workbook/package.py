@@ -70,7 +70,7 @@ def save(
             unit_scale=True,
             delay=1,
             leave=False,
-            disable=not progress,
+            disable=None if progress else True,  # None: unless stderr is a terminal
         ) as bar,
     ):
         parts, styles = frame(sheets, names, base)

@@ -36,14 +36,20 @@ def digits(numbers: Values) -> list[bytes]:
     return text[2:-2].split(b"],[")
 
 
-def formula_element(formula: str, array_over: str | None) -> bytes:
+def formula_element(formula: str, cells: str, shared: int | None) -> bytes:
+    """An array formula; or, with a number that is unique in its sheet, a plain one.
+
+    A plain formula is written as a shared formula of one cell. Otherwise LibreOffice would trust
+    its cached value while it holds the array formulas before it as yet to be calculated, and the
+    user's first edit would never reach it.
+    """
     if _exceeds(f"={formula}", MAX_FORMULA):
         raise ValueError(
             f"its formula would be longer than the {MAX_FORMULA:,} characters that Excel allows. "
             "Make the model smaller, or lower max_tokens or steps"
         )
-    kind = f' t="array" ref="{array_over}"' if array_over else ""
-    return b"<f%b>%b</f>" % (kind.encode(), _xml(formula))
+    kind = 't="array"' if shared is None else f't="shared" si="{shared}"'
+    return b"<f %b>%b</f>" % (f'{kind} ref="{cells}"'.encode(), _xml(formula))
 
 
 def cell_end(value: object, formula: bytes | None) -> bytes:

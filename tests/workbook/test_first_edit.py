@@ -1,0 +1,28 @@
+"""LibreOffice as users have it: it trusts cached values, where our engine's profile does not."""
+
+import pytest
+
+from tests.support import edit_in_libreoffice
+from xlsxformer import verify_workbook
+from xlsxformer.workbook.read import open_book
+
+REOPEN_AND_TYPE = """
+    book.close(True)
+    Dim node(0) As New com.sun.star.beans.PropertyValue
+    node(0).Name = "nodepath" : node(0).Value = "/org.openoffice.Office.Calc/Formula/Load"
+    provider = createUnoService("com.sun.star.configuration.ConfigurationProvider")
+    settings = provider.createInstanceWithArguments( _
+        "com.sun.star.configuration.ConfigurationUpdateAccess", node)
+    settings.replaceByName("OOXMLRecalcMode", 1)
+    settings.commitChanges()
+    book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
+    book.NamedRanges.getByName("in_text").ReferredCells.getCellByPosition(0, 0).String = "a dog"
+"""
+
+
+@pytest.mark.libreoffice
+def test_the_very_first_edit_reaches_every_block(built, tmp_path):
+    saved = edit_in_libreoffice(built("paper"), tmp_path / "typed.xlsx", REOPEN_AND_TYPE)
+    assert open_book(saved).stored("in_text").item() == "a dog"
+    report = verify_workbook(saved, "saved")
+    assert report.ok, report.failure
