@@ -74,13 +74,15 @@ def _cpu_of_children() -> float:
 
 
 def _memory_of_tree(pid: int) -> int:
-    total = 0
+    """A fork shows all of its parent's memory again, so a command line counts only once."""
+    by_command: dict[tuple[str, ...], int] = {}
     with suppress(psutil.Error):
         root = psutil.Process(pid)
         for process in (root, *root.children(recursive=True)):
             with suppress(psutil.Error):
-                total += process.memory_info().rss
-    return total
+                used, line = process.memory_info().rss, tuple(process.cmdline())
+                by_command[line] = max(used, by_command.get(line, 0))
+    return sum(used for line, used in by_command.items() if line)
 
 
 class Table:
