@@ -29,6 +29,7 @@ from xlsxformer.spec.parse import parse_setting
         ({"temperature": float("nan")}, "temperature", "not a number"),
         ({"ffn_bias": "maybe"}, "ffn_bias", "true or false"),
         ({"vocabulary": "a b"}, "vocabulary", "brackets"),
+        ({"vocabulary": "[a, b]"}, "vocabulary", "Quote the whole setting"),
         ({"vocabulary": ["a", 7]}, "vocabulary", "quotes"),
         ({"text": "a" * 40_000}, "text", "32,767"),
         ({"heads": 3}, "heads", "Use heads = 2, or set d_head"),

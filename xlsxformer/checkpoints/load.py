@@ -16,7 +16,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
 from xlsxformer.spec.limits import check_size
-from xlsxformer.spec.weights import MAX_WEIGHTS
+from xlsxformer.spec.weights import MAX_WEIGHTS, count_weights
 
 _EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
 # Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
@@ -116,7 +116,7 @@ def _check_model_size(spec: Spec, vocabulary: int) -> None:
     """The limits that no setting can help with."""
     shapes = weight_shapes(spec, vocabulary, vocabulary)
     for count, limit, what in (
-        (sum(rows * cols for rows, cols in shapes.values()), MAX_WEIGHTS, "weights"),
+        (count_weights(shapes), MAX_WEIGHTS, "weights"),
         (vocabulary, _MAX_ROWS, "tokens, one to a row of a sheet"),
         (spec.heads * spec.head_size, _MAX_COLUMNS, "query dimensions, one to a column of a sheet"),
     ):

@@ -14,13 +14,13 @@ from pydantic import BaseModel
 from xlsxformer.checkpoints.config import read_json
 from xlsxformer.checkpoints.family import Cut, Plan
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.spec.weights import Shapes
 
 SINGLE_FILE = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
 _FLOATS = ("F32", "F16", "BF16")
 
 Matrix = NDArray[np.float32]
-Shapes = Mapping[str, tuple[int, int]]
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,10 @@ class Spec(BaseModel):
         ]
 
     @property
+    def output_tokenizer(self) -> str:
+        return self.target_tokenizer or self.tokenizer
+
+    @property
     def head_size(self) -> int:
         return self.d_head or self.d_model // self.heads
 

@@ -1,19 +1,17 @@
 """How large a workbook may be. The counts are estimates, so that a refusal costs no time."""
 
-from collections.abc import Mapping
-
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.keys import Spec
-from xlsxformer.spec.weights import MAX_WEIGHTS
+from xlsxformer.spec.weights import MAX_WEIGHTS, Shapes, count_weights
 
 MAX_CELLS = 60_000_000
 MAX_FORMULAS = 1_000_000
 MAX_BACKWARD_WEIGHTS = 1_000_000
 
 
-def check_size(spec: Spec, shapes: Mapping[str, tuple[int, int]], vocabulary: int) -> None:
+def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
     """Refuse a model that would not fit. `vocabulary` is the size of the output's."""
-    weights = sum(rows * cols for rows, cols in shapes.values())
+    weights = count_weights(shapes)
     cells, formulas = _computed(spec, vocabulary)
     limits = (
         (weights, MAX_WEIGHTS, "weights", "Lower d_model, d_ff or layers"),

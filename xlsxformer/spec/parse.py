@@ -100,6 +100,9 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key}: it has {len(value):,} characters, and a cell holds 32,767. Shorten it."
     if kind == "string_unicode":
         return f"{key}: it holds bytes that are not text. Type it again, in UTF-8."
+    if kind == "tuple_type" and str(value).startswith("["):  # a shell takes the quotes away
+        quoted = f"""'{key}=["a", "b"]'"""
+        return f"{key}: {value!r} is not a list. Quote the whole setting, as in --set {quoted}."
     if kind == "tuple_type":
         return f'{key}: {value!r} is not a list. Write it in brackets, as in ["a", "b"] or [1, 2].'
     if kind == "string_type":

@@ -1,4 +1,4 @@
-"""Spec files, and the templates that ship with the package."""
+"""Finding and reading spec files: the user's, and the templates that ship with the package."""
 
 import tomllib
 from dataclasses import dataclass
@@ -6,12 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from xlsxformer.decoding import read_text
-from xlsxformer.errors import XlsxformerError
+from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.spec.keys import Spec
 from xlsxformer.spec.parse import tidy_key, tidy_keys
 
 DEFAULT_TEMPLATE = "translate"
 SPEC_FILE = "spec.toml"  # in a trained model's folder
+# What to do with a file that is given in place of a spec.
+_NOT_SPECS = {
+    (".tsv", ".csv"): "Train a model on it with `xlsxformer train`, and build that folder.",
+    (".xlsx",): "Use `xlsxformer verify` on a built workbook, or `xlsxformer train` on a corpus.",
+    (".json", ".safetensors"): "Name the model's folder instead.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,40 @@ def templates() -> dict[str, Path]:
     folder = package / "templates"
     files = (folder if folder.is_dir() else package.parent / "templates").glob("*.toml")
     return {file.stem: file for file in sorted(files)}
+
+
+def find_spec(source: str | Path) -> Path:
+    """The TOML file that a template's name, a path or a trained model's folder stands for."""
+    path, known = Path(source), templates()
+    if path.is_file():
+        for suffixes, remedy in _NOT_SPECS.items():
+            if path.suffix.lower() in suffixes:
+                raise XlsxformerError(f"{path} is not a TOML spec. {remedy}")
+        return path
+    if (path / SPEC_FILE).is_file():
+        return path / SPEC_FILE
+    if isinstance(source, str) and source.lower() in known:
+        return known[source.lower()]
+    if is_checkpoint(source):
+        raise XlsxformerError(
+            f"{source} is a checkpoint, which has no spec. "
+            "Name a template of its kind instead, such as gpt or llama."
+        )
+    if path.is_dir():
+        raise XlsxformerError(
+            f"The folder {path} holds no {SPEC_FILE} and no config.json. "
+            "Name a folder that `xlsxformer train` made, or a Hugging Face checkpoint's."
+        )
+    raise XlsxformerError(
+        f"There is no template, file or folder named {source}. The nearest template is "
+        f"{nearest(path.stem, known)}; a model on the Hugging Face Hub is hf:OWNER/NAME."
+    )
+
+
+def is_checkpoint(source: str | Path) -> bool:
+    folder = Path(source)
+    has_config = (folder / "config.json").is_file() and not (folder / SPEC_FILE).is_file()
+    return str(source).lower().startswith("hf:") or has_config
 
 
 def read_spec_file(path: Path, encoding: str = "utf-8-sig") -> dict[str, Any]:

@@ -15,7 +15,8 @@ from xlsxformer.spec.keys import Scoring, Spec
 MAX_WEIGHTS = 200_000_000
 
 Weights = Mapping[str, NDArray[np.floating[Any]]]
-Shapes = Iterator[tuple[str, tuple[int, int]]]
+Shapes = Mapping[str, tuple[int, int]]
+_Listing = Iterator[tuple[str, tuple[int, int]]]
 
 
 def weight_shapes(spec: Spec, text_tokens: int, output_tokens: int) -> dict[str, tuple[int, int]]:
@@ -23,9 +24,11 @@ def weight_shapes(spec: Spec, text_tokens: int, output_tokens: int) -> dict[str,
     return dict(_model(spec, text_tokens, output_tokens))
 
 
-def seeded_weights(
-    shapes: Mapping[str, tuple[int, int]], seed: int
-) -> dict[str, NDArray[np.float64]]:
+def count_weights(shapes: Shapes) -> int:
+    return sum(rows * cols for rows, cols in shapes.values())
+
+
+def seeded_weights(shapes: Shapes, seed: int) -> dict[str, NDArray[np.float64]]:
     """Random weights of few digits. Each has its own stream, so an option moves no other weight."""
     weights = {}
     for name, (rows, cols) in shapes.items():
@@ -39,7 +42,7 @@ def seeded_weights(
     return weights
 
 
-def _model(spec: Spec, text_tokens: int, output_tokens: int) -> Shapes:
+def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
     d = spec.d_model
     for stack in spec.stacks:
         yield spec.embedding_of(stack), (text_tokens if stack == "enc" else output_tokens, d)
@@ -70,7 +73,7 @@ def _model(spec: Spec, text_tokens: int, output_tokens: int) -> Shapes:
         yield "w_out_bias", (1, output_tokens)
 
 
-def _attention(spec: Spec, name: str) -> Shapes:
+def _attention(spec: Spec, name: str) -> _Listing:
     queries, keys = spec.heads * spec.head_size, spec.key_heads * spec.head_size
     for part, width in (("q", queries), ("k", keys), ("v", keys)):
         yield from _linear(f"{name}_{part}", spec.d_model, width, spec.attention_bias)
@@ -78,7 +81,7 @@ def _attention(spec: Spec, name: str) -> Shapes:
     yield from _linear(f"{name}_o", queries, spec.d_model, spec.attention_bias)
 
 
-def _scoring(name: str, scoring: Scoring, size: int) -> Shapes:
+def _scoring(name: str, scoring: Scoring, size: int) -> _Listing:
     width = 1 if scoring == "concat" else size
     if scoring != "dot":
         yield f"{name}_score_q", (size, width)
@@ -88,7 +91,7 @@ def _scoring(name: str, scoring: Scoring, size: int) -> Shapes:
         yield f"{name}_score_v", (size, 1)
 
 
-def _ffn(spec: Spec, name: str) -> Shapes:
+def _ffn(spec: Spec, name: str) -> _Listing:
     if spec.ffn == "single":
         yield from _linear(name, spec.d_model, spec.d_model, spec.ffn_bias)
         return
@@ -98,13 +101,13 @@ def _ffn(spec: Spec, name: str) -> Shapes:
     yield from _linear(f"{name}_down", spec.d_ff, spec.d_model, spec.ffn_bias)
 
 
-def _norm(spec: Spec, name: str) -> Shapes:
+def _norm(spec: Spec, name: str) -> _Listing:
     yield f"{name}_gain", (1, spec.d_model)
     if spec.norm_kind == "layer":
         yield f"{name}_bias", (1, spec.d_model)
 
 
-def _linear(name: str, rows: int, cols: int, bias: bool) -> Shapes:
+def _linear(name: str, rows: int, cols: int, bias: bool) -> _Listing:
     yield name, (rows, cols)
     if bias:
         yield f"{name}_bias", (1, cols)

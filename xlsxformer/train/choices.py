@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.load import find_spec
 from xlsxformer.spec import Spec, parse_spec
-from xlsxformer.spec.templates import read_spec_file
+from xlsxformer.spec.templates import find_spec, read_spec_file
 from xlsxformer.tokenizers import split_text
 from xlsxformer.train.corpus import Corpus
 from xlsxformer.train.headers import UNSPACED
@@ -68,11 +67,10 @@ def choose_spec(
     if not base:
         keys = _FAMILIES[corpus.kind] | (_LARGE if tokens > LARGE_CORPUS else _SMALL) | keys
     spec = parse_spec(keys)
-    if spec.positions == "learned" and not spec.has_target:
-        return parse_spec(keys | {"max_positions": context(spec)})
-    if spec.positions == "learned":  # so that another max_tokens can keep the weights
-        return parse_spec(keys | {"max_positions": spec.position_rows})
-    return spec
+    if spec.positions != "learned":
+        return spec
+    rows = spec.position_rows if spec.has_target else context(spec)
+    return parse_spec(keys | {"max_positions": rows})  # so that the table outlasts a --set
 
 
 def choose_tokenizer(texts: Sequence[str]) -> str:
@@ -99,11 +97,9 @@ def _base_keys(base: str | Path, settings: Keys, corpus: Corpus) -> Keys:
 def _covers(spec: Spec, corpus: Corpus) -> bool:
     """Whether a spec's vocabularies have every token of the corpus."""
     texts = _count_tokens(spec.tokenizer, [line.text for line in corpus.lines])
-    kind = spec.target_tokenizer or spec.tokenizer
-    targets = _count_tokens(kind, [line.target for line in corpus.lines])
-    return texts.keys() <= {*spec.vocabulary} and targets.keys() <= {
-        *(spec.target_vocabulary or spec.vocabulary)
-    }
+    targets = _count_tokens(spec.output_tokenizer, [line.target for line in corpus.lines])
+    outputs = spec.target_vocabulary or spec.vocabulary
+    return texts.keys() <= {*spec.vocabulary} and targets.keys() <= {*outputs}
 
 
 def _check_architecture(spec: Spec, corpus: Corpus) -> None:

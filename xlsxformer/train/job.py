@@ -11,6 +11,7 @@ from xlsxformer.load import make_tokenizers
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
 from xlsxformer.spec.parse import tidy_keys
+from xlsxformer.spec.weights import count_weights
 from xlsxformer.texts import Language, text
 from xlsxformer.train.batches import Example, hold_out
 from xlsxformer.train.choices import choose_spec
@@ -109,13 +110,9 @@ def _check_positive(**options: float | None) -> None:
             raise XlsxformerError(f"--{name.replace('_', '-')} {value}: use a number above 0.")
 
 
-def _weight_count(source: Source) -> int:
-    return sum(rows * cols for rows, cols in source.shapes.values())
-
-
 def _check_size(source: Source, training: Sequence[Example], batch_size: int) -> None:
     source.check_size()  # a model that no workbook can hold is not worth the wait
-    if (count := _weight_count(source)) > MAX_WEIGHTS:
+    if (count := count_weights(source.shapes)) > MAX_WEIGHTS:
         raise XlsxformerError(
             f"This model has {count:,} weights, and the limit for training is {MAX_WEIGHTS:,}. "
             "Lower d_model, d_ff, layers or --vocabulary-size."
@@ -150,14 +147,11 @@ def _plan(
     spec = source.spec
     yield f"Text: tokenizer {spec.tokenizer}, vocabulary of {len(source.tokenizer.vocabulary):,}."
     if spec.has_target:
-        kind, size = (
-            spec.target_tokenizer or spec.tokenizer,
-            len(source.output_tokenizer.vocabulary),
-        )
-        yield f"Target: tokenizer {kind}, vocabulary of {size:,}."
+        size = len(source.output_tokenizer.vocabulary)
+        yield f"Target: tokenizer {spec.output_tokenizer}, vocabulary of {size:,}."
     keys = ("d_model", "heads", "layers", "d_ff", "max_tokens", "steps")
     sizes = ", ".join(f"{key} {getattr(spec, key)}" for key in keys)
-    yield f"Model: {spec.architecture}, {sizes}; {_weight_count(source):,} weights."
+    yield f"Model: {spec.architecture}, {sizes}; {count_weights(source.shapes):,} weights."
     yield (
         f"Training: {schedule.steps:,} steps of Adam on batches of {schedule.batch_size}, rate "
         f"{schedule.rate:.3g}, seed {schedule.seed}; {len(training):,} examples, and "

@@ -1,0 +1,82 @@
+"""The weights that a spec file gives, and which of them still apply after `--set`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from xlsxformer.errors import XlsxformerError, nearest
+from xlsxformer.spec.keys import RUN_KEYS, Spec
+from xlsxformer.spec.weights import Shapes, Weights
+from xlsxformer.texts import text
+
+
+def fitting_weights(
+    entry: object, spec_file: Path, spec: Spec, shapes: Shapes, changed: list[str]
+) -> tuple[Weights, tuple[str, ...]]:
+    """Those of the `weights` entry that outlast the changed keys, and what to say of the rest."""
+    given, trained = _read_weights(entry, spec_file), isinstance(entry, str)
+    fitting = {name: w for name, w in given.items() if shapes.get(name) == w.shape}
+    whole = len(fitting) == len(given) == len(shapes)
+    reshaping = [key for key in changed if key not in RUN_KEYS]
+    if len(fitting) < len(given):
+        # The number of tokens and of steps sets the height of a learned position table.
+        reshaping = reshaping or [key for key in changed if key in ("max_tokens", "steps")]
+        if not reshaping:
+            raise XlsxformerError(
+                _misfit(next(n for n in given if n not in fitting), given, shapes)
+            )
+    if trained and reshaping:  # trained weights mean something only all together
+        return {}, (text(spec.lang, "remark.untrained", keys=", ".join(reshaping)),)
+    if trained and not whole:
+        lost = next(name for name in shapes if name not in given)
+        raise XlsxformerError(
+            f"weights: the file has no {lost}. Restore the spec that the weights were trained "
+            "with, or leave out the key to get seeded weights."
+        )
+    if given and not whole:
+        count = len(shapes) - len(fitting)
+        return fitting, (text(spec.lang, "remark.some_seeded", count=count, total=len(shapes)),)
+    return fitting, ()
+
+
+def _read_weights(given: object, spec_file: Path) -> Weights:
+    """A spec's `weights` is a table of matrices, or the name of a safetensors file beside it."""
+    if isinstance(given, str):
+        path = spec_file.parent / given
+        try:
+            given = load_file(path)
+        except (OSError, SafetensorError, TypeError) as error:
+            raise XlsxformerError(
+                f"weights: {path} cannot be read as safetensors ({error}). Restore the file, "
+                "or leave out the key to get seeded weights."
+            ) from None
+    if not isinstance(given, dict):
+        raise XlsxformerError("weights: give a [weights] table, or a safetensors file's name.")
+    return {name.lower(): _matrix(name, cells) for name, cells in given.items()}
+
+
+def _matrix(name: str, cells: Any) -> NDArray[np.float64]:
+    try:
+        matrix = np.array(cells, float, ndmin=2)
+        if matrix.ndim == 2 and np.isfinite(matrix).all():
+            return matrix
+    except (TypeError, ValueError):
+        pass
+    raise XlsxformerError(
+        f"weights.{name}: it is not a matrix of numbers. "
+        "Write rows of equal length, as in [[1, 2], [3, 4]]."
+    )
+
+
+def _misfit(name: str, given: Weights, shapes: Shapes) -> str:
+    if name not in shapes:
+        return f"weights.{name}: there is no such weight. The nearest is {nearest(name, shapes)}."
+    has, needs = ("{}×{}".format(*shape) for shape in (given[name].shape, shapes[name]))
+    return (
+        f"weights.{name}: it is {has}, and the spec calls for {needs}. Mend the matrix or the "
+        "sizes; a vocabulary also holds the start, end and unknown tokens."
+    )
