@@ -9,9 +9,10 @@ from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.backward import add_gradients
 from xlsxformer.graph.blocks import FRONT, Graph
 from xlsxformer.graph.evaluate import evaluate, needed, run
-from xlsxformer.graph.expr import Total, below, beside, row_sum
 from xlsxformer.graph.formula import GraphError, Place, literal
+from xlsxformer.graph.joins import below, beside
 from xlsxformer.graph.lookups import Lookup, Pick
+from xlsxformer.graph.reductions import Total, row_sum
 from xlsxformer.graph.scope import Scope
 from xlsxformer.workbook.package import save
 from xlsxformer.workbook.read import Workbook

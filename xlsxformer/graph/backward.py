@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Caption, Graph, Stage, blocks_in
 from xlsxformer.graph.evaluate import needed
-from xlsxformer.graph.expr import Expr, Literal, add_all
+from xlsxformer.graph.expr import Expr, Literal
+from xlsxformer.graph.joins import add_all
+from xlsxformer.graph.reductions import Total, row_sum
 
 UPDATE = Stage("update", "after")
 
@@ -76,7 +78,16 @@ def _flows(expr: Expr, grad: Expr, moving: set[Block]) -> Iterator[tuple[Block, 
         if moving.intersection(blocks_in(operand)):
             flow = expr.gradient(grad, index)
             if flow is not None:
-                yield from _flows(operand, flow, moving)
+                yield from _flows(operand, _sum_to(flow, operand.shape), moving)
+
+
+def _sum_to(grad: Expr, shape: tuple[int, int]) -> Expr:
+    """Undo broadcasting: what was repeated collects the gradient of every copy."""
+    if grad.shape == shape:
+        return grad
+    if shape == (1, 1):
+        return Total(grad)
+    return row_sum(grad) if shape[1] == 1 else row_sum(grad.T).T
 
 
 def _add_gradient(graph: Graph, block: Block, inflow: list[tuple[Block, Expr]]) -> Block:

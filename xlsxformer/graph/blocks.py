@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.expr import Array, Expr, below
+from xlsxformer.graph.expr import Array, Expr
 from xlsxformer.graph.formula import Formula, GraphError, Place, Split, Window
 from xlsxformer.graph.guards import ONCE
+from xlsxformer.graph.joins import below
 
 # Only results hold formulas. Users type in inputs; tables are fixed, such as a vocabulary.
 Role = Literal["input", "weight", "table", "result"]

@@ -1,17 +1,15 @@
 """Expressions: anonymous trees of primitives, each a matrix with labelled axes.
 
 A primitive knows four things: its axes, its NumPy value, its formula and its gradient. This
-module has those that Python's operators make; `functions` and `lookups` have the rest.
+module has those that Python's operators make; the modules beside it have the rest.
 """
 
 from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -53,7 +51,10 @@ class Expr(ABC):
         """One formula for the cells in the window. Raises `Split` if it takes several."""
 
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
-        """∂loss/∂operand from `grad`, which is ∂loss/∂self. None where nothing flows back."""
+        """∂loss/∂operand from `grad`, which is ∂loss/∂self. None where nothing flows back.
+
+        For an operand that was broadcast, it is that of each copy: the caller adds them up.
+        """
         raise GraphError(f"{type(self).__name__} has no gradient rule")
 
     def with_operands(self, operands: Sequence[Expr]) -> Self:
@@ -155,7 +156,7 @@ class Function:
 
     template: str  # "EXP({0})", or "{0}+{1}" for an operator
     value: Callable[..., Array]
-    # One rule for each operand: (grad, *operands) -> its gradient, before broadcasting is undone.
+    # One rule for each operand: (grad, *operands) -> its gradient.
     gradients: tuple[Callable[..., Expr] | None, ...] = ()
     binds: int = ATOM  # an operator's precedence
     per_cell: bool = False  # true where some engine mishandles an array
@@ -200,16 +201,7 @@ class Elementwise(Expr):
         if not self.function.gradients:
             raise GraphError(f"{self.function.template} has no gradient rule")
         rule = self.function.gradients[operand]
-        return rule and _sum_to(rule(grad, *self.operands), self.operands[operand].shape)
-
-
-def _sum_to(grad: Expr, shape: tuple[int, int]) -> Expr:
-    """Undo broadcasting: what was repeated collects the gradient of every copy."""
-    if grad.shape == shape:
-        return grad
-    if shape == (1, 1):
-        return Total(grad)
-    return row_sum(grad) if shape[1] == 1 else row_sum(grad.T).T
+        return rule(grad, *self.operands) if rule else None
 
 
 def _comparison(symbol: str, compare: Callable[[Array, Array], Array]) -> Function:
@@ -328,57 +320,6 @@ class Patch(Expr):
         return literal(0)
 
 
-class Concat(Expr):
-    """Matrices side by side, or (`down`) one below the other."""
-
-    def __init__(self, parts: Sequence[Expr], down: bool) -> None:
-        along, across = ([x.rows for x in parts], [x.cols for x in parts])[:: 1 if down else -1]
-        if len({axis.size for axis in across}) != 1:
-            raise GraphError(f"cannot join {[x.shape for x in parts]}")
-        self.down, self.edges = down, [0, *accumulate(axis.size for axis in along)]
-        joined = Axis(along[0].name, self.edges[-1])
-        rows, cols = (joined, across[0]) if down else (across[0], joined)
-        super().__init__(rows, cols, *parts)
-
-    def value(self, *operands: Array) -> Array:
-        batch = np.broadcast_shapes(*(x.shape[:-2] for x in operands))
-        parts = [np.broadcast_to(x, batch + x.shape[-2:]) for x in operands]
-        return np.concatenate(parts, axis=-2 if self.down else -1)
-
-    def formula(self, window: Window) -> Formula:
-        window.split_at(rows=self.edges) if self.down else window.split_at(cols=self.edges)
-        start = (window.rows if self.down else window.cols).start
-        part = bisect_right(self.edges, start) - 1
-        back = -self.edges[part]
-        return self.operands[part].formula(window.moved(*((back, 0) if self.down else (0, back))))
-
-    def gradient(self, grad: Expr, operand: int) -> Expr:
-        span = slice(*self.edges[operand : operand + 2])
-        return grad[span] if self.down else grad[:, span]
-
-
-def beside(parts: Sequence[Expr]) -> Expr:
-    return Concat(parts, down=False) if len(parts) > 1 else parts[0]
-
-
-def below(parts: Sequence[Expr]) -> Expr:
-    return Concat(parts, down=True) if len(parts) > 1 else parts[0]
-
-
-def add_all(terms: Sequence[Expr]) -> Expr:
-    """The sum of the terms. Patches that fill a matrix are joined instead of added."""
-    patches = [term for term in terms if isinstance(term, Patch)]
-    patches.sort(key=lambda patch: (patch.spans[0].start, patch.spans[1].start))
-    for axis, join in enumerate((below, beside)):
-        covered = [index for patch in patches for index in patch.spans[axis]]
-        spans_across = all(len(p.spans[1 - axis]) == p.shape[1 - axis] for p in patches)
-        if patches and spans_across and covered == list(range(patches[0].shape[axis])):
-            others = [term for term in terms if not isinstance(term, Patch)]
-            terms = [*others, join([patch.operands[0] for patch in patches])]
-            break
-    return sum(terms[1:], terms[0])
-
-
 class Spread(Expr):
     """A number, a row or a column, repeated to fill a matrix."""
 
@@ -394,73 +335,8 @@ class Spread(Expr):
         return x.formula(window.broadcast_from(x.shape))
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
-        return _sum_to(grad, self.operands[0].shape)
+        return grad
 
 
 def spread(x: Expr, rows: Axis, cols: Axis) -> Expr:
     return x if x.shape == (rows.size, cols.size) else Spread(rows, cols, x)
-
-
-def as_range(x: Expr, window: Window) -> tuple[Formula, bool]:
-    """The formula for cells that a function takes either way round, and whether it is flipped."""
-    try:
-        both = [(x.formula(replace(window, flipped=flip)), flip) for flip in (False, True)]
-    except Split:
-        raise GraphError("an argument takes several formulas: make it a block") from None
-    return min(both, key=lambda way: len(way[0].text))
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """A sheet function that makes one number of each row."""
-
-    template: str
-    value: Callable[..., Array]  # called like np.sum, with `axis` and `keepdims`
-    gradient: Callable[[Expr, Expr], Expr | None] | None = None  # (grad, x), before spreading
-    binds: int = ATOM
-
-    def __call__(self, x: Expr) -> Expr:
-        return Reduce(self, x)
-
-
-class Reduce(Expr):
-    def __init__(self, reduction: Reduction, x: Expr) -> None:
-        super().__init__(x.rows, ONE, x)
-        self.reduction = reduction
-
-    def value(self, *operands: Array) -> Array:
-        return self.reduction.value(operands[0], axis=-1, keepdims=True)
-
-    def formula(self, window: Window) -> Formula:
-        window.need_one_row()  # SUM and MAX collapse a whole array
-        x = self.operands[0]
-        row, _ = as_range(x, window.over(cols=range(x.cols.size)))
-        return Formula(self.reduction.template.format(row.text), self.reduction.binds, row.array)
-
-    def gradient(self, grad: Expr, operand: int) -> Expr | None:
-        if self.reduction.gradient is None:
-            raise GraphError(f"{self.reduction.template} has no gradient rule")
-        x = self.operands[0]
-        flows = self.reduction.gradient(grad, x)
-        return None if flows is None else spread(flows, x.rows, x.cols)
-
-
-row_sum = Reduction("SUM({0})", np.sum, lambda g, x: g)
-
-
-class Total(Expr):
-    """The sum of every element."""
-
-    def __init__(self, x: Expr) -> None:
-        super().__init__(ONE, ONE, x)
-
-    def value(self, *operands: Array) -> Array:
-        return np.asarray(operands[0].sum(axis=(-2, -1), keepdims=True))
-
-    def formula(self, window: Window) -> Formula:
-        x = self.operands[0]
-        cells, _ = as_range(x, window.whole(x.shape))
-        return Formula(f"SUM({cells.text})", array=cells.array)
-
-    def gradient(self, grad: Expr, operand: int) -> Expr:
-        return spread(grad, self.operands[0].rows, self.operands[0].cols)

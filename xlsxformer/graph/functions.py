@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from xlsxformer.graph.expr import Array, Expr, Function, Reduction
+from xlsxformer.graph.expr import Array, Expr, Function
 from xlsxformer.graph.formula import SUM
+from xlsxformer.graph.reductions import Reduction
 
 
 def _normal_cdf(x: Array) -> Array:

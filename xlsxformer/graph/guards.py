@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from xlsxformer.graph.axes import ONE
-from xlsxformer.graph.expr import Array, Expr, Function, as_range
+from xlsxformer.graph.expr import Array, Expr, Function
 from xlsxformer.graph.formula import Formula, Window
 from xlsxformer.graph.functions import IF
+from xlsxformer.graph.reductions import as_range
 
 IFERROR = Function("IFERROR({0},{1})", lambda x, otherwise: IF.value(np.isnan(x), otherwise, x))
 ISNUMBER = Function("ISNUMBER({0})", np.isfinite)

@@ -6,9 +6,11 @@ Each cell gets a formula of its own, because INDEX over an array of indices is n
 import numpy as np
 
 from xlsxformer.graph.axes import ONE, Axis
-from xlsxformer.graph.expr import Array, Expr, Total, as_range, below
+from xlsxformer.graph.expr import Array, Expr
 from xlsxformer.graph.formula import SUM, Formula, GraphError, Window, literal
 from xlsxformer.graph.functions import indicator
+from xlsxformer.graph.joins import below
+from xlsxformer.graph.reductions import Total, as_range
 
 
 class Index(Expr):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from xlsxformer.graph.axes import ONE
-from xlsxformer.graph.expr import Array, Expr, Operand, as_expr, as_range, as_text
+from xlsxformer.graph.expr import Array, Expr, Operand, as_expr, as_text
 from xlsxformer.graph.formula import Formula, Window
+from xlsxformer.graph.reductions import as_range
 from xlsxformer.graph.text import each
 
 

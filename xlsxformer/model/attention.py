@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.expr import Expr, add_all, beside, row_sum
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, IF, SQRT, row_max
+from xlsxformer.graph.joins import add_all, beside
+from xlsxformer.graph.reductions import row_sum
 from xlsxformer.model.positions import Positions, rotate
 from xlsxformer.model.scoring import Scorer
 from xlsxformer.model.site import Site, plus_bias

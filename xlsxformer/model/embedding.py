@@ -2,8 +2,9 @@
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Between, Block, Stage
-from xlsxformer.graph.expr import Expr, beside
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import SQRT
+from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Lookup, Pick
 from xlsxformer.model.norm import norm
 from xlsxformer.model.site import Site

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.graph.expr import Expr, beside, spread
+from xlsxformer.graph.expr import Expr, spread
+from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.model.attention import View
 from xlsxformer.model.embedding import embed, stack_input

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total, below
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, IF, LN, MAX, MIN, indicator
+from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup, Pick
+from xlsxformer.graph.reductions import Total
 from xlsxformer.model.sequences import Sequence, special_id
 from xlsxformer.model.site import Site
 from xlsxformer.model.tokens import Tokens

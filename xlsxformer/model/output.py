@@ -2,9 +2,10 @@
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block, Style
-from xlsxformer.graph.expr import Expr, row_sum
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, MAX, SQRT, TANH, row_argmax, row_max, row_sum_of_squares
 from xlsxformer.graph.lookups import Index, Largest, Locate, Lookup
+from xlsxformer.graph.reductions import row_sum
 from xlsxformer.model.embedding import entries
 from xlsxformer.model.sequences import Sequence
 from xlsxformer.model.site import Site, plus_bias

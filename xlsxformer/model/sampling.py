@@ -4,9 +4,11 @@ import math
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Between
-from xlsxformer.graph.expr import Expr, Total, beside, row_sum
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import ABS, EXP, IF, INT, MAX, MIN, MOD, indicator
+from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Index, Largest, Pick
+from xlsxformer.graph.reductions import Total, row_sum
 from xlsxformer.model.site import Site
 from xlsxformer.spec.keys import LARGE_VOCABULARY
 

@@ -7,8 +7,9 @@ keys, and then combines every pair.
 from dataclasses import dataclass
 
 from xlsxformer.graph.axes import ONE, Axis
-from xlsxformer.graph.expr import Expr, below
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import TANH
+from xlsxformer.graph.joins import below
 from xlsxformer.model.site import Site
 from xlsxformer.spec.keys import Scoring
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.expr import Expr, below
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import MAX, MIN, indicator
+from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.model.site import Site
 from xlsxformer.model.tokens import Tokens

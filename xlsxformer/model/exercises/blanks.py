@@ -13,9 +13,11 @@ import numpy as np
 
 from xlsxformer.graph.blocks import FRONT, TICKS, Block, Stage, blocks_in
 from xlsxformer.graph.evaluate import run
-from xlsxformer.graph.expr import Array, Expr, Total, add_all, as_expr
+from xlsxformer.graph.expr import Array, Expr, as_expr
 from xlsxformer.graph.functions import ABS, IF, indicator
 from xlsxformer.graph.guards import IFERROR, ISNUMBER, Count
+from xlsxformer.graph.joins import add_all
+from xlsxformer.graph.reductions import Total
 from xlsxformer.model.site import Site
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.texts import text

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import FRONT, Block, Stage
-from xlsxformer.graph.expr import Expr, Total, below
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import ABS, IF, indicator
 from xlsxformer.graph.guards import IFERROR, Count
+from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Find, Match
 from xlsxformer.model.site import Site
 from xlsxformer.texts import text

@@ -6,9 +6,10 @@ import numpy as np
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import IF, indicator, row_max
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Match, Step
 from xlsxformer.graph.text import (
     CHARACTER_AT,

@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block, Caption, Graph, Role, Stage, Style
-from xlsxformer.graph.expr import Expr, Operand, Total, as_expr, below, spread
+from xlsxformer.graph.expr import Expr, Operand, as_expr, spread
 from xlsxformer.graph.functions import IF
+from xlsxformer.graph.joins import below
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.text import EXACT, LEN, filled, where
 from xlsxformer.spec import Spec

@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total, beside
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import IF, indicator
+from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Pick
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Lowest, Match
 from xlsxformer.graph.text import EXACT, LEN, REPT, filled, where
 from xlsxformer.model.tokens.common import Check, Reading, ahead, first_of

@@ -1,9 +1,10 @@
 """`chars` and `words`: cut the text, and find each token in the vocabulary."""
 
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Find, Match
 from xlsxformer.graph.text import (
     CHARACTER_AT,

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total, as_expr, below, beside
+from xlsxformer.graph.expr import Expr, as_expr
 from xlsxformer.graph.functions import IF, indicator, row_max
+from xlsxformer.graph.joins import below, beside
 from xlsxformer.graph.lookups import Index, Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Match
 from xlsxformer.graph.text import CONTAINS, LEN, MID, filled, where
 from xlsxformer.model.tokens.characters import Characters

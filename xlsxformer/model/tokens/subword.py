@@ -7,9 +7,10 @@ import numpy as np
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import IF, indicator
 from xlsxformer.graph.lookups import Index, Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.search import Match
 from xlsxformer.graph.text import EXACT, REPT, TYPED, WHOLE_BELOW, filled, where

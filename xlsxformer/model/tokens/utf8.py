@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, Total
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import INT, MOD, POWER
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Step
 from xlsxformer.graph.text import EXACT, HEX, LEFT, LEN, SUBSTITUTE, UNICHAR, where
 from xlsxformer.model.tokens.characters import Characters

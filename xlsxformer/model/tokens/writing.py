@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Style
-from xlsxformer.graph.expr import Expr, Total, below
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import IF, INT, MOD, indicator
+from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Index, Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.search import Step
 from xlsxformer.graph.text import (

@@ -9,9 +9,11 @@ import numpy as np
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block, Caption, OneOf, Stage, Style
 from xlsxformer.graph.evaluate import needed, run
-from xlsxformer.graph.expr import Array, Expr, Total, as_expr, below
+from xlsxformer.graph.expr import Array, Expr, as_expr
 from xlsxformer.graph.functions import IF, MIN, MOD, indicator
+from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Find
 from xlsxformer.graph.text import FIRST_WORD, filled
 from xlsxformer.model.site import Site

@@ -1,9 +1,11 @@
 """From a query and a key to their attention weight, one cell a step."""
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.expr import Expr, beside, row_sum
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, TANH
+from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Pick
+from xlsxformer.graph.reductions import row_sum
 from xlsxformer.model.lessons.trace.choice import STEPS, add, choose
 from xlsxformer.model.lessons.trace.tables import Tables, along
 from xlsxformer.model.site import Site

@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Style
-from xlsxformer.graph.expr import Expr, below, beside
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import indicator
+from xlsxformer.graph.joins import below, beside
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.model.lessons.trace.choice import TABLES, Choice, add
 from xlsxformer.model.site import Site
