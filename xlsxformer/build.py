@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from xlsxformer.errors import XlsxformerError
+from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import Edition, exercise_and_key
@@ -13,6 +13,7 @@ from xlsxformer.model.transformer import build_graph
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
+from xlsxformer.spec.weights import count_weights
 from xlsxformer.workbook.package import is_untouched
 from xlsxformer.workbook.write import write_workbook
 
@@ -69,14 +70,20 @@ def build_workbook(
     # The key goes first, so that a failure leaves no exercise without its answers.
     for file, (model, graph, values) in reversed(list(zip(paths, editions, strict=True))):
         write_workbook(file, model, graph, values, progress)
-    model, _, values = editions[-1]
+    model, graph, values = editions[-1]
+    lost_notes = [
+        f"notes.{name} is not shown, since no block has that name. "
+        f"The nearest is {nearest(name, graph.blocks)}."
+        for name in model.spec.notes
+        if name not in graph
+    ]
     return Built(
         path,
         key,
-        weights=sum(rows * cols for rows, cols in model.shapes.values()),
+        weights=count_weights(model.shapes),
         status=values["out_status"].item(),
         answer=values["out_text"].item() if "out_text" in values else None,
-        remarks=model.remarks,
+        remarks=(*model.remarks, *lost_notes),
     )
 
 

@@ -170,6 +170,7 @@ def train(corpus: str, output: str, settings: tuple[str, ...], **options: Any) -
 
     given = {key: value for key, value in options.items() if value is not None}
     train_model(corpus, output, settings=_parsed(settings), progress=True, say=_say, **given)
+    _say(f"Saved the model in {output}. `xlsxformer build` with that folder makes its workbook.")
 
 
 @main.command()

@@ -62,6 +62,11 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, tmp_path, words, messag
     assert not list(tmp_path.iterdir())
 
 
+def test_a_note_for_no_block_is_pointed_out(run):
+    result = run("build", "linear", "--set", 'notes={out_prob = "Look here."}')
+    assert result.exit_code == 0 and "The nearest is out_probs." in result.stdout
+
+
 def test_a_text_that_does_not_fit_builds_and_says_so(run):
     result = run("build", "walkthrough", "--text", "机器学习机", "--verify")
     assert result.exit_code == 0 and "Status: " in result.stdout and "5 tokens" in result.stdout

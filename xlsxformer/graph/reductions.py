@@ -1,0 +1,75 @@
+"""Primitives that make one number of each row, or of a whole matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xlsxformer.graph.axes import ONE
+from xlsxformer.graph.expr import Array, Expr, spread
+from xlsxformer.graph.formula import ATOM, Formula, GraphError, Split, Window
+
+
+def as_range(x: Expr, window: Window) -> tuple[Formula, bool]:
+    """The formula for cells that a function takes either way round, and whether it is flipped."""
+    try:
+        both = [(x.formula(replace(window, flipped=flip)), flip) for flip in (False, True)]
+    except Split:
+        raise GraphError("an argument takes several formulas: make it a block") from None
+    return min(both, key=lambda way: len(way[0].text))
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A sheet function that makes one number of each row."""
+
+    template: str
+    value: Callable[..., Array]  # called like np.sum, with `axis` and `keepdims`
+    gradient: Callable[[Expr, Expr], Expr | None] | None = None  # (grad, x), before spreading
+    binds: int = ATOM
+
+    def __call__(self, x: Expr) -> Expr:
+        return Reduce(self, x)
+
+
+class Reduce(Expr):
+    def __init__(self, reduction: Reduction, x: Expr) -> None:
+        super().__init__(x.rows, ONE, x)
+        self.reduction = reduction
+
+    def value(self, *operands: Array) -> Array:
+        return self.reduction.value(operands[0], axis=-1, keepdims=True)
+
+    def formula(self, window: Window) -> Formula:
+        window.need_one_row()  # SUM and MAX collapse a whole array
+        x = self.operands[0]
+        row, _ = as_range(x, window.over(cols=range(x.cols.size)))
+        return Formula(self.reduction.template.format(row.text), self.reduction.binds, row.array)
+
+    def gradient(self, grad: Expr, operand: int) -> Expr | None:
+        if self.reduction.gradient is None:
+            raise GraphError(f"{self.reduction.template} has no gradient rule")
+        x = self.operands[0]
+        flows = self.reduction.gradient(grad, x)
+        return None if flows is None else spread(flows, x.rows, x.cols)
+
+
+row_sum = Reduction("SUM({0})", np.sum, lambda g, x: g)
+
+
+class Total(Expr):
+    """The sum of every element."""
+
+    def __init__(self, x: Expr) -> None:
+        super().__init__(ONE, ONE, x)
+
+    def value(self, *operands: Array) -> Array:
+        return np.asarray(operands[0].sum(axis=(-2, -1), keepdims=True))
+
+    def formula(self, window: Window) -> Formula:
+        x = self.operands[0]
+        cells, _ = as_range(x, window.whole(x.shape))
+        return Formula(f"SUM({cells.text})", array=cells.array)
+
+    def gradient(self, grad: Expr, operand: int) -> Expr:
+        return spread(grad, self.operands[0].rows, self.operands[0].cols)
