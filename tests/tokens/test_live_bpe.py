@@ -41,7 +41,8 @@ def test_the_template_shows_one_character_over_three_tokens(built):
 
 @pytest.mark.libreoffice
 def test_libreoffice_takes_96_hostile_bytes(built, tmp_path):
-    text = "=1+1 * TRUE 007 I'LL 👨\u200d👩\u200d👧 ½1234567!\n\n  \n  aaaaaaaaaaaaaaaaa%E9|␣ 麒麟naïve  "
+    text = "=1+1 * TRUE 007 I'LL 👨\u200d👩\u200d👧 ½1234567!\n\n  \n  "
+    text += "aaaaaaaaaaaaaaaaa%E9|␣ 麒麟naïve  "
     assert len(text.encode()) == 96
     with edited(built("tokens"), tmp_path / "typed.xlsx") as edit:
         edit.type("in_text", text)

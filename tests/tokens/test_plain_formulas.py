@@ -6,6 +6,7 @@ from tests.support import edited
 from tests.tokens.texts import seeded_texts
 from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
 from xlsxformer.verify import verify_workbook
+from xlsxformer.workbook.read import CellError
 
 VOCABULARIES = {
     "words": ["cat", "Cat", "*", "c?t", "TRUE", "7", "007", "😀", "=1+1", "a😀b"],
@@ -64,6 +65,23 @@ def test_typing_gives_the_ids(typists, kind, typed, ids):
 )
 def test_a_problem_is_named(typists, kind, typed, problem):
     assert problem in typists[kind].check(typed)["out_status"][0, 0]
+
+
+def test_the_simulation_counts_as_excel_does(book):
+    """An emoji past the limit is the one place where that shows."""
+    counts = [
+        Typist(book("chars"), functions).type("aaaaaa😀")["tok_count"][0, 0]
+        for functions in (None, AS_EXCEL_COUNTS)
+    ]
+    assert counts == [7, 8]
+
+
+@pytest.mark.parametrize("cell", [None, CellError("#N/A")])
+def test_a_blank_or_an_error_reads_as_no_text(book, tmp_path, cell):
+    with edited(book("words"), tmp_path / "typed.xlsx") as edit:
+        edit.type("in_text", cell)
+    blocks = Typist(tmp_path / "typed.xlsx").check()
+    assert (blocks["tok_count"][0, 0], blocks["tok_problem"][0, 0]) == (0, "")
 
 
 @pytest.mark.parametrize("kind", VOCABULARIES)

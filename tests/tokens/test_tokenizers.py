@@ -7,11 +7,12 @@ import pytest
 import requests
 import tiktoken
 import tomli_w
+from tiktoken_ext.openai_public import r50k_pat_str
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers import make_tokenizer, split_text
 from xlsxformer.tokenizers.labels import bytes_of, is_label, label
-from xlsxformer.tokenizers.rules import CL100K
+from xlsxformer.tokenizers.rules import CL100K, GPT2
 
 
 def make(kind, vocabulary=(), texts=(), unknown=""):
@@ -49,9 +50,16 @@ def test_every_label_gives_its_bytes_back_and_survives_toml():
     assert tomllib.loads(tomli_w.dumps({"odd": odd}))["odd"] == odd
 
 
-def test_the_rule_is_tiktokens():
-    pattern = "|".join(alternative.pattern for alternative in CL100K)
-    assert pattern == tiktoken.get_encoding("cl100k_base")._pat_str
+def test_the_rules_are_tiktokens():
+    cl100k, gpt2 = ("|".join(each.pattern for each in rule) for rule in (CL100K, GPT2))
+    assert (cl100k, gpt2) == (tiktoken.get_encoding("cl100k_base")._pat_str, r50k_pat_str)
+
+
+def test_merges_alone_reach_every_token():
+    """So formulas need not look a whole pre-token up first. The last byte stops tiktoken's look."""
+    encoding = tiktoken.get_encoding("cl100k_base")
+    tokens = encoding.token_byte_values()
+    assert {len(encoding._encode_single_piece(token + b"\xff")) for token in tokens} == {2}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,33 @@
+"""An answer of more bytes than one formula can join."""
+
+import numpy as np
+
+from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import FRONT, Graph
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.scope import Scope
+from xlsxformer.model.tokens import write_text
+from xlsxformer.reference import tokens as reference
+from xlsxformer.reference.record import Sheet
+from xlsxformer.spec import parse_spec
+from xlsxformer.tokenizers import make_tokenizer
+
+
+def test_it_is_joined_in_groups():
+    text, spec = (
+        "麒" * 200,
+        parse_spec({"tokenizer": "cl100k_base", "architecture": "decoder-only"}),
+    )
+    tokenizer = make_tokenizer(spec.tokenizer, [], specials=[], unknown="", texts=[text])
+    rows, scope = tokenizer.rows(text), Scope(Graph(), FRONT, "out")
+    ids = scope.constant("ids", rows, Axis("step", len(rows)))
+    scope.block("text", "", write_text(scope, spec, tokenizer, ids, ids + 1))
+    values = evaluate(scope.graph)
+    assert values["out_text"][0, 0] == text
+    assert values["out_text_groups"].shape == (2, 1)
+
+    sheet = Sheet({"tok_vocab": scope.graph["tok_vocab"].value()})
+    assert reference.write_text(sheet, spec, "out", rows, np.ones(len(rows))) == text
+    assert {name: sheet.noted(name).tolist() for name in sheet.names} == {
+        name: block.tolist() for name, block in values.items() if name != "out_text"
+    }
