@@ -1,0 +1,19 @@
+"""Build the workbooks that the repository ships in `out/`: `python docs/refresh.py`."""
+
+from pathlib import Path
+
+from xlsxformer import build_workbook
+
+OUT = Path(__file__).parents[1] / "out"
+
+
+def build_shipped(folder: Path) -> list[Path]:
+    return [
+        build_workbook(template, f"{folder}/", lang=lang).path
+        for template in ("walkthrough", "translate")
+        for lang in ("en", "zh")
+    ]
+
+
+if __name__ == "__main__":
+    print(*build_shipped(OUT), sep="\n")
