@@ -20,6 +20,7 @@ from xlsxformer.load import load_source
 PYTHIA, DISTILGPT2, GPT2 = "EleutherAI/pythia-14m", "distilbert/distilgpt2", "openai-community/gpt2"
 TIMES_AS_FAST = {PYTHIA: 10, DISTILGPT2: 20}
 BYTES_A_WEIGHT, GB_FOR_GPT2, GROWTH, WALKTHROUGH_SECONDS = 7, 2, 1.2, 1.5
+LIBRARIES = "import click, numpy, openpyxl; from pydantic import BaseModel"
 # openpyxl would need a quarter of an hour for a whole model. Its cost for a weight is constant.
 BASELINE_SHAPE = 2000, 1000
 
@@ -47,6 +48,8 @@ def main(models: list[str], path: Path) -> None:
 
     quickest = min(build("walkthrough").seconds for _ in range(3))
     table.at_most("build walkthrough", quickest, WALKTHROUGH_SECONDS, "s")
+    idle = min(measure.command(sys.executable, "-c", LIBRARIES).seconds for _ in range(3))
+    table.note("Python importing the libraries that it needs", idle, "s")
 
     baseline = measure.function(write_with_openpyxl, path).seconds / prod(BASELINE_SHAPE) * 1e6
     pace = {}

@@ -25,9 +25,7 @@ def main() -> None:
     table = Table()
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "walkthrough.xlsx"), Path(folder, "gpt.xlsx")
-        table.note(
-            "build walkthrough", xlsxformer("build", "walkthrough", "-o", small).seconds, "s"
-        )
+        xlsxformer("build", "walkthrough", "-o", small)
         table.at_most("verify walkthrough", xlsxformer("verify", small).seconds, 5, "s")
 
         settings = [f"--set={key}={value}" for key, value in sizes.items()]
