@@ -33,6 +33,8 @@ class Tensor:
     shape: tuple[int, ...]
 
     def read(self, folder: Path) -> Matrix:
+        if self.dtype == "BF16":
+            import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16, and is slow to load)
         # The file is opened for each tensor, so that its mapped pages do not pile up in memory.
         with _opened(folder / self.file) as file:
             return np.asarray(file.get_tensor(self.name), dtype=np.float32)
@@ -156,7 +158,6 @@ class LazyWeights(Mapping[str, Matrix]):
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16)
     from safetensors import SafetensorError, safe_open
 
     try:
