@@ -191,10 +191,9 @@ def templates() -> None:
     from xlsxformer.spec.templates import list_templates
 
     found = list_templates()
-    width = max(len(template.name) for template in found)
-    for template in found:
-        _say(f"{template.name:{width}}  {template.description}")
-    _say(f"\nTo write your own, copy one from {found[0].path.parent}")
+    table = click.HelpFormatter(max_width=100)
+    table.write_dl([(template.name, template.description) for template in found])
+    _say(f"{table.getvalue()}\nTo write your own, copy one from {found[0].path.parent}")
 
 
 def _parsed(settings: tuple[str, ...]) -> dict[str, Any]:

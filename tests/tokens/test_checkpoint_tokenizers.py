@@ -183,3 +183,10 @@ def test_unusable_files_are_refused(tmp_path, file, rows, message):
         (tmp_path / "tokenizer.json").write_text(content, "utf-8")
     with pytest.raises(XlsxformerError, match=message):
         from_checkpoint(tmp_path, rows)
+
+
+def test_a_damaged_settings_file_is_the_one_named(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\n", "utf-8")
+    (tmp_path / "tokenizer_config.json").write_text("{", "utf-8")
+    with pytest.raises(XlsxformerError, match=r"^tokenizer_config\.json: .* cannot be read"):
+        from_checkpoint(tmp_path, 3)

@@ -80,14 +80,19 @@ def _load(folder: Path) -> Any:
         if all((folder / name).is_file() for name in names):
             try:
                 return read(*(str(folder / name) for name in names))
+            except XlsxformerError:
+                raise
             except Exception as error:  # the package raises nothing more specific
-                raise XlsxformerError(
-                    f"{names[0]}: the tokenizer cannot be read ({error}). "
-                    "Download the checkpoint again."
-                ) from None
+                raise _unreadable(" or ".join(names), error) from None
     raise XlsxformerError(
         "there is no tokenizer. Add the checkpoint's tokenizer.json, "
         "or its vocab.json and merges.txt, or its vocab.txt."
+    )
+
+
+def _unreadable(file: str, error: Exception) -> XlsxformerError:
+    return XlsxformerError(
+        f"{file}: the tokenizer cannot be read ({error}). Download the checkpoint again."
     )
 
 
@@ -95,7 +100,10 @@ def _settings(folder: Path) -> dict[str, Any]:
     """What the older layouts keep beside their vocabulary."""
 
     def read(name: str) -> Any:
-        return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
+        try:
+            return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
+        except ValueError as error:
+            raise _unreadable(name, error) from None
 
     settings = read("special_tokens_map.json") | read("tokenizer_config.json")
     listed = settings.get("added_tokens_decoder", {})
