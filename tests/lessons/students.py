@@ -40,4 +40,5 @@ def _translated(formula, key, book, sheet):
         name = next(name for name, area in key.areas.items() if area.overlap(part) == part)
         return str(_moved(part, key.areas[name], book.areas[name]))
 
-    return re.sub(r"(?:'[^']+'!)?(?<![\w.])[A-Z]{1,3}\d+(?::[A-Z]{1,3}\d+)?", translate, formula)
+    cell = r"\$?[A-Z]{1,3}\$?\d+"
+    return re.sub(rf"(?:'[^']+'!)?(?<![\w.$]){cell}(?::{cell})?", translate, formula)
