@@ -2,7 +2,7 @@
 
     python -m benchmarks.checkpoints [OWNER/NAME]... [--max-tokens N]
 
-It needs torch and transformers. All seven models take the better part of an hour.
+It needs torch and transformers. All seven models take one to two hours.
 """
 
 import argparse
@@ -82,6 +82,7 @@ def prove(table: Table, model: str, max_tokens: int, path: Path) -> None:
 
 def report(table: Table, what: str, cost: Cost, gigabytes: float | None = None) -> None:
     table.note(f"{what}, time", cost.seconds, "s")
+    table.note(f"{what}, processor time", cost.cpu_seconds, "s")
     if gigabytes:
         table.at_most(f"{what}, memory", cost.peak_bytes / GB, gigabytes, "GB")
     else:
