@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import signal
 import sys
 import traceback
@@ -13,6 +14,8 @@ import click
 from xlsxformer.errors import XlsxformerError
 
 MATCH, MISMATCH, FAILURE = range(3)
+# In a stranger's formula or sheet name, these could command the terminal and forge a verdict.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _settings = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the spec."
@@ -204,6 +207,6 @@ def _parsed(settings: tuple[str, ...]) -> dict[str, Any]:
 
 def _say(message: str, err: bool = False) -> None:
     try:
-        click.echo(message, err=err)
+        click.echo(_CONTROLS.sub(lambda found: repr(found[0])[1:-1], message), err=err)
     except BrokenPipeError:  # as after `| head`: the job and its exit status still count
         setattr(sys, "stderr" if err else "stdout", io.StringIO())
