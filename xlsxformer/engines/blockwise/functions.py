@@ -177,9 +177,16 @@ class _Repeat(Function):
         return super().__call__(*arguments)
 
 
+class _Join(Function):
+    """`&`. The package would write a number with 17 digits, and applications write 15."""
+
+    def _checked(self, *arguments: Value) -> Value:
+        return super()._checked(*(f"{a + 0.0:.15G}" if type(a) is float else a for a in arguments))
+
+
 _KINDS = {
     **dict.fromkeys(["TRANSPOSE", "SUM", "SUMSQ"], _OnMatrices),
-    **{"MMULT": _Product, "MATCH": _Match, "REPT": _Repeat},
+    **{"MMULT": _Product, "MATCH": _Match, "REPT": _Repeat, "&": _Join},
 }
 # One small number can make these fill the memory.
 _UNBOUNDED = {"SEQUENCE", "RANDARRAY", "MUNIT", "EXPAND", "MAKEARRAY", "WRAPROWS", "WRAPCOLS"}
