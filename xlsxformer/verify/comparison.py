@@ -55,7 +55,7 @@ def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool
     try:
         run_reference(sheet, book.spec)
     except UnusableError as error:
-        stopped = failures.unusable(book, error)
+        stopped = failures.unusable(book, error, values)
     except (LookupError, ValueError) as error:
         raise XlsxformerError(
             f"{book.path}: its vocabulary and tokenizer tables do not fit each other ({error}). "
@@ -73,7 +73,8 @@ def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool
 
     others = [name for name in book.areas if name not in outcomes and _computes(book, name)]
     unchecked = [name for name in others if stage_of(name) != "other"]
-    failure = _first_failure(sheet, outcomes) or stopped
+    if failure := _first_failure(sheet, outcomes) or stopped:
+        failure = failures.diagnosed(book, failure)
     remarks = list(_remarks(book, stale, unchecked if failure else [], others))
     if unchecked and not failure:
         failure = failures.unknown(book, unchecked[0])

@@ -74,10 +74,14 @@ class _Givens(Mapping[str, Array]):
         cells, (rows, cols) = self._values[name], self._shapes[name]
         weight = cells.T if is_flipped(cells.shape, cols) else cells
         if weight.shape != (rows, cols):
+            problem = f"should be {rows}×{cols}"
             for vocabulary in self._vocabularies:
-                if len(self[vocabulary]) in (rows, cols) and self._book.insertion(vocabulary):
+                tokens = len(self[vocabulary])
+                if tokens in (rows, cols) and self._book.insertion(vocabulary):
                     raise UnusableError(vocabulary, f"does not fit {name}", None)
-            raise UnusableError(name, f"should be {rows}×{cols}", None)
+                if tokens in (rows, cols) and tokens not in weight.shape:
+                    problem = f"should be {rows}×{cols}, for the {tokens} tokens of {vocabulary}"
+            raise UnusableError(name, problem, None)
         if cells.dtype == object:
             for (r, c), cell in np.ndenumerate(cells):
                 if not isinstance(cell, float):

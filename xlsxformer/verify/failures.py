@@ -1,24 +1,29 @@
 """What to say of a block that fails, and where to point."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from xlsxformer.engines import Unsupported
 from xlsxformer.reference.record import UnusableError
 from xlsxformer.verify.report import Failure, Kind
-from xlsxformer.workbook.read import Book, CellError
+from xlsxformer.workbook.read import Book, CellError, Values
 from xlsxformer.workbook.read.formula import OPERAND
 
 Cell = tuple[int, int]
 _UNDO = "Undo the change, or build the workbook again."
+_BRACES = (
+    "Its formula takes only one cell of a range. If it was an array formula, enter it again with "
+    "Ctrl+Shift+Enter, or build the workbook again."
+)
 
 
 def wrong_value(book: Book, name: str, cell: Cell, expected: object, actual: object) -> Failure:
     kind: Kind = "value"
     message = f"{name} differs from the reference."
     if isinstance(actual, Unsupported):
-        kind, message = "unsupported", f"{name} was {actual}. Try --engine libreoffice."
+        kind, message = "unsupported", _uncalculated(name, actual)
     elif isinstance(actual, CellError):
         kind, message = "error", f"{name} holds an error."
     return _at(book, name, cell, kind, message, expected, actual)
@@ -46,12 +51,30 @@ def missing(book: Book, name: str) -> Failure:
     return Failure(name, "missing", f"{message} {_UNDO}")
 
 
-def unusable(book: Book, error: UnusableError) -> Failure:
+def unusable(book: Book, error: UnusableError, values: Mapping[str, Values] = {}) -> Failure:
     if error.name not in book.areas:
         return missing(book, error.name)
     if error.cell is None:
         return misshapen(book, error.name, error.problem)
+    if error.name in values and isinstance(found := values[error.name][error.cell], Unsupported):
+        return _at(book, error.name, error.cell, "unsupported", _uncalculated(error.name, found))
     return _at(book, error.name, error.cell, "input", f"{error.name} {error.problem}.")
+
+
+def diagnosed(book: Book, failure: Failure) -> Failure:
+    """The first failure, or its cause where that is easy to overlook."""
+    if "tgt_vocab" not in book.areas and any(_readers(book, "tgt_vocab")):
+        return missing(book, "tgt_vocab")  # the reference took the text's vocabulary for it
+    if failure.kind in ("value", "error") and _lacks_braces(book, failure):
+        return replace(failure, message=f"{failure.message} {_BRACES}")
+    return failure
+
+
+def _lacks_braces(book: Book, failure: Failure) -> bool:
+    from xlsxformer.engines.blockwise.plan import Plan  # `formulas` takes a second to import
+
+    cell = book.find(failure.cell or "", failure.sheet or "")
+    return cell is not None and any(map(Plan(book, {}).intersects, book.formulas_in(cell)))
 
 
 def unknown(book: Book, name: str) -> Failure:
@@ -60,6 +83,10 @@ def unknown(book: Book, name: str) -> Failure:
         "checks it. If it is yours, give it another name."
     )
     return _at(book, name, (0, 0), "unknown", message)
+
+
+def _uncalculated(name: str, value: Unsupported) -> str:
+    return f"{name} was {value}. Try --engine libreoffice."
 
 
 def _at(book: Book, name: str, cell: Cell, kind: Kind, message: str, *values: object) -> Failure:

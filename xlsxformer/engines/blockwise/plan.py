@@ -56,6 +56,15 @@ class Plan:
             self._tasks[formula.area] = Task(program.run, operands, list(dict.fromkeys(reads)))
         return self._tasks[formula.area]
 
+    def intersects(self, formula: Formula) -> bool:
+        """Whether it takes one cell of a range, where an array formula would take them all."""
+        try:
+            operands = self.task(formula).operands
+        except (Lacking, RecursionError):
+            return False
+        program = self._programs[shape_of(formula.text)[0], formula.array]
+        return any(type(operands[i]) is Area and operands[i].size > 1 for i in program.singles)
+
     def _operand(self, match: re.Match[str], sheet: str) -> Any:
         if (key := (sheet, match[0])) not in self._operands:
             kind = match.lastgroup or ""

@@ -31,6 +31,7 @@ Step = Callable[[Context], Any]
 class Program(NamedTuple):
     run: Step
     reads: list[int]  # the operands whose values it needs
+    singles: list[int]  # the operands of which it takes one cell, however many they have
 
 
 # These treat their arguments as an array formula would, even in a plain one.
@@ -54,10 +55,11 @@ class Compiler:
         self._replacements, self._largest = replacements, largest
         self._functions: dict[str, Function | None] = {}
         self._reads: list[int] = []
+        self._singles: list[int] = []
 
     def compile(self, tree: Tree, array: bool) -> Program:
-        self._reads = []
-        return Program(self._value(tree, array), self._reads)
+        self._reads, self._singles = [], []
+        return Program(self._value(tree, array), self._reads, self._singles)
 
     def _function(self, name: str) -> Function:
         if name not in self._functions:
@@ -69,6 +71,8 @@ class Compiler:
     def _value(self, tree: Tree, array: bool) -> Step:
         """For a place that takes one value, or in an array formula one for each element."""
         step = self._step(tree, array)
+        if isinstance(tree, int) and not array:
+            self._singles.append(tree)
 
         def value(context: Context) -> Value:
             found = step(context)
