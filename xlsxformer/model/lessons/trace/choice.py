@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from math import prod
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from xlsxformer.spec import Spec
 from xlsxformer.texts import text
 
 STEPS, TABLES = Stage("trace", "explore"), Stage("trace_tables", "explore")
+_MOST_WEIGHTS = 1_000_000  # a larger model is not loaded just to choose where the trace opens
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,25 @@ def choose(s: Site) -> Choice:
         entries = run(needed(s.graph, ["trace_key_list"]), {})["trace_key_list"]
         return np.asarray(entries[entries != ""])
 
-    def token(suffix: str, entries: Expr, start: int) -> Expr:
-        typed = _drop_down(s, suffix, "text", lambda: as_built()[start])
+    @cache
+    def best_key() -> int:
+        """The other token that the last one attends to most: most weights would show as 0."""
+        last = len(as_built()) - 1
+        if not last or sum(map(prod, s.source.shapes.values())) > _MOST_WEIGHTS:
+            return 0
+        name = f"{spec.attentions[0]}_h1_pattern"
+        return int(run(needed(s.graph, [name]), {})[name][last, :last].round(6).argmax())
+
+    def token(suffix: str, entries: Expr, start: Callable[[], int]) -> Expr:
+        typed = _drop_down(s, suffix, "text", lambda: as_built()[start()])
         last = Total(indicator(filled(entries))) - 1
         place = add(tables, suffix, "", MIN(_place(positions, FIRST_WORD(typed)), last), "integer")
         add(s.at("trace", STEPS), f"{suffix}_token", "", Lookup(entries, place), "text")
         return place
 
-    return Choice(attention, head, token("query", queries, -1), token("key", keys, 0))
+    return Choice(
+        attention, head, token("query", queries, lambda: -1), token("key", keys, best_key)
+    )
 
 
 def _place_in_list(tables: Site, suffix: str, entries: list[str] | list[int], style: Style) -> Expr:
