@@ -154,7 +154,8 @@ def draw_map(page: Page) -> None:
     aside = Tower(page, columns[count], page.row)
     first_of_kind = {stage.kind: stage for stage in reversed(of("grad") + of("after"))}
     learning = [stage for stage in lesson.tabs if stage in first_of_kind.values()]
-    explore = of("explore") + [x for x in of("appendix") if x not in lesson.annexed.values()]
+    explore = [stage for stage in lesson.tabs if stage.kind == "exercises"] + of("explore")
+    explore += [x for x in of("appendix") if x not in lesson.annexed.values()]
     for group, stages in (("explore", explore), ("gen", of("gen")), ("grad", learning)):
         if stages:
             aside.title(group)

@@ -138,7 +138,8 @@ def _chart(page: Page, top: int) -> None:
     while page.points(top, page.row) < _CHART_HEIGHT:
         page.row += 1
     labels, values = (lesson.cells(lesson.graph[f"out_top_{x}"]) for x in ("tokens", "probs"))
-    chart = charts.bars(lesson.say("chart.next"), labels, values, styles.HUES["out"].dark)
+    title = lesson.say("chart.first" if lesson.spec.stacks[1:] else "chart.next")
+    chart = charts.bars(title, labels, values, styles.HUES["out"].dark)
     col = LEFT + _LABEL + _FIELD + 1
     page.sheet.charts.append((Span(top, col, page.row - top, LEFT + page.width - col), chart))
 

@@ -27,6 +27,8 @@ def glance_page(lesson: Lesson, stage: Stage) -> Page:
     pitch = 2 + max(3, *(heads[0].cols.size for heads in found.values()))  # heads line up
     for origin, heads in found.items():
         page.section(" › ".join(words.whereabouts(lesson, origin)))
+        if origin.layer == 1:
+            page.paragraph(words.stage_text(lesson, origin, "more"))
         page.links([(lesson.say("sheet.used_in", tab=lesson.tabs[origin].title), heads[0].name)])
         maps = [figures.copy(page, block, look=_CELL) for block in heads]
         figures.place(page, figures.across([replace(figure, width=pitch) for figure in maps]))

@@ -12,6 +12,7 @@ _REPEATED = {
     "switches": ("out_text", "out_loss"),
     "update": ("out_loss",),
     "compare": tuple(f"compare_{scoring}_pattern" for scoring in get_args(Scoring)),
+    "next": ("out_top_tokens", "out_top_probs"),
     "candidates": ("gen_best_tokens", "gen_best_probs"),
 }
 _FORM_FIRST = ("switches", "update")

@@ -29,6 +29,7 @@ ALERT: dict[str, Any] = {
 }
 _WINNER = fill(styles.blend(styles.WHITE, styles.HEAT, 0.6))
 _WINNERS = {"tok_merges": 2, "tok_pair_ranks": 1}  # the kinds of block, and a pair's cells in each
+_MASKS = ("mask", "padding_mask")
 RIGHT = fill(styles.HUES["explore"].pale)
 
 
@@ -48,7 +49,8 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
         rules.append((span, when(test, **_FADED)))
     if block.caption.kind in _WINNERS:
         rules.append((span, when(_is_winner(span, block), fill=_WINNER)))
-    if padding := _is_padding(span, view):
+    # Where a mask hides the padding columns, they are what there is to see.
+    if padding := _is_padding(span, view, columns=block.caption.kind not in _MASKS):
         rules.append((span, when(padding, **_FADED)))
     if style in ("heat", "probability") and view.shape != (1, 1):
         rules += _heat(page.lesson, span, view)
@@ -121,11 +123,11 @@ def _is_winner(span: Span, block: Block) -> str:
     return f"AND({at}>0,{col}>={at},{col}<{at}+{cells})"
 
 
-def _is_padding(span: Span, view: Expr) -> str:
+def _is_padding(span: Span, view: Expr, columns: bool) -> str:
     """A condition, written for the span's first cell, that holds in padding rows and columns."""
     tests = [
         f"INDEX({axis.real},{count}({so_far(span)}){f'+{axis.offset}' if axis.offset else ''})=0"
         for axis, count in ((view.rows, "ROWS"), (view.cols, "COLUMNS"))
-        if axis.real
+        if axis.real and (columns or count == "ROWS")
     ]
     return f"OR({','.join(tests)})" if tests[1:] else "".join(tests)

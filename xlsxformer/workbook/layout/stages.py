@@ -48,6 +48,7 @@ def introduce(page: Page) -> None:
     lesson = page.lesson
     page.skip()
     page.paragraph(words.stage_text(lesson, page.stage, "about"))
+    page.paragraph(words.stage_text(lesson, page.stage, "more"))
     if advice := words.stage_text(lesson, page.stage, "try"):
         look = replace(styles.NOTE, fill=page.hue.pale, left=Edge("thick", page.hue.dark))
         page.paragraph(lesson.say("sheet.try", advice=advice), look)

@@ -102,7 +102,7 @@ def number_format(style: Style, role: str, values: Values) -> str:
         return "[<0.0005]0.0E+0;0.000"
     largest = _magnitude(values)
     if values.size == 1 and style != "gradient":
-        return "0.00##"
+        return "[>=100000]0.00E+0;[<0]-0.00##;0.00##"  # a perplexity can be of any size
     if style == "gradient" and NOISE < largest < 0.001:
         return "0.0E+0;-0.0E+0;0"
     if NOISE < largest < 0.01 and style != "probability":

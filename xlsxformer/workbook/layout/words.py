@@ -1,6 +1,7 @@
 """The titles and sentences of stages and blocks, put together from the catalogue."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
@@ -20,9 +21,27 @@ def any_head(name: str) -> str:
 
 
 def stage_text(lesson: Lesson, stage: Stage, part: str) -> str:
-    """A stage's `tab`, `title`, `about` or `try`. It need not have anything to try."""
-    key = f"stage.{stage.kind}.{part}"
-    return "" if part == "try" and key not in catalogue(lesson.spec.lang) else lesson.say(key)
+    """A stage's `tab`, `title` or `about`; or its `more` or `try`, which it need not have."""
+    keys = [f"stage.{stage.kind}.{case}.{part}" for case in _cases(lesson, stage)]
+    general = f"stage.{stage.kind}.{part}"
+    for key in (*keys, general):
+        if key in catalogue(lesson.spec.lang):
+            return lesson.say(key)
+    return "" if part in ("more", "try") else lesson.say(general)
+
+
+def _cases(lesson: Lesson, stage: Stage) -> Iterator[str]:
+    """What sets a stage apart from others of its kind, and may call for words of its own."""
+    if stage.mirrors:
+        yield stage.mirrors.kind
+    if stage.sublayer == "cross" and lesson.spec.shift_target:
+        yield "shifted"
+    if stage.sublayer:
+        yield stage.sublayer
+    if stage.stack == "dec" and "enc" in lesson.spec.stacks:
+        yield "target"
+    if lesson.spec.architecture == "encoder-only":
+        yield "encoder"
 
 
 def tab_text(lesson: Lesson, stage: Stage) -> str:
@@ -67,12 +86,19 @@ def block_text(lesson: Lesson, block: Block, part: str) -> str:
     if caption.head is not None:
         values = {k: any_head(v) if isinstance(v, str) else v for k, v in caption.values.items()}
         caption = replace(caption, values=values)
+    if caption.kind == "use_heads":
+        stack, layer, sublayer = str(caption.values["of"]).split("_")
+        where = lesson.say(f"trace.{stack}_{sublayer}", layer=layer)
+        caption = replace(caption, values={"where": where})
     return lesson.say(f"block.{caption.kind}.{part}", **caption.values)
 
 
 def band_title(lesson: Lesson, block: Block) -> str:
     """A block that is named after another, as a gradient is, also says what that one is."""
     title, other = block_text(lesson, block, "title"), block.caption.values.get("of")
+    if block.stage.kind == "compare_inputs":  # each way of scoring has the same steps
+        way = block.name.removeprefix("w_").split("_")[1]
+        return f"{lesson.say(f'scoring.{way}')} · {title}"
     if not isinstance(other, str) or other not in lesson.graph:
         return title
     return f"{title} · {block_text(lesson, lesson.graph[other], 'title')}"
