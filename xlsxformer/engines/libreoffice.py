@@ -6,6 +6,8 @@ calculating it. So a macro of ours, in a private profile, copies only the result
 
 import shutil
 import tempfile
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from xlsxformer.engines.results import Blocks
@@ -16,8 +18,10 @@ from xlsxformer.workbook.read.formula import calls_indirect
 
 BASE_SECONDS = 120.0
 SECONDS_PER_MEGABYTE = 10.0
+_ROWS_TOGETHER = 20_000  # on one sheet of results
 
-# areas.txt has a line for each block: its sheet's number and its edges, all counted from 0.
+# areas.txt has a line for each block: its sheet's number and its edges, then the number of its
+# sheet of results and how much lower it lies there. All are counted from 0.
 _MACRO = """
 Sub Main
     On Error GoTo Failed
@@ -33,14 +37,13 @@ Sub Main
     results.IsUndoEnabled = False
     results.IsAdjustHeightEnabled = False
     results.lockControllers()
-    For i = 0 To book.Sheets.Count - 1
-        results.Sheets.insertNewByName("s" & i, i)
-    Next
-    Dim i1 As Long, x1 As Long, y1 As Long, x2 As Long, y2 As Long
+    Dim i1 As Long, x1 As Long, y1 As Long, x2 As Long, y2 As Long, i2 As Long, down As Long
     Open folder & "/areas.txt" For Input As #1
     Do While Not EOF(1)
-        Input #1, i1, x1, y1, x2, y2
-        CopyValues(book.Sheets(i1).getCellRangeByPosition(x1, y1, x2, y2), results.Sheets(i1))
+        Input #1, i1, x1, y1, x2, y2, i2, down
+        If Not results.Sheets.hasByName("s" & i2) Then results.Sheets.insertNewByName("s" & i2, 0)
+        CopyValues(book.Sheets(i1).getCellRangeByPosition(x1, y1, x2, y2), _
+            results.Sheets.getByName("s" & i2).getCellRangeByPosition(x1, y1 + down, x2, y2 + down))
     Loop
     Close #1
     results.storeToURL(folder & "/results.xlsx", _
@@ -49,7 +52,7 @@ Failed:
     StarDesktop.terminate()
 End Sub
 
-Sub CopyValues(source, sheet)
+Sub CopyValues(source, target)
     a = source.RangeAddress
     values = source.getDataArray()
     failed = source.queryFormulaCells(com.sun.star.sheet.FormulaResult.ERROR).Cells
@@ -58,11 +61,11 @@ Sub CopyValues(source, sheet)
         cells = values(cell.CellAddress.Row - a.StartRow)
         cells(cell.CellAddress.Column - a.StartColumn) = ""
     Next
-    target = sheet.getCellRangeByPosition(a.StartColumn, a.StartRow, a.EndColumn, a.EndRow)
     target.setDataArray(values)
     For Each cell In failed
         code = IIf(Left(cell.String, 1) = "#", cell.String, "#VALUE!")  ' for Err:522 and the like
-        sheet.getCellByPosition(cell.CellAddress.Column, cell.CellAddress.Row).Formula = "=" & code
+        b = cell.CellAddress
+        target.getCellByPosition(b.Column - a.StartColumn, b.Row - a.StartRow).Formula = "=" & code
     Next
 End Sub
 
@@ -87,8 +90,10 @@ def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks
     _refuse_indirect(book)
     computed = {name: book.bounded(a) for name, a in book.areas.items() if book.formulas_in(a)}
     numbers = {sheet: number for number, sheet in enumerate(book.sheets)}
+    places = _stacked(computed.values())
     edges = (
-        f"{numbers[sheet]},{col - 1},{row - 1},{col + width - 2},{row + height - 2}\n"
+        f"{numbers[sheet]},{col - 1},{row - 1},{col + width - 2},{row + height - 2},"
+        f"{places[sheet][0]},{places[sheet][1]}\n"
         for sheet, row, col, height, width in computed.values()
     )
     try:
@@ -104,10 +109,28 @@ def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks
     def fetch(name: str) -> Values:
         if name not in computed:
             return book.stored(name)
-        sheet, *place = computed[name]
-        return results.read(Area(f"s{numbers[sheet]}", *place))
+        area = computed[name]
+        number, down = places[area.sheet]
+        return results.read(area._replace(sheet=f"s{number}", row=area.row + down))
 
     return Blocks(book, fetch)
+
+
+def _stacked(areas: Iterable[Area]) -> dict[str, tuple[int, int]]:
+    """For each sheet, the number of its sheet of results, and how many rows lie above it there.
+
+    LibreOffice takes long to save a sheet, however empty, so short ones go one below the other.
+    """
+    heights: Counter[str] = Counter()
+    for area in areas:
+        heights[area.sheet] = max(heights[area.sheet], area.row + area.height - 1)
+    places, number, used = {}, 0, 0
+    for sheet, height in heights.items():
+        if used + height > _ROWS_TOGETHER:
+            number, used = number + 1, 0
+        places[sheet] = number, used
+        used += height
+    return places
 
 
 def _refuse_indirect(book: Workbook) -> None:
