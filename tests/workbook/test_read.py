@@ -143,9 +143,14 @@ def test_a_changed_spec_cell_is_named(spec_book):
         open_book(spec_book)
 
 
-def test_keys_that_an_older_file_lacks_take_their_defaults(spec_book):
+def test_a_cleared_row_is_told_from_a_key_that_an_older_file_lacks(spec_book):
     with edited(spec_book, spec_book) as edit:
         edit.fill(Area("Spec", KEYS.index("lang") + 2, 1), [None] * 3)
+    with pytest.raises(XlsxformerError, match=r"a row of the spec in .*A2.* was cleared"):
+        open_book(spec_book)
+    with edited(spec_book, spec_book) as edit:
+        count = ["rows_above", str(len(KEYS) - 2)]
+        edit.fill(Area("Spec", len(KEYS) + 1, 1), [*count, check_code(*count)])
     assert open_book(spec_book).spec == SPEC.model_copy(update={"lang": "en"})
 
 

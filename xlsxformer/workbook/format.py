@@ -10,6 +10,7 @@ FORMAT_VERSION = 1
 # Defined names that are not blocks of the model.
 VERSION_NAME = "format_version"  # one cell
 SPEC_NAME = "spec_table"  # a row for each key: its name, its value as JSON, a check code
+ROW_COUNT = "rows_above"  # the table's last key, so that a deleted row shows
 
 # These keys only fill other cells, which users may then change.
 _KEYS_ELSEWHERE = frozenset(
@@ -20,6 +21,7 @@ _KEYS_ELSEWHERE = frozenset(
 
 def spec_rows(spec: Spec) -> list[tuple[str, str, str]]:
     values = spec.model_dump(exclude=set(_KEYS_ELSEWHERE))
+    values[ROW_COUNT] = len(values)
     cells = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
     return [(key, cell, check_code(key, cell)) for key, cell in cells.items()]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec, parse_spec
-from xlsxformer.workbook.format import FORMAT_VERSION, check_code
+from xlsxformer.workbook.format import FORMAT_VERSION, ROW_COUNT, check_code
 from xlsxformer.workbook.read.areas import Area
 from xlsxformer.workbook.read.cells import Values
 from xlsxformer.workbook.sheet import MAX_COLS
@@ -25,7 +25,7 @@ def check_version(area: Area, values: Values) -> None:
 
 
 def read_spec(area: Area, values: Values) -> Spec:
-    """Keys that the table lacks take their defaults.
+    """Keys that are newer than the table take their defaults.
 
     Rows and columns may have been inserted. The keys are then still in the first column and the
     check codes in the last, and the values are in the column that the codes agree with.
@@ -46,8 +46,8 @@ def read_spec(area: Area, values: Values) -> Spec:
             )
         elif any(row[-1] == check_code(key, row[col]) for key in Spec.model_fields):
             raise XlsxformerError(f"the spec cell {area.address(r, 0)} was changed. {_UNDO}")
-    if not settings:
-        raise XlsxformerError(f"the spec in {area} was cleared. {_UNDO}")
+    if settings.pop(ROW_COUNT, None) != len(settings):
+        raise XlsxformerError(f"a row of the spec in {area} was cleared or deleted. {_UNDO}")
     if unknown := sorted(settings.keys() - Spec.model_fields.keys()):
         raise XlsxformerError(
             f"its spec has the key {unknown[0]}, from a newer xlsxformer. Upgrade xlsxformer."
