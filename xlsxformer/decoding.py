@@ -7,7 +7,7 @@ from xlsxformer.errors import XlsxformerError
 
 def read_text(path: Path, encoding: str) -> str:
     try:
-        return path.read_text(encoding)
+        return path.read_text(encoding).removeprefix("\ufeff")  # which `--encoding utf-8` keeps
     except UnicodeError:
         raise XlsxformerError(
             f"{path} is not {encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, "

@@ -50,6 +50,7 @@ def test_another_encoding_must_be_named(tmp_path):
     with pytest.raises(XlsxformerError, match=r"not UTF-8.*--encoding"):
         load_source(path)
     assert same_model(load_source(path, encoding="gbk"), clean)
+    assert same_model(load_source(spec_file(tmp_path, "\ufeff" + SPEC), encoding="utf-8"), clean)
 
 
 @pytest.mark.parametrize(
