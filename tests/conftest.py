@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from contextlib import suppress
+from hashlib import sha256
 
 import pytest
 
@@ -30,13 +32,17 @@ def built(tmp_path_factory):
     """
     from xlsxformer.build import build_workbook
 
-    paths = {}
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
     def build(source, **options):
-        key = repr((source, sorted(options.items())))
-        if key not in paths:
-            output = tmp_path_factory.mktemp("built") / "book.xlsx"
-            paths[key] = build_workbook(source, output, **options).path
-        return paths[key]
+        key = sha256(repr((source, sorted(options.items()))).encode()).hexdigest()[:12]
+        folder = shared / f"built-{key}"
+        if not folder.exists():
+            draft = tmp_path_factory.mktemp("draft")
+            build_workbook(source, draft / "book.xlsx", **options)
+            with suppress(OSError):  # another worker was quicker
+                draft.rename(folder)
+        return folder / "book.xlsx"
 
     return build

@@ -4,22 +4,25 @@ import numpy as np
 import pytest
 
 from tests.checkpoints.oracle import differences
-from tests.checkpoints.tiny import FIXTURES, NAMES, TARGET, TEXT, copy_of, edit_json, edit_tensors
+from tests.checkpoints.tiny import (
+    FIXTURES,
+    NAMES,
+    ONE_OF_EACH,
+    TEXT,
+    copy_of,
+    edit_json,
+    edit_tensors,
+    settings_for,
+)
 from xlsxformer.checkpoints import load_checkpoint
 from xlsxformer.engines import recalculate
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.model.transformer import build_graph
-from xlsxformer.verify import verify_workbook
+from xlsxformer.verify import compare
 from xlsxformer.workbook.read import open_book
 
 # Even a float64 model of Transformers' works out RMSNorm, rotations and the loss in float32.
 TOLERANCE = 1e-5
-ONE_OF_EACH = ["gpt2", "llama_bfloat16", "neox_float16", "t5_gated", "bert_sentence"]
-
-
-def settings_for(name):
-    target = {"target": TARGET} if name.startswith("t5") else {}
-    return {"text": TEXT, "max_tokens": 9, "max_bytes": 24, **target}
 
 
 def distances(blocks, name):
@@ -47,14 +50,11 @@ def test_the_model_computes_what_transformers_does(name):
 @pytest.mark.parametrize(
     "engine", ["formulas", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
 )
-def test_the_recalculated_workbook_holds_what_transformers_computes(built, name, engine):
-    path = built(FIXTURES / name, settings=settings_for(name))
-    assert_as_transformers(recalculate(open_book(path), engine), name)
-
-
-@pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_the_workbook_verifies(built, name):
-    assert verify_workbook(built(FIXTURES / name, settings=settings_for(name))).ok
+def test_the_workbook_verifies_and_holds_what_transformers_computes(built, name, engine):
+    book = open_book(built(FIXTURES / name, settings=settings_for(name)))
+    blocks = recalculate(book, engine)
+    assert_as_transformers(blocks, name)
+    assert compare(book, blocks, engine).failure is None
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,12 @@ from safetensors.numpy import load_file, save_file
 FIXTURES = Path(__file__).parent / "fixtures"
 NAMES = sorted(file.parent.name for file in FIXTURES.glob("*/expected.npz"))
 TEXT, TARGET = "the cat sat on the mat", "a dog ran"
+ONE_OF_EACH = ["gpt2", "llama_bfloat16", "neox_float16", "t5_gated", "bert_sentence"]
+
+
+def settings_for(name):
+    target = {"target": TARGET} if name.startswith("t5") else {}
+    return {"text": TEXT, "max_tokens": 9, "max_bytes": 24, **target}
 
 
 def copy_of(name, parent):

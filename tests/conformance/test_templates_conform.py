@@ -1,14 +1,19 @@
 """No workbook that we ship a template or an importer for breaks one of Excel's rules."""
 
-from pathlib import Path
-
 import pytest
 
+from tests.checkpoints.tiny import FIXTURES, ONE_OF_EACH, settings_for
 from tests.conformance.excel_rules import breaches
 from xlsxformer.load import load_source
 from xlsxformer.spec.templates import templates
 
-CHECKPOINTS = Path(__file__).parent.parent / "checkpoints" / "fixtures"
+# With gradients, a second layer or a longer text repeats the same kinds of cells, at great cost.
+SMALLER = {
+    "gpt": {"steps": 2},
+    "paper": {"layers": 1, "steps": 2},
+    "translate": {"steps": 2},
+    "tokens": {"tokenizer": "gpt2", "max_tokens": 16, "max_bytes": 24},
+}
 
 
 @pytest.mark.parametrize("template", templates())
@@ -20,12 +25,13 @@ def test_a_template_conforms_in_english(built, template):
 def test_a_template_conforms_in_chinese_with_its_gradients(built, template):
     """Gradients only add sheets, so this covers the plain Chinese workbook too."""
     has_loss = load_source(template).spec.has_logits
-    assert breaches(built(template, lang="zh", backward=has_loss)) == []
+    path = built(template, lang="zh", backward=has_loss, settings=SMALLER.get(template))
+    assert breaches(path) == []
 
 
-@pytest.mark.parametrize("family", ["gpt2", "llama_bfloat16", "neox_float16", "t5", "bert"])
+@pytest.mark.parametrize("family", ONE_OF_EACH)
 def test_a_checkpoint_conforms(built, family):
-    assert breaches(built(CHECKPOINTS / family, text="the cat sat on the mat")) == []
+    assert breaches(built(FIXTURES / family, settings=settings_for(family))) == []
 
 
 def test_awkward_text_conforms(built):

@@ -75,7 +75,8 @@ def test_gnumeric_recalculates_the_templates(built, template, tmp_path):
 
 
 @pytest.mark.libreoffice
-def test_rows_columns_and_sheets_inserted_moved_and_renamed(original, copy):
+def test_rows_columns_and_sheets_inserted_moved_and_renamed(built, copy):
+    original = built("scoring")  # few sheets: LibreOffice takes long over each
     edit_in_libreoffice(
         original,
         copy,
