@@ -12,7 +12,7 @@ SMALLER = {
     "gpt": {"steps": 2},
     "paper": {"layers": 1, "steps": 2},
     "translate": {"steps": 2},
-    "tokens": {"tokenizer": "gpt2", "max_tokens": 16, "max_bytes": 24},
+    "tokens": {"max_tokens": 16, "max_bytes": 24},
 }
 
 
