@@ -1,11 +1,14 @@
 """The command line. Each command imports its job when it runs, to start quickly."""
 
+import atexit
+import gc
 import io
 import json
 import re
 import signal
 import sys
 import traceback
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +58,8 @@ def main() -> None:
     Exit status: 0 all matches, 1 a mismatch, 2 could not build or check.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts get cleared
+    # `formulas` raises these on its first import, where the installer did not compile it.
+    warnings.simplefilter("ignore", SyntaxWarning)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows code page may lack Chinese
             stream.reconfigure(errors="backslashreplace")
@@ -78,6 +83,9 @@ def build(source: str, settings: tuple[str, ...], then_verify: bool, **options: 
     SOURCE is a template's name (translate by default), a TOML spec, a folder from `train` or
     with a Hugging Face checkpoint, or hf:OWNER/NAME.
     """
+    # A build keeps nearly every object that it makes, so a search for garbage only costs time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from xlsxformer.build import build_workbook
 
     built = build_workbook(source, settings=_parsed(settings), progress=True, **options)

@@ -103,9 +103,9 @@ def _lacking_a_byte(ranks: Mapping[bytes, int]) -> Iterator[int]:
     """Code points with a byte that is no token. Hugging Face drops such a byte without a word."""
     codes = np.delete(np.arange(CODE_POINTS, dtype="<u4"), SURROGATES)
     utf8 = np.frombuffer(codes.tobytes().decode("utf-32-le").encode(), np.uint8)
-    owners = np.cumsum(utf8 >> 6 != 0b10) - 1  # all bytes but a character's first start with 10
+    starts = np.flatnonzero(utf8 >> 6 != 0b10)  # all bytes but a character's first start with 10
     missing = np.array([bytes([byte]) not in ranks for byte in range(256)])
-    yield from codes[owners[missing[utf8]]].tolist()
+    yield from codes[starts.searchsorted(np.flatnonzero(missing[utf8]), "right") - 1].tolist()
 
 
 def _moved_by_nfc() -> set[int]:
