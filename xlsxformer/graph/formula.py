@@ -47,10 +47,13 @@ class Place:
     def address(self, rows: range, cols: range, seen_from: str) -> str:
         """The A1 range of these rows and columns of the block, for a formula on some sheet.
 
-        On another sheet it is absolute, as Excel needs in a shared formula.
+        On another sheet it is absolute, as Excel needs in a shared formula. So is a run of cells
+        in one row: LibreOffice 7.4 groups formulas that read a row each in the same relative way,
+        and now and then crashes when an edit reaches such a group.
         """
-        sheet, fix = ("", "") if seen_from == self.sheet else (f"'{self.sheet}'!", "$")
+        sheet = "" if seen_from == self.sheet else f"'{self.sheet}'!"
         down, across = (cols, rows) if self.flipped else (rows, cols)
+        fix = "$" if sheet or len(down) == 1 < len(across) else ""
         first, last = (
             f"{fix}{get_column_letter(self.col + across[end])}{fix}{self.row + down[end]}"
             for end in (0, -1)
