@@ -3,8 +3,9 @@
     python -m benchmarks.bpe [TEXTS]
 
 LibreOffice calculates every text (1,000 for each tokenizer, unless given). The `formulas` engine,
-which is slower, calculates one in twenty, counting characters as Excel does. It downloads the
-tokenizer files of three checkpoints from the Hugging Face Hub, and no weights.
+which is slower and counts characters as Excel does, calculates one in twenty; for tiktoken's
+encodings, also every text that LibreOffice changed on entry. It downloads the tokenizer files of
+three checkpoints from the Hugging Face Hub, and no weights.
 """
 
 import os
@@ -30,7 +31,7 @@ CHECKPOINTS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "EleutherAI/pythia-14m",
 )
-READ = ["tok_text", "tok_ids", "tok_problem"]
+READ = ["in_text", "tok_ids", "tok_problem"]
 EDITS_A_RUN = 250  # a run of LibreOffice has a time limit
 ADDED = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|padding|>", "<|im_", " " * 26)
 
@@ -46,13 +47,14 @@ def compare(
         for edit in type_into(path, typed[start : start + EDITS_A_RUN], READ)
     ]
     # A cell of several lines does not keep every tab and carriage return that is put in it.
-    held = [str(edit.cells["tok_text"][0][0]) for edit in edits]
-    changed = sum(text != kept for text, kept in zip(texts, held, strict=True))
-    table.note(f"{name}: texts that LibreOffice changed on entry", changed, "")
+    held = [str(edit.cells["in_text"][0][0]) for edit in edits]
+    changed = [text for text, kept in zip(texts, held, strict=True) if text != kept]
+    table.note(f"{name}: texts that LibreOffice changed on entry", len(changed), "")
+    again = dict.fromkeys([*texts[::20], *([] if name in CHECKPOINTS else changed)])
     typist = Typist(path, AS_EXCEL_COUNTS)
     runs = {
         "LibreOffice": zip(held, (edit.cells for edit in edits), strict=True),
-        "formulas": ((text, typist.type(text)) for text in texts[::20]),
+        "formulas": ((text, typist.type(text)) for text in again),
     }
     for engine, results in runs.items():
         wrong = refused = tried = 0
