@@ -24,7 +24,7 @@ def test_it_is_joined_in_groups():
     scope.block("text", "", write_text(scope, spec, tokenizer, ids, ids + 1))
     values = evaluate(scope.graph)
     assert values["out_text"][0, 0] == text
-    assert values["out_text_groups"].shape == (2, 1)
+    assert values["out_text_groups"].shape == (4, 1)
 
     sheet = Sheet({"tok_vocab": scope.graph["tok_vocab"].value()})
     assert reference.write_text(sheet, spec, "out", rows, np.ones(len(rows))) == text

@@ -33,7 +33,7 @@ from xlsxformer.tokenizers.plain import Plain
 from xlsxformer.tokenizers.subword import Subword
 
 _BROKEN = "\ufffd"
-_JOINED_AT_ONCE = 512  # cells; more might not fit in a formula
+_JOINED_AT_ONCE = 160  # an address on another sheet may take 47 of a formula's 8,192 characters
 
 
 def write_text(scope: Scope, spec: Spec, tokenizer: Tokenizer, rows: Expr, alive: Expr) -> Expr:

@@ -13,7 +13,7 @@ from xlsxformer.reference.tokens.side import Side, as_block, padded
 from xlsxformer.spec import Spec
 
 CHECKPOINT_KINDS = ("bpe", "sentencepiece", "wordpiece")
-_GROUP = 512  # a sheet joins longer columns in two steps
+_GROUP = 160  # a sheet joins longer columns in two steps
 
 
 def write_text(sheet: Sheet, spec: Spec, prefix: str, rows: ArrayLike, alive: ArrayLike) -> str:
