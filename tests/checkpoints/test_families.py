@@ -119,9 +119,3 @@ def test_what_is_left_out_or_chosen_for_the_user_is_remarked_on():
     assert "cls.*" in heads
     assert "no pooler" in pooling
     assert load_checkpoint(FIXTURES / "bert_sentence", {}).remarks == ()
-
-
-def test_a_text_of_64_tokens_fits_in_excels_formulas(built):
-    """Its 512 bytes have sheets of their own, so that every reference to one is long."""
-    book = open_book(built(FIXTURES / "neox_float16", settings={"text": TEXT, "max_tokens": 64}))
-    assert book.stored("tok_back_text").item() == TEXT

@@ -1,10 +1,13 @@
 """An answer of more bytes than one formula can join."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import FRONT, Graph
 from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.formula import Place
 from xlsxformer.graph.scope import Scope
 from xlsxformer.model.tokens import write_text
 from xlsxformer.reference import tokens as reference
@@ -13,7 +16,7 @@ from xlsxformer.spec import parse_spec
 from xlsxformer.tokenizers import make_tokenizer
 
 
-def test_it_is_joined_in_groups():
+def test_it_is_joined_in_groups_that_fit_in_a_formula():
     text, spec = (
         "麒" * 200,
         parse_spec({"tokenizer": "cl100k_base", "architecture": "decoder-only"}),
@@ -24,6 +27,9 @@ def test_it_is_joined_in_groups():
     scope.block("text", "", write_text(scope, spec, tokenizer, ids, ids + 1))
     values = evaluate(scope.graph)
     assert values["out_text"][0, 0] == text
+    far_away = defaultdict(lambda: Place("x" * 31, 1_000_000, 16_000))  # the longest addresses
+    far_away["out_text_groups"] = Place("here", 1, 1)
+    assert all(len(tile.formula) < 8192 for tile in scope.graph["out_text_groups"].tiles(far_away))
     assert values["out_text_groups"].shape == (4, 1)
 
     sheet = Sheet({"tok_vocab": scope.graph["tok_vocab"].value()})
