@@ -42,8 +42,7 @@ def edit(book: Any, typed: dict[str, str], read: list[str]) -> tuple[float, dict
     start = time.perf_counter()
     for name, text in typed.items():
         cells(name).getCellByPosition(0, 0).String = text
-    # LibreOffice computes only the cells that are looked at, so look at all. `calculate` would do
-    # as well, but a few calls of it crash LibreOffice 7.4.
+    # LibreOffice computes only the cells that are looked at, so look at all.
     everything.queryFormulaCells(ERROR)
     values = {name: cells(name).DataArray for name in read}
     return time.perf_counter() - start, values
