@@ -11,9 +11,9 @@ from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import make_tokenizers
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.reference.forward import forward
-from xlsxformer.reference.place import Place
 from xlsxformer.reference.positions import bucket
-from xlsxformer.reference.record import Sheet
+from xlsxformer.reference.probe import Probe
+from xlsxformer.reference.record import Record
 from xlsxformer.reference.tokens import Tokens
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
@@ -36,9 +36,9 @@ def test_the_reference_gives_pytorch_s_stages_and_loss(case):
     givens |= {f"in_{name}_heads": np.ones((1, spec.heads)) for name in spec.attentions}
     givens["tok_vocab"] = np.array(cases.VOCABULARY, object)[:, None]
     givens["in_vector"] = np.array([spec.vector])
-    sheet = Sheet(givens)
+    sheet = Record(givens)
     text = typed(cases.TEXT, spec) if spec.stacks else None
-    forward(Place(sheet, spec), text, typed(cases.TARGET, spec) if spec.has_target else None)
+    forward(Probe(sheet, spec), text, typed(cases.TARGET, spec) if spec.has_target else None)
 
     stages = [name for name in results if not name.startswith(("w_", "grad_"))]
     assert {"out_logits", "out_loss"} <= set(stages)

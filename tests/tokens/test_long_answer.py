@@ -11,7 +11,7 @@ from xlsxformer.graph.formula import Place
 from xlsxformer.graph.scope import Scope
 from xlsxformer.model.tokens import write_text
 from xlsxformer.reference import tokens as reference
-from xlsxformer.reference.record import Sheet
+from xlsxformer.reference.record import Record
 from xlsxformer.spec import parse_spec
 from xlsxformer.tokenizers import make_tokenizer
 
@@ -32,7 +32,7 @@ def test_it_is_joined_in_groups_that_fit_in_a_formula():
     assert all(len(tile.formula) < 8192 for tile in scope.graph["out_text_groups"].tiles(far_away))
     assert values["out_text_groups"].shape == (4, 1)
 
-    sheet = Sheet({"tok_vocab": scope.graph["tok_vocab"].value()})
+    sheet = Record({"tok_vocab": scope.graph["tok_vocab"].value()})
     assert reference.write_text(sheet, spec, "out", rows, np.ones(len(rows))) == text
     assert {name: sheet.noted(name).tolist() for name in sheet.names} == {
         name: block.tolist() for name, block in values.items() if name != "out_text"

@@ -4,7 +4,7 @@ import numpy as np
 
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.reference import tokens as reference
-from xlsxformer.reference.record import Sheet
+from xlsxformer.reference.record import Record
 from xlsxformer.workbook.read import open_book
 
 
@@ -90,7 +90,7 @@ class Typist:
         given = _Given(self.book)
         for name, value in (cells | ({} if text is None else {"in_text": text})).items():
             given[name] = np.array(value, object).reshape(-1, 1)
-        return Sheet(given)
+        return Record(given)
 
 
 def _compare(sheet, blocks, typed):

@@ -5,8 +5,8 @@ import pytest
 
 from tests.support import edited
 from xlsxformer.reference.choices import likeliest
-from xlsxformer.reference.place import Place
-from xlsxformer.reference.record import Sheet
+from xlsxformer.reference.probe import Probe
+from xlsxformer.reference.record import Record
 from xlsxformer.reference.sampling import MODULUS, sample
 from xlsxformer.spec import Spec
 from xlsxformer.verify import verify_workbook
@@ -44,7 +44,7 @@ def step(workbook, top_k=4, temperature=1.0):
     givens = {"tok_vocab": np.array([["a"]] * 400, object)}
     givens["in_temperature"] = np.array([[temperature]])
     rows = {f"gen_{name}": np.array([row], float) for name, row in workbook.items()}
-    at = Place(Sheet(givens, lambda name, columns: rows.get(name)), Spec(), "gen")
+    at = Probe(Record(givens, lambda name, columns: rows.get(name)), Spec(), "gen")
     at.note("temperature", temperature)
     at.note("top_k", top_k)
     return at

@@ -22,7 +22,7 @@ from xlsxformer.engines.soffice import find_soffice
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook import archive
 from xlsxformer.workbook.package import expected_size, is_untouched, save
-from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Run, Sheet, Span, cell
+from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Sheet, Span, Stretch, cell
 
 PLAIN = Look()
 AWKWARD = [
@@ -104,7 +104,7 @@ def test_libreoffice_shows_the_same_text_and_formats_bulk_numbers(tmp_path):
 
 
 def test_text_in_several_fonts(tmp_path):
-    equation = Rich(Run("= W", Look(italic=True)), Run("Q ", Look(size=9), subscript=True))
+    equation = Rich(Stretch("= W", Look(italic=True)), Stretch("Q ", Look(size=9), subscript=True))
     path = saved(tmp_path, cell(1, 1, equation, PLAIN))
     runs = openpyxl.load_workbook(path, rich_text=True).active["A1"].value
     assert [(run.text, run.font.i, run.font.sz, run.font.vertAlign) for run in runs] == [

@@ -25,7 +25,7 @@ def transposed(tensor: NDArray[Any]) -> NDArray[Any]:
 
 
 @dataclass
-class Plan:
+class Recipe:
     """How one checkpoint becomes a spec and its weights. It is made before any weight is read."""
 
     spec: Spec
@@ -75,7 +75,7 @@ class Family(ModelKeys):
         """The keys of the spec that describe this model."""
 
     @abstractmethod
-    def fill(self, plan: Plan, folder: Path) -> None:
+    def fill(self, recipe: Recipe, folder: Path) -> None:
         """Say where each weight comes from, and which tensors play no part."""
 
     def plain_name(self, tensor: str) -> str:

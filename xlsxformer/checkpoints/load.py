@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from xlsxformer import tokenizers
 from xlsxformer.checkpoints.config import given, read_json
 from xlsxformer.checkpoints.families import FAMILIES
-from xlsxformer.checkpoints.family import Family, Plan
+from xlsxformer.checkpoints.family import Family, Recipe
 from xlsxformer.checkpoints.places import Folder, find_place
 from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, check_tensors
 from xlsxformer.errors import XlsxformerError
@@ -50,23 +50,23 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     model = _model(family)
     tensors = by_name(place.tensors(), family.plain_name)
 
-    plan = Plan(model, tensors.keys())
-    _apply_settings(plan, settings, family, place)
-    family.fill(plan, place.path)
-    _check_positions(plan.spec)
-    shapes = weight_shapes(plan.spec, family.vocab_size, family.vocab_size)
-    check_size(plan.spec, shapes, family.vocab_size)
-    check_tensors(plan, tensors, shapes)
+    recipe = Recipe(model, tensors.keys())
+    _apply_settings(recipe, settings, family, place)
+    family.fill(recipe, place.path)
+    _check_positions(recipe.spec)
+    shapes = weight_shapes(recipe.spec, family.vocab_size, family.vocab_size)
+    check_size(recipe.spec, shapes, family.vocab_size)
+    check_tensors(recipe, tensors, shapes)
 
     kind, tokenizer = tokenizers.from_checkpoint(place.path, family.vocab_size)
-    specials = _special_tokens(family, plan.spec, place.path, tokenizer.vocabulary)
-    plan.change(tokenizer=kind, **specials)
+    specials = _special_tokens(family, recipe.spec, place.path, tokenizer.vocabulary)
+    recipe.change(tokenizer=kind, **specials)
 
     place.fetch_weights()
-    check_copies(plan, tensors, place.path)
-    sources = {name: (tensors[plan.weights[name][0]], plan.weights[name][1]) for name in shapes}
+    check_copies(recipe, tensors, place.path)
+    sources = {name: (tensors[recipe.weights[name][0]], recipe.weights[name][1]) for name in shapes}
     weights = LazyWeights(place.path, sources)
-    return Source(plan.spec, tokenizer, tokenizer, weights, tuple(plan.remarks))
+    return Source(recipe.spec, tokenizer, tokenizer, weights, tuple(recipe.remarks))
 
 
 def _check_settings(settings: Mapping[str, object]) -> None:
@@ -128,16 +128,16 @@ def _check_model_size(spec: Spec, vocabulary: int) -> None:
 
 
 def _apply_settings(
-    plan: Plan, settings: Mapping[str, object], family: Family, place: Folder
+    recipe: Recipe, settings: Mapping[str, object], family: Family, place: Folder
 ) -> None:
-    plan.change(**settings)  # first, because some of the defaults follow from them
+    recipe.change(**settings)  # first, because some of the defaults follow from them
     defaults = {
         "name": place.name,
-        "description": place.credit(plan.spec.lang),
-        "max_bytes": min(_BYTES_A_TOKEN * plan.spec.max_tokens, _MAX_BYTES),
+        "description": place.credit(recipe.spec.lang),
+        "max_bytes": min(_BYTES_A_TOKEN * recipe.spec.max_tokens, _MAX_BYTES),
         **({} if "text" in settings else family.example),
     }
-    plan.change(**{key: value for key, value in defaults.items() if key not in settings})
+    recipe.change(**{key: value for key, value in defaults.items() if key not in settings})
 
 
 def _check_positions(spec: Spec) -> None:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from xlsxformer.checkpoints.config import Keys, read_json
-from xlsxformer.checkpoints.family import Plan
+from xlsxformer.checkpoints.family import Recipe
 from xlsxformer.errors import XlsxformerError
 
 
@@ -36,7 +36,7 @@ class Handling(BaseModel):
     truncate_dim: None = None
 
 
-def follow_modules(plan: Plan, folder: Path) -> None:
+def follow_modules(recipe: Recipe, folder: Path) -> None:
     """Pool as modules.json says."""
     modules = read_json(folder, "modules.json", list[Module])
     kinds = [module.type.rpartition(".")[2] for module in modules]
@@ -46,11 +46,11 @@ def follow_modules(plan: Plan, folder: Path) -> None:
             "Transformer, Pooling and perhaps Normalize."
         )
     pooling = read_json(folder, f"{modules[1].path}/config.json", Pooling)
-    plan.change(pooling=_mode(pooling), unit_length="Normalize" in kinds)
+    recipe.change(pooling=_mode(pooling), unit_length="Normalize" in kinds)
     for file in ("sentence_bert_config.json", "config_sentence_transformers.json"):
         if (folder / file).exists():
             longest = read_json(folder, file, Handling).max_seq_length
-            if longest and plan.spec.max_tokens > longest:
+            if longest and recipe.spec.max_tokens > longest:
                 raise XlsxformerError(
                     f"max_tokens: this model reads {longest} tokens at most (max_seq_length). "
                     f"Use max_tokens = {longest} or fewer."

@@ -1,4 +1,4 @@
-"""Safetensors files: what they hold, whether a plan accounts for it, and the weights on demand."""
+"""Safetensors files: what they hold, whether a recipe accounts for it, and the weights on demand."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from xlsxformer.checkpoints.config import read_json
-from xlsxformer.checkpoints.family import Cut, Plan
+from xlsxformer.checkpoints.family import Cut, Recipe
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.weights import Shapes
 
@@ -80,15 +80,15 @@ def by_name(tensors: Iterable[Tensor], rename: Callable[[str], str]) -> dict[str
     return named
 
 
-def check_tensors(plan: Plan, tensors: Mapping[str, Tensor], shapes: Shapes) -> None:
+def check_tensors(recipe: Recipe, tensors: Mapping[str, Tensor], shapes: Shapes) -> None:
     """Refuse, from the headers alone, unless every tensor has its place and fits it."""
-    wanted = {plan.weights[name][0] for name in shapes}
+    wanted = {recipe.weights[name][0] for name in shapes}
     if strays := [
         tensor.name
         for name, tensor in tensors.items()
         if name not in wanted
-        and name not in plan.copies
-        and not any(fnmatchcase(name, pattern) for pattern in plan.unused)
+        and name not in recipe.copies
+        and not any(fnmatchcase(name, pattern) for pattern in recipe.unused)
     ]:
         raise XlsxformerError(
             f"config.json has no place for {_some(strays)}, which may change the result. "
@@ -100,7 +100,7 @@ def check_tensors(plan: Plan, tensors: Mapping[str, Tensor], shapes: Shapes) -> 
             "Choose a complete checkpoint."
         )
     for name, shape in shapes.items():
-        source, cut = plan.weights[name]
+        source, cut = recipe.weights[name]
         tensor = tensors[source]
         if tensor.dtype not in _FLOATS:
             raise XlsxformerError(
@@ -115,8 +115,8 @@ def check_tensors(plan: Plan, tensors: Mapping[str, Tensor], shapes: Shapes) -> 
             )
 
 
-def check_copies(plan: Plan, tensors: Mapping[str, Tensor], folder: Path) -> None:
-    for copy, original in plan.copies.items():
+def check_copies(recipe: Recipe, tensors: Mapping[str, Tensor], folder: Path) -> None:
+    for copy, original in recipe.copies.items():
         if not np.array_equal(tensors[copy].read(folder), tensors[original].read(folder)):
             raise XlsxformerError(
                 f"the tensors {copy} and {original} differ, though the model shares them. "

@@ -6,7 +6,7 @@ from typing import Literal
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.expr import Array, Expr
-from xlsxformer.graph.formula import Formula, GraphError, Place, Split, Window
+from xlsxformer.graph.formula import Fragment, GraphError, Place, Split, Window
 from xlsxformer.graph.guards import ONCE
 from xlsxformer.graph.joins import below
 
@@ -118,15 +118,15 @@ class Block(Expr):
             raise GraphError(f"{self.name} is used before it is computed")
         return self._load()
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         place = window.places[self.name]
         if (len(window.rows), len(window.cols)) == self.shape:
             cells = self.name
         else:
             cells = place.address(window.rows, window.cols, window.sheet)
         if window.flipped == place.flipped or window.is_cell:
-            return Formula(cells)
-        return Formula(f"TRANSPOSE({cells})", array=True)
+            return Fragment(cells)
+        return Fragment(f"TRANSPOSE({cells})", array=True)
 
     def tiles(self, places: Mapping[str, Place]) -> Iterator[Tile]:
         """The formulas of a result: as few as its primitives allow."""

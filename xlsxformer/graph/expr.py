@@ -22,7 +22,7 @@ from xlsxformer.graph.formula import (
     JOIN,
     PRODUCT,
     SUM,
-    Formula,
+    Fragment,
     GraphError,
     Split,
     Window,
@@ -47,7 +47,7 @@ class Expr(ABC):
         """The NumPy value, from those of the operands."""
 
     @abstractmethod
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         """One formula for the cells in the window. Raises `Split` if it takes several."""
 
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
@@ -142,7 +142,7 @@ class Literal(Expr):
     def value(self, *operands: Array) -> Array:
         return self._value
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         return literal(self.constant)
 
 
@@ -185,7 +185,7 @@ class Elementwise(Expr):
     def value(self, *operands: Array) -> Array:
         return self.function.value(*operands)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         function = self.function
         if function.per_cell:
             window.need_one_cell()
@@ -195,7 +195,7 @@ class Elementwise(Expr):
             texts = [part.inside(function.binds + 1) for part in parts]
             texts[:-1] = [part.inside(function.binds) for part in parts[:-1]]
         array = not window.is_cell or any(part.array for part in parts)
-        return Formula(function.template.format(*texts), function.binds, array)
+        return Fragment(function.template.format(*texts), function.binds, array)
 
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
         if not self.function.gradients:
@@ -239,7 +239,7 @@ class MatMul(Expr):
     def value(self, *operands: Array) -> Array:
         return np.asarray(operands[0] @ operands[1])
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         left, right = self.operands
         inner = range(left.cols.size)
         factors = [(left, window.over(cols=inner)), (right, window.over(rows=inner))]
@@ -255,8 +255,8 @@ class MatMul(Expr):
                 raise
         first, second = written
         if len(inner) == 1:  # a column times a row, which needs no MMULT of single cells
-            return Formula(f"{first.inside(PRODUCT)}*{second.inside(ATOM)}", PRODUCT, array=True)
-        return Formula(f"MMULT({first.text},{second.text})", array=True)
+            return Fragment(f"{first.inside(PRODUCT)}*{second.inside(ATOM)}", PRODUCT, array=True)
+        return Fragment(f"MMULT({first.text},{second.text})", array=True)
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
         left, right = self.operands
@@ -272,7 +272,7 @@ class Transpose(Expr):
     def value(self, *operands: Array) -> Array:
         return operands[0].swapaxes(-1, -2)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         return self.operands[0].formula(window.transposed())
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
@@ -288,7 +288,7 @@ class Slice(Expr):
         rows, cols = self.spans
         return operands[0][..., rows.start : rows.stop, cols.start : cols.stop]
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         rows, cols = self.spans
         return self.operands[0].formula(window.moved(rows.start, cols.start))
 
@@ -312,7 +312,7 @@ class Patch(Expr):
         whole[..., rows.start : rows.stop, cols.start : cols.stop] = x
         return whole
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         rows, cols = self.spans
         window.split_at(rows=(rows.start, rows.stop), cols=(cols.start, cols.stop))
         if window.rows.start in rows and window.cols.start in cols:
@@ -326,7 +326,7 @@ class Spread(Expr):
     def value(self, *operands: Array) -> Array:
         return np.broadcast_to(operands[0], operands[0].shape[:-2] + self.shape)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         x = self.operands[0]
         if x.rows.size == 1:
             window.need_one_row()

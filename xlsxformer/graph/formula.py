@@ -16,7 +16,7 @@ class GraphError(Exception):
     """The model's code asks for something that no sheet can do: a bug, not bad input."""
 
 
-class Formula(NamedTuple):
+class Fragment(NamedTuple):
     text: str  # without the leading "="
     binds: int = ATOM
     array: bool = False  # whether it must be entered as an array formula
@@ -26,13 +26,13 @@ class Formula(NamedTuple):
         return self.text if self.binds >= binds else f"({self.text})"
 
 
-def literal(constant: float | str) -> Formula:
+def literal(constant: float | str) -> Fragment:
     if not isinstance(constant, str):
         number = repr(float(constant)).upper().removesuffix(".0")
-        return Formula(number, SUM if constant < 0 else ATOM)
+        return Fragment(number, SUM if constant < 0 else ATOM)
     starts = range(0, len(constant) or 1, _LONGEST_LITERAL)
     pieces = [constant[start : start + _LONGEST_LITERAL].replace('"', '""') for start in starts]
-    return Formula("&".join(f'"{piece}"' for piece in pieces), JOIN if pieces[1:] else ATOM)
+    return Fragment("&".join(f'"{piece}"' for piece in pieces), JOIN if pieces[1:] else ATOM)
 
 
 @dataclass(frozen=True)

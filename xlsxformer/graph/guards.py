@@ -9,7 +9,7 @@ import numpy as np
 
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, Function
-from xlsxformer.graph.formula import Formula, Window
+from xlsxformer.graph.formula import Fragment, Window
 from xlsxformer.graph.functions import IF
 from xlsxformer.graph.reductions import as_range
 
@@ -29,6 +29,6 @@ class Count(Expr):
     def value(self, *operands: Array) -> Array:
         return np.array([[np.isfinite(operands[0]).sum()]], float)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         cells, _ = as_range(self.operands[0], window.whole(self.operands[0].shape))
-        return Formula(f"{self.function}({cells.text})")
+        return Fragment(f"{self.function}({cells.text})")

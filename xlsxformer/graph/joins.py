@@ -8,7 +8,7 @@ import numpy as np
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.expr import Array, Expr, Patch
-from xlsxformer.graph.formula import Formula, GraphError, Window
+from xlsxformer.graph.formula import Fragment, GraphError, Window
 
 
 class Concat(Expr):
@@ -28,7 +28,7 @@ class Concat(Expr):
         parts = [np.broadcast_to(x, batch + x.shape[-2:]) for x in operands]
         return np.concatenate(parts, axis=-2 if self.down else -1)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         window.split_at(*((self.edges, ()) if self.down else ((), self.edges)))
         start = (window.rows if self.down else window.cols).start
         part = bisect_right(self.edges, start) - 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.expr import Array, Expr
-from xlsxformer.graph.formula import SUM, Formula, GraphError, Window, literal
+from xlsxformer.graph.formula import SUM, Fragment, GraphError, Window, literal
 from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.joins import below
 from xlsxformer.graph.reductions import Total, as_range
@@ -23,23 +23,23 @@ class Index(Expr):
     def value(self, *operands: Array) -> Array:
         return np.arange(self.first, self.first + self.rows.size, dtype=float)[:, None]
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         window.need_one_row()
         return literal(self.first + window.rows.start)
 
 
-def _cell(index: Expr, window: Window) -> Formula:
+def _cell(index: Expr, window: Window) -> Fragment:
     return index.formula(window.broadcast_from(index.shape))
 
 
-def _fetch(table: Expr, window: Window, index: Formula, col: int) -> Formula:
+def _fetch(table: Expr, window: Window, index: Fragment, col: int) -> Fragment:
     """The cell of the table in a computed row and a fixed column."""
     cells, flipped = as_range(table, window.whole(table.shape))
     if table.shape == (1, 1):  # INDEX of a single cell is #REF! in Gnumeric
         return cells
     row = f"{index.inside(SUM)}+1".removesuffix("-1+1")
     position = (col + 1, row) if flipped else (row, col + 1)
-    return Formula(
+    return Fragment(
         f"INDEX({cells.text},{position[0]},{position[1]})", array=cells.array or index.array
     )
 
@@ -63,7 +63,7 @@ class Lookup(Expr):
         found = table[_inside(ids, len(table))]
         return np.asarray(found.reshape(*ids.shape[:-1], -1))
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         window.need_one_cell()
         table, ids = self.operands
         col = window.broadcast_from(table.shape).cols.start
@@ -88,7 +88,7 @@ class Pick(Expr):
         ids = np.broadcast_to(ids, x.shape[:-1] + ids.shape[-1:])
         return np.take_along_axis(x, _inside(ids, x.shape[-1]), axis=-1)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         window.need_one_cell()
         x, ids = self.operands
         return _fetch(x.T, window, _cell(ids, window), window.rows.start)
@@ -109,9 +109,9 @@ class Largest(Expr):
         ranks = np.broadcast_to(ranks, x.shape[:-1] + ranks.shape[-1:])
         return np.take_along_axis(np.sort(x), -ranks.astype(int), axis=-1)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         row, rank = _row_and_cell(self, window)
-        return Formula(f"LARGE({row.text},{rank.text})", array=row.array or rank.array)
+        return Fragment(f"LARGE({row.text},{rank.text})", array=row.array or rank.array)
 
 
 class Locate(Expr):
@@ -124,12 +124,12 @@ class Locate(Expr):
         x, wanted = operands
         return np.asarray((x[..., None, :] == wanted[..., None]).argmax(axis=-1))
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         row, wanted = _row_and_cell(self, window)
-        return Formula(f"MATCH({wanted.text},{row.text},0)-1", SUM, row.array or wanted.array)
+        return Fragment(f"MATCH({wanted.text},{row.text},0)-1", SUM, row.array or wanted.array)
 
 
-def _row_and_cell(search: Expr, window: Window) -> tuple[Formula, Formula]:
+def _row_and_cell(search: Expr, window: Window) -> tuple[Fragment, Fragment]:
     window.need_one_cell()
     x, key = search.operands
     return as_range(x, window.over(cols=range(x.cols.size)))[0], _cell(key, window)

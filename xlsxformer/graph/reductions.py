@@ -7,10 +7,10 @@ import numpy as np
 
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, spread
-from xlsxformer.graph.formula import ATOM, Formula, GraphError, Split, Window
+from xlsxformer.graph.formula import ATOM, Fragment, GraphError, Split, Window
 
 
-def as_range(x: Expr, window: Window) -> tuple[Formula, bool]:
+def as_range(x: Expr, window: Window) -> tuple[Fragment, bool]:
     """The formula for cells that a function takes either way round, and whether it is flipped."""
     try:
         both = [(x.formula(replace(window, flipped=flip)), flip) for flip in (False, True)]
@@ -40,11 +40,11 @@ class Reduce(Expr):
     def value(self, *operands: Array) -> Array:
         return self.reduction.value(operands[0], axis=-1, keepdims=True)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         window.need_one_row()  # SUM and MAX collapse a whole array
         x = self.operands[0]
         row, _ = as_range(x, window.over(cols=range(x.cols.size)))
-        return Formula(self.reduction.template.format(row.text), self.reduction.binds, row.array)
+        return Fragment(self.reduction.template.format(row.text), self.reduction.binds, row.array)
 
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
         if self.reduction.gradient is None:
@@ -66,10 +66,10 @@ class Total(Expr):
     def value(self, *operands: Array) -> Array:
         return np.asarray(operands[0].sum(axis=(-2, -1), keepdims=True))
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         x = self.operands[0]
         cells, _ = as_range(x, window.whole(x.shape))
-        return Formula(f"SUM({cells.text})", array=cells.array)
+        return Fragment(f"SUM({cells.text})", array=cells.array)
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
         return spread(grad, self.operands[0].rows, self.operands[0].cols)

@@ -4,7 +4,7 @@ import numpy as np
 
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, Operand, as_expr, as_text
-from xlsxformer.graph.formula import Formula, Window
+from xlsxformer.graph.formula import Fragment, Window
 from xlsxformer.graph.reductions import as_range
 from xlsxformer.graph.text import each
 
@@ -27,12 +27,12 @@ class Match(Expr):
         places = {as_text(cell): float(at) for at, cell in reversed(list(enumerate(cells.flat)))}
         return each(lambda key, missing: places.get(as_text(key), missing))(wanted, missing)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         window.need_one_cell()
         cells, *keys = self.operands
         wanted, missing = (x.formula(window.broadcast_from(x.shape)).text for x in keys)
         text = self.template.format(cells=_whole(cells, window), wanted=wanted, missing=missing)
-        return Formula(text, array=True)
+        return Fragment(text, array=True)
 
 
 class Find(Match):
@@ -53,11 +53,11 @@ class Step(Expr):
         reached = np.searchsorted(edges.ravel().astype(float), keys.astype(float), side="right")
         return np.asarray(results.ravel()[reached - 1])
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         keys, edges, results = self.operands
         key = keys.formula(window)
         text = f"LOOKUP({key.text},{_whole(edges, window)},{_whole(results, window)})"
-        return Formula(text, array=key.array)
+        return Fragment(text, array=key.array)
 
 
 class Lowest(Expr):
@@ -70,6 +70,6 @@ class Lowest(Expr):
         numbers = (cell for cell in operands[0].flat if not isinstance(cell, str))
         return np.array([[min(numbers, default="")]], object)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         cells = _whole(self.operands[0], window)
-        return Formula(f'IF(COUNT({cells})>0,MIN({cells}),"")')
+        return Fragment(f'IF(COUNT({cells})>0,MIN({cells}),"")')

@@ -15,7 +15,7 @@ import numpy as np
 
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, Function, Operand, as_expr, as_text
-from xlsxformer.graph.formula import JOIN, Formula, Window
+from xlsxformer.graph.formula import JOIN, Fragment, Window
 from xlsxformer.graph.functions import IF
 
 LONGEST_TEXT = 32_767  # what a cell holds
@@ -119,10 +119,10 @@ class Join(Expr):
     def value(self, *operands: Array) -> Array:
         return np.array([["".join(map(as_text, operands[0].flat))]], object)
 
-    def formula(self, window: Window) -> Formula:
+    def formula(self, window: Window) -> Fragment:
         column = self.operands[0]
         rows = range(column.rows.size)
         cells = [column.formula(window.over(rows[row : row + 1], range(1))).text for row in rows]
         starts = range(0, len(cells), _MOST_ARGUMENTS)
         groups = [",".join(cells[start : start + _MOST_ARGUMENTS]) for start in starts]
-        return Formula("&".join(f"CONCATENATE({group})" for group in groups), JOIN)
+        return Fragment("&".join(f"CONCATENATE({group})" for group in groups), JOIN)

@@ -8,26 +8,26 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.reference.tolerance import tied
 
 
-def theirs(at: Place, suffix: str, own: Array) -> Array:
+def theirs(at: Probe, suffix: str, own: Array) -> Array:
     """What the workbook has in the place of `own`, or `own` if it has nothing of that shape."""
-    block = at.sheet.calculated(at.name(suffix), own.shape[1])
+    block = at.record.calculated(at.name(suffix), own.shape[1])
     rows = own if block is None else block[at.row : at.row + len(own)]
     return rows if rows.shape == own.shape else own
 
 
-def choose(at: Place, suffix: str, own: Array, as_good: Callable[[Array], Array]) -> Array:
+def choose(at: Probe, suffix: str, own: Array, as_good: Callable[[Array], Array]) -> Array:
     """Note a matrix of ids: ours, but the workbook's wherever they are `as_good`."""
     other = theirs(at, suffix, own)
     other = np.where((other >= 0) & (other < 2**31) & (other % 1 == 0), other, own).astype(int)
     return at.note(suffix, np.where(as_good(other), other, own)).astype(int)
 
 
-def predict(at: Place, logits: Array) -> Array:  # [n, vocabulary] -> [n]
+def predict(at: Probe, logits: Array) -> Array:  # [n, vocabulary] -> [n]
     best = logits.max(axis=1, keepdims=True)
     own = logits.argmax(axis=1, keepdims=True)
     ids = choose(at, "ids", own, lambda other: tied(_pick(logits, other), best))[:, 0]
@@ -35,7 +35,7 @@ def predict(at: Place, logits: Array) -> Array:  # [n, vocabulary] -> [n]
     return ids
 
 
-def likeliest(at: Place, logits: Array, count: int) -> int:
+def likeliest(at: Probe, logits: Array, count: int) -> int:
     """List the best tokens of logits [1, vocabulary], and return the winner."""
     order = np.argsort(-logits[0], kind="stable")[:count]
     own = order[None, :] if at.generating else order[:, None]  # a step is a row

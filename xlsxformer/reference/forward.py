@@ -6,18 +6,18 @@ import numpy as np
 
 from xlsxformer.reference.attention import View, note_divisor
 from xlsxformer.reference.functions import exponentials
-from xlsxformer.reference.place import Place
 from xlsxformer.reference.positions import encode_positions
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.reference.stack import Encoded, run_stack
 from xlsxformer.reference.tokens import Tokens
 from xlsxformer.spec.keys import LARGE_VOCABULARY
 
 
-def forward(model: Place, text: Tokens | None, target: Tokens | None) -> None:
+def forward(model: Probe, text: Tokens | None, target: Tokens | None) -> None:
     spec = model.spec
     if text is None:
-        x = model.note("dec_out", model.sheet.numbers("in_vector", spec.d_model))
+        x = model.note("dec_out", model.record.numbers("in_vector", spec.d_model))
     else:
         note_divisor(model / "attn", spec.head_size)
         x = _stack(model / spec.stacks[0], text)
@@ -27,13 +27,13 @@ def forward(model: Place, text: Tokens | None, target: Tokens | None) -> None:
         _cross_entropy(model / "out", logits(model / "out", x), *_answers(model, target))
 
 
-def _stack(at: Place, tokens: Tokens, encoded: Encoded | None = None) -> Array:
+def _stack(at: Probe, tokens: Tokens, encoded: Encoded | None = None) -> Array:
     ids, labels = tokens.rows, tokens.labels
     length = min(tokens.count, at.spec.max_tokens)
     if encoded and at.spec.shifted:
         start = at.special_id("start")
         ids, labels, length = np.append(start, ids), [at.vocabulary[start], *labels], length + 1
-    position = at.sheet.table(at.name("position"), np.arange(len(ids)))  # [n, 1]
+    position = at.record.table(at.name("position"), np.arange(len(ids)))  # [n, 1]
     length = max(length, 1)  # a softmax over nothing has no value
     at.note("length", length)
     at.note("tokens", np.array(labels, object))
@@ -46,15 +46,15 @@ def _stack(at: Place, tokens: Tokens, encoded: Encoded | None = None) -> Array:
     return run_stack(at, ids, View(mask, encode_positions(at, position, position.T)), encoded)
 
 
-def logits(at: Place, x: Array) -> Array:  # [n, d] -> [n, vocabulary]
-    spec, given = at.spec, at.sheet.given
+def logits(at: Probe, x: Array) -> Array:  # [n, d] -> [n, vocabulary]
+    spec, given = at.spec, at.record.given
     if spec.scale_output:
         x = x / np.sqrt(spec.d_model)
     table = given(spec.embedding_of(spec.stacks[-1])).T if spec.tied_embeddings else given("w_out")
     return at.note("logits", x @ table + (given("w_out_bias") if spec.output_bias else 0))
 
 
-def _answers(model: Place, target: Tokens | None) -> tuple[Sequence[int], int]:
+def _answers(model: Probe, target: Tokens | None) -> tuple[Sequence[int], int]:
     """The token that each row should predict, and how many of the rows count in the loss."""
     spec = model.spec
     if not spec.stacks and target:
@@ -71,7 +71,7 @@ def _answers(model: Place, target: Tokens | None) -> tuple[Sequence[int], int]:
     return typed + [filler] * (spec.max_tokens + 1 - len(typed)), len(typed) + ends
 
 
-def _cross_entropy(at: Place, logits: Array, answers: Sequence[int], count: int) -> None:
+def _cross_entropy(at: Probe, logits: Array, answers: Sequence[int], count: int) -> None:
     rows = np.arange(len(logits))
     _, total = exponentials(at, logits, shown=logits.shape[1] <= LARGE_VOCABULARY)
     at.note("labels", answers)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 
 
@@ -16,14 +16,14 @@ def row_max(x: Array) -> Array:
     return np.take_along_axis(x, x.real.argmax(axis=1, keepdims=True), axis=1)
 
 
-def exponentials(at: Place, x: Array, shown: bool = True) -> tuple[Array, Array]:
+def exponentials(at: Probe, x: Array, shown: bool = True) -> tuple[Array, Array]:
     """The numerators [n, m] and denominators [n, 1] of each row's softmax."""
     exp = np.exp(x - at.note("max", row_max(x)))
     exp = at.note("exp", exp) if shown else exp
     return exp, at.note("sum", exp.sum(axis=1, keepdims=True))
 
 
-def norm(at: Place, x: Array) -> Array:  # [n, d] -> [n, d]
+def norm(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]
     at, eps = at / "norm", at.spec.norm_eps
     if at.spec.norm_kind == "rms":
         square = at.note("square", _mean(x * x))

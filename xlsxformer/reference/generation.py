@@ -8,15 +8,15 @@ from xlsxformer.reference import sampling
 from xlsxformer.reference.attention import View
 from xlsxformer.reference.choices import likeliest
 from xlsxformer.reference.forward import logits
-from xlsxformer.reference.place import Place
 from xlsxformer.reference.positions import encode_positions
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.reference.stack import Encoded, run_stack
 
 CANDIDATES = 5
 
 
-def generate(gen: Place, ready: bool) -> None:
+def generate(gen: Probe, ready: bool) -> None:
     """Every step is computed. Those after the end token, or of an unfit text, are not `alive`."""
     spec, dec = gen.spec, gen.taught
     prompted = spec.architecture == "decoder-only"
@@ -44,12 +44,12 @@ def generate(gen: Place, ready: bool) -> None:
         gen.note("keys", np.vstack([dec.noted("tokens"), gen.noted("input")]).T)
 
 
-def last_real_row(stack: Place, rows: Array) -> Array:
+def last_real_row(stack: Probe, rows: Array) -> Array:
     return rows[[int(stack.noted("length").item()) - 1]]
 
 
-def _note_positions(gen: Place, runs: int, prompted: bool) -> None:
-    step = gen.sheet.table("gen_step", np.arange(runs))
+def _note_positions(gen: Probe, runs: int, prompted: bool) -> None:
+    step = gen.record.table("gen_step", np.arange(runs))
     visible = np.tri(runs)  # a token sees those generated before it, and itself
     if prompted:
         gen.note("position", gen.taught.noted("length") + step)
@@ -57,13 +57,13 @@ def _note_positions(gen: Place, runs: int, prompted: bool) -> None:
     gen.note("mask", (1 - visible) * gen.spec.mask_value)
 
 
-def _decode(at: Place, token: int, prompted: bool) -> Array:  # -> [1, d]
+def _decode(at: Probe, token: int, prompted: bool) -> Array:  # -> [1, d]
     if prompted:
         own = at.noted("position")
         keys, encoded = np.vstack([at.taught.noted("position"), own]), None
     else:
         own = keys = at.noted("step")
-        encoded = Encoded(None, at.sheet.noted("enc_mask"))
+        encoded = Encoded(None, at.record.noted("enc_mask"))
     at.note("input_ids", token)
     at.note("input", at.vocabulary[[token]])
     view = View(at.noted("mask")[[at.row]], encode_positions(at, own[[at.row]], keys.T))

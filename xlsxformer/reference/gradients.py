@@ -12,21 +12,21 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xlsxformer.reference.record import Array, Sheet, UnusableError, as_matrix
+from xlsxformer.reference.record import Array, Record, UnusableError, as_matrix
 from xlsxformer.reference.tolerance import tied, tolerance
 
 STEP = 1e-60
 DIRECTIONS = 2
 
-Forward = Callable[[Sheet], None]
+Forward = Callable[[Record], None]
 Change = Callable[[str, Array], Array]
 
 
-class Rerun(Sheet):
+class Rerun(Record):
     """A fresh sheet for the forward pass, on which each weight and block can be changed."""
 
-    def __init__(self, sheet: Sheet, forward: Forward, change: Change) -> None:
-        super().__init__(sheet.givens)
+    def __init__(self, record: Record, forward: Forward, change: Change) -> None:
+        super().__init__(record.givens)
         self._change = change
         self.weights: dict[str, Array] = {}  # those that the pass read
         forward(self)
@@ -42,40 +42,42 @@ class Rerun(Sheet):
         return super().note(name, self._change(name, as_matrix(values)), row)
 
 
-def backward(sheet: Sheet, forward: Forward) -> None:
+def backward(record: Record, forward: Forward) -> None:
     """Note the gradients, one step of descent, and the forward pass after it.
 
     Gradients that pass are noted as the workbook has them. The first wrong cell is noted with
     its right value, and nothing after its block is noted.
     """
     # Complex weights leave their trace in every block that they move.
-    traced = Rerun(sheet, forward, lambda name, x: x + 0j if name.startswith("w_") else x)
+    traced = Rerun(record, forward, lambda name, x: x + 0j if name.startswith("w_") else x)
     moved = [name for name in traced.names if np.iscomplexobj(traced.noted(name))]
     shapes = {name: traced.noted(name).shape for name in reversed(moved) if name != "out_loss"}
     shapes |= {name: weight.shape for name, weight in traced.weights.items()}
 
-    claims = Claims(sheet, forward, shapes)
+    claims = Claims(record, forward, shapes)
     wrong = claims.correct_first_error()
     for name, span in claims.spans.items():
-        sheet.note(f"grad_{name}", claims.cells[span].reshape(shapes[name]))
+        record.note(f"grad_{name}", claims.cells[span].reshape(shapes[name]))
         if wrong < span.stop:
             return
 
-    rate = sheet.number("in_learning_rate")
+    rate = record.number("in_learning_rate")
     new = {
-        name: sheet.note(f"new_{name}", sheet.given(name) - rate * sheet.noted(f"grad_{name}"))
+        name: record.note(f"new_{name}", record.given(name) - rate * record.noted(f"grad_{name}"))
         for name in traced.weights
     }
-    after = Rerun(sheet, forward, lambda name, x: new.get(name, x))
+    after = Rerun(record, forward, lambda name, x: new.get(name, x))
     for name in moved:
-        sheet.note("out_loss_after" if name == "out_loss" else f"after_{name}", after.noted(name))
+        record.note("out_loss_after" if name == "out_loss" else f"after_{name}", after.noted(name))
 
 
 class Claims:
     """The workbook's gradients, laid end to end in the order of computation."""
 
-    def __init__(self, sheet: Sheet, forward: Forward, shapes: dict[str, tuple[int, ...]]) -> None:
-        self.sheet, self.forward = sheet, forward
+    def __init__(
+        self, record: Record, forward: Forward, shapes: dict[str, tuple[int, ...]]
+    ) -> None:
+        self.record, self.forward = record, forward
         blocks = [self._claim(f"grad_{name}", shape) for name, shape in shapes.items()]
         self.cells = np.concatenate(blocks)
         ends = accumulate(map(len, blocks))
@@ -86,7 +88,7 @@ class Claims:
         self._random = np.random.default_rng(0)
 
     def _claim(self, name: str, shape: tuple[int, ...]) -> Array:
-        block = self.sheet.calculated(name, shape[1])
+        block = self.record.calculated(name, shape[1])
         if block is None or block.shape != shape:
             raise UnusableError(name, f"should be {shape[0]}×{shape[1]}", None)
         return np.nan_to_num(block).ravel()  # a cell without a number fails whatever is expected
@@ -126,11 +128,11 @@ class Claims:
                 x = self._same_side_of_zero(name, x)
             return np.asarray(x + 1j * step[self.spans[name]].reshape(x.shape))
 
-        return float(Rerun(self.sheet, self.forward, nudge).noted("out_loss").imag.item() / STEP)
+        return float(Rerun(self.record, self.forward, nudge).noted("out_loss").imag.item() / STEP)
 
     def _same_side_of_zero(self, name: str, x: Array) -> Array:
         """ReLU's slope is 0 or 1 by the sign of its input: at zero, a near tie like any other."""
-        seen = self.sheet.calculated(name, x.shape[1])
+        seen = self.record.calculated(name, x.shape[1])
         if seen is None or seen.shape != x.shape:
             return x
         return np.where(tied(x.real, 0) & tied(seen, 0), seen + 1j * x.imag, x)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xlsxformer.reference.place import Place
-from xlsxformer.reference.record import Array, Sheet, UnusableError
+from xlsxformer.reference.probe import Probe
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.trace import trace
 from xlsxformer.spec import Spec
 from xlsxformer.texts import text
@@ -11,17 +11,17 @@ from xlsxformer.texts import text
 SLACK = 1e-3
 
 
-def note_lessons(sheet: Sheet, spec: Spec) -> None:
+def note_lessons(record: Record, spec: Spec) -> None:
     if spec.stacks:
-        trace(Place(sheet, spec, "trace"))
-    _self_checks(Place(sheet, spec, "check"))
+        trace(Probe(record, spec, "trace"))
+    _self_checks(Probe(record, spec, "check"))
 
 
-def _self_checks(at: Place) -> None:
+def _self_checks(at: Probe) -> None:
     """The workbook lists its tests, each a block and a rule. Here they are made again."""
-    model, sheet = at.at(""), at.sheet
+    model, record = at.at(""), at.record
     rules, titles, blocks, applied = (
-        [str(cell) for cell in sheet.given(f"check_{table}").flat]
+        [str(cell) for cell in record.given(f"check_{table}").flat]
         for table in ("rules", "titles", "blocks", "applied")
     )
     if len(rules) != len(titles) or len(blocks) != len(applied) or set(applied) != set(rules):
@@ -43,7 +43,7 @@ def _self_checks(at: Place) -> None:
     model.note("out_checks", verdict if failed else "OK")
 
 
-def _excess(model: Place, name: str, rule: str) -> Array:
+def _excess(model: Probe, name: str, rule: str) -> Array:
     """How far a block is from obeying a rule."""
     if rule == "grad":  # a scored row of the logits' gradient is its probabilities less a one-hot
         return np.asarray((model.noted("out_probs").sum(axis=1) - 1) * model.noted("out_scored").T)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 
 
@@ -14,13 +14,13 @@ class Positions(NamedTuple):
     biases: list[Array] | None = None  # for each head [n, keys], added to its scores
 
 
-def encode_positions(at: Place, position: Array, key_position: Array) -> Positions:
+def encode_positions(at: Probe, position: Array, key_position: Array) -> Positions:
     """`position` [n, 1] is where the queries stand, and `key_position` [1, keys] the keys."""
     match at.spec.positions:
         case "sinusoidal":
             return Positions(added=_sinusoids(at, position))
         case "learned":
-            table = at.sheet.given("w_pos")
+            table = at.record.given("w_pos")
             return Positions(added=at.note("pos", table[position[:, 0].astype(int)]))
         case "rotary":
             return Positions(angles=_angles(at, position))
@@ -29,28 +29,28 @@ def encode_positions(at: Place, position: Array, key_position: Array) -> Positio
     return Positions()
 
 
-def _frequencies(at: Place, pair: Array, width: int) -> Array:
-    at.sheet.table("pos_pair", [pair])
+def _frequencies(at: Probe, pair: Array, width: int) -> Array:
+    at.record.table("pos_pair", [pair])
     frequency: Array = at.spec.position_base ** (-2 * pair / width)
     if not at.generating:
-        at.sheet.note("pos_frequency", [frequency])
+        at.record.note("pos_frequency", [frequency])
     return frequency
 
 
-def _sinusoids(at: Place, position: Array) -> Array:
+def _sinusoids(at: Probe, position: Array) -> Array:
     """Vaswani et al. 2017: sines in the even dimensions, cosines in the odd ones."""
     pair, odd = np.divmod(np.arange(at.spec.d_model), 2)
-    at.sheet.table("pos_sine", [odd == 0])
+    at.record.table("pos_sine", [odd == 0])
     angle = at.note("angle", position * _frequencies(at, pair, at.spec.d_model))
     return at.note("pos", np.where(odd, np.cos(angle), np.sin(angle)))
 
 
-def _angles(at: Place, position: Array) -> Array:
+def _angles(at: Probe, position: Array) -> Array:
     """Su et al. 2021. As in transformers, dimension i pairs with i + half."""
     size, half = at.spec.head_size, at.spec.rotary_size // 2
-    turns = at.sheet.table("pos_turns", [np.arange(size) < 2 * half])
+    turns = at.record.table("pos_turns", [np.arange(size) < 2 * half])
     quarter_turn = rotate(np.eye(size), np.full(half, np.pi / 2)).round()
-    at.sheet.table("pos_swap", quarter_turn * turns)
+    at.record.table("pos_swap", quarter_turn * turns)
     frequency = _frequencies(at, np.arange(size) % half, 2 * half)
     angle = at.note("angle", at.switch("positions") * position * frequency * turns)
     at.note("cos", np.cos(angle))
@@ -64,7 +64,7 @@ def rotate(x: Array, angles: Array) -> Array:  # [n, d_head] -> [n, d_head]
     return np.hstack([first * cos - second * sin, second * cos + first * sin, still])
 
 
-def _biases(at: Place, offset: Array) -> list[Array]:
+def _biases(at: Probe, offset: Array) -> list[Array]:
     spec, table = at.spec, at.weight("relative")  # [buckets, heads]
     at.note("offset", offset)
     offsets, where = np.unique(offset.astype(int), return_inverse=True)

@@ -36,7 +36,7 @@ def as_matrix(values: ArrayLike) -> Array:
     return block if block.ndim == 2 else block.reshape(-1, 1)
 
 
-class Sheet:
+class Record:
     def __init__(
         self, given: Mapping[str, Array], calculated: Calculated = lambda name, columns: None
     ) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from xlsxformer.reference.choices import choose, theirs
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.reference.tolerance import ABSOLUTE, tied, tolerance
 from xlsxformer.spec.keys import LARGE_VOCABULARY
@@ -15,9 +15,9 @@ MODULUS, MULTIPLIER = 8_388_593, 653_276  # of a Lehmer generator
 COLDEST = 1e-6  # what greedy decoding divides by, in place of 0
 
 
-def prepare(at: Place, tokens: int) -> Iterator[int]:
+def prepare(at: Probe, tokens: int) -> Iterator[int]:
     """Note the settings as they get used, and return the generator's states."""
-    number = at.sheet.number
+    number = at.record.number
     at.note("temperature", max(number("in_temperature"), COLDEST))
     top_k = int(number("in_top_k"))
     at.note("top_k", min(top_k, tokens) if top_k >= 1 else tokens)
@@ -27,7 +27,7 @@ def prepare(at: Place, tokens: int) -> Iterator[int]:
     return (first * pow(MULTIPLIER, n + 1, MODULUS) % MODULUS for n in range(at.spec.steps))
 
 
-def sample(at: Place, logits: Array, best: int, state: int) -> int:
+def sample(at: Probe, logits: Array, best: int, state: int) -> int:
     """logits [1, vocabulary] -> the chosen id"""
     weights = _weights(at, logits, best)[0]
     total = at.note("total", weights.sum()).item()
@@ -45,10 +45,10 @@ def sample(at: Place, logits: Array, best: int, state: int) -> int:
     else:
         _groups(at, weights, token, low, high)
     token = choose(at, "drawn", np.array([[token]]), lambda n: (low <= n) & (n <= high)).item()
-    return int(at.note("ids", token if at.sheet.number("in_temperature") > 0 else best).item())
+    return int(at.note("ids", token if at.record.number("in_temperature") > 0 else best).item())
 
 
-def _weights(at: Place, logits: Array, best: int) -> Array:
+def _weights(at: Probe, logits: Array, best: int) -> Array:
     temperature, top_k = at.noted("temperature").item(), int(at.noted("top_k").item())
     cutoff = at.note("cutoff", np.sort(logits[0])[-top_k])
     kept, seen = logits >= cutoff, theirs(at, "weights", np.full(logits.shape, np.nan))
@@ -65,7 +65,7 @@ def _weights(at: Place, logits: Array, best: int) -> Array:
     return at.note("weights", np.where(plausible, seen, odds(0)))
 
 
-def _groups(at: Place, weights: Array, token: int, low: int, high: int) -> None:
+def _groups(at: Probe, weights: Array, token: int, low: int, high: int) -> None:
     """A large vocabulary is searched in two rounds: about √V groups, then one group's members."""
     size, total = math.ceil(math.sqrt(len(weights))), weights.sum()
     groups = np.pad(weights, (0, -len(weights) % size)).reshape(-1, size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from xlsxformer.reference.attention import View, attention
 from xlsxformer.reference.functions import ACTIVATIONS, norm
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.spec.keys import Stack
 
@@ -16,11 +16,11 @@ class Encoded(NamedTuple):
     mask: Array  # [1, m]
 
 
-def run_stack(at: Place, ids: Array, view: View, encoded: Encoded | None = None) -> Array:
+def run_stack(at: Probe, ids: Array, view: View, encoded: Encoded | None = None) -> Array:
     """ids [n] -> [n, d]"""
     spec = at.spec
     stack: Stack = "enc" if at.prefix == "enc" else "dec"
-    x = _embed(at, at.sheet.given(spec.embedding_of(stack))[ids], view.positions.added)
+    x = _embed(at, at.record.given(spec.embedding_of(stack))[ids], view.positions.added)
     residual = at.switch("residual")
 
     for layer in range(1, spec.layers_in(stack) + 1):
@@ -43,20 +43,20 @@ def run_stack(at: Place, ids: Array, view: View, encoded: Encoded | None = None)
     return at.note("out", norm(at, x) if spec.norm == "before" else x)
 
 
-def _embed(at: Place, vectors: Array, positions: Array | None) -> Array:  # [n, d]
+def _embed(at: Probe, vectors: Array, positions: Array | None) -> Array:  # [n, d]
     spec, x = at.spec, at.note("embed", vectors)
     if spec.scale_embeddings:
         x = at.note("embed_scaled", x * np.sqrt(spec.d_model))
     if positions is not None:
         x = x + at.switch("positions") * positions
     if spec.segment_embedding:
-        x = x + at.sheet.given("w_segment")
+        x = x + at.record.given("w_segment")
     if spec.embedding_norm:
         x = norm(at / "embed", at.note("embed_sum", x))
     return at.note("in", x)
 
 
-def _feed_forward(at: Place, x: Array) -> Array:  # [n, d] -> [n, d]
+def _feed_forward(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]
     spec, activate, bias = at.spec, ACTIVATIONS[at.spec.activation], at.spec.ffn_bias
     if spec.ffn == "single":
         up = at.linear("", x, bias)

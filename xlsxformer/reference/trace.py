@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array, UnusableError
 from xlsxformer.reference.tokens.side import as_text
 
 
-def trace(at: Place) -> None:
+def trace(at: Probe) -> None:
     spec = at.spec
     attention = _listed(at, "attention", len(spec.attentions))
     head = _listed(at, "head", spec.heads)
     size = max(map(spec.rows_in, spec.stacks))
-    at.sheet.table("trace_positions", np.arange(size))
+    at.record.table("trace_positions", np.arange(size))
     chosen = at.at(spec.attentions[attention])
     i = _token(at, "query", chosen.prefix[:3], size)
     j = _token(at, "key", _key_stack(chosen), size)
@@ -48,7 +48,7 @@ def trace(at: Place) -> None:
         left, right = at.note("q", q), at.note("k", k)
 
     score = at.note("score", at.note("products", left * right).sum())
-    total = at.note("scaled", score / at.note("divisor", at.sheet.noted("attn_divisor")))
+    total = at.note("scaled", score / at.note("divisor", at.record.noted("attn_divisor")))
     if spec.positions == "relative":
         total = total + at.note("bias", of_head("bias", [_bias(*x, i, j) for x in heads]))
     masks = [_mask(layer, i, j) for layer in layers]
@@ -60,21 +60,21 @@ def trace(at: Place) -> None:
     at.note("cell", chosen.noted(f"h{head + 1}_pattern")[i, j])
 
 
-def _listed(at: Place, what: str, count: int) -> int:
+def _listed(at: Probe, what: str, count: int) -> int:
     """Which entry of its list a drop-down holds. Anything else means the first."""
-    entries = [as_text(cell) for cell in at.sheet.given(f"trace_{what}_list").flat]
+    entries = [as_text(cell) for cell in at.record.given(f"trace_{what}_list").flat]
     if len(entries) != count:
         raise UnusableError(f"trace_{what}_list", f"should have {count} entries")
-    typed = as_text(at.sheet.given(f"in_trace_{what}")[0, 0])
+    typed = as_text(at.record.given(f"in_trace_{what}")[0, 0])
     return int(at.note(what, entries.index(typed) if typed in entries else 0).item())
 
 
-def _token(at: Place, what: str, stack: str, size: int) -> int:
+def _token(at: Probe, what: str, stack: str, size: int) -> int:
     """The position that a drop-down's text starts with, but no further than the last token."""
-    tokens = at.sheet.noted(f"{stack}_tokens")[: int(at.sheet.noted(f"{stack}_length").item()), 0]
+    tokens = at.record.noted(f"{stack}_tokens")[: int(at.record.noted(f"{stack}_length").item()), 0]
     entries = [f"{position} · {as_text(token)}" for position, token in enumerate(tokens)]
     at.note(f"{what}_list", np.array(entries + [""] * (size - len(entries)), object))
-    number = as_text(at.sheet.given(f"in_trace_{what}")[0, 0]).split(" ")[0]
+    number = as_text(at.record.given(f"in_trace_{what}")[0, 0]).split(" ")[0]
     place = min(int(number), len(entries) - 1) if number in map(str, range(size)) else 0
     at.note(what, place)
     at.note(f"{what}_token", entries[place])
@@ -82,11 +82,11 @@ def _token(at: Place, what: str, stack: str, size: int) -> int:
     return place
 
 
-def _key_stack(layer: Place) -> str:
+def _key_stack(layer: Probe) -> str:
     return "enc" if layer.prefix.endswith("cross") else layer.prefix[:3]
 
 
-def _scored(layer: Place, head: int, part: str) -> Array:
+def _scored(layer: Probe, head: int, part: str) -> Array:
     """Queries or keys as they are scored: only self-attention turns them."""
     turns = layer.spec.positions == "rotary" and layer.prefix.endswith("attn") and part in "qk"
     return layer.noted(f"h{head + 1}_{part}{'_turned' if turns else ''}")
@@ -104,13 +104,13 @@ def _cell(block: Array, i: int, j: int) -> Array:
     return _row(_row(block, i)[:, None], j)
 
 
-def _bias(layer: Place, head: int, i: int, j: int) -> Array:
+def _bias(layer: Probe, head: int, i: int, j: int) -> Array:
     if layer.prefix.endswith("cross"):
         return np.zeros(1)
-    return _cell(layer.sheet.noted(f"{layer.prefix[:3]}_h{head + 1}_bias"), i, j)
+    return _cell(layer.record.noted(f"{layer.prefix[:3]}_h{head + 1}_bias"), i, j)
 
 
-def _mask(layer: Place, i: int, j: int) -> Array:
+def _mask(layer: Probe, i: int, j: int) -> Array:
     """The encoder's mask is one row, which serves every query."""
     stack = _key_stack(layer)
-    return _cell(layer.sheet.noted(f"{stack}_mask"), i if stack == "dec" else 0, j)
+    return _cell(layer.record.noted(f"{stack}_mask"), i if stack == "dec" else 0, j)

@@ -8,8 +8,8 @@ from xlsxformer.reference.forward import forward
 from xlsxformer.reference.generation import generate, last_real_row
 from xlsxformer.reference.gradients import backward
 from xlsxformer.reference.lessons import note_lessons
-from xlsxformer.reference.place import Place
-from xlsxformer.reference.record import Array, Sheet, UnusableError
+from xlsxformer.reference.probe import Probe
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.tokens import Tokens, read_text, write_text
 from xlsxformer.spec import Spec
 from xlsxformer.texts import text as say
@@ -20,11 +20,11 @@ LARGEST_EXPONENT = 700  # where the perplexity stops, short of overflow
 
 
 @np.errstate(all="ignore")  # an overflow is a mismatch to report, not a warning to print
-def run_reference(sheet: Sheet, spec: Spec) -> None:
+def run_reference(record: Record, spec: Spec) -> None:
     """Note on the sheet what each computed block must hold."""
-    model, out = Place(sheet, spec), Place(sheet, spec, "out")
-    text = read_text(sheet, spec, "tok") if spec.stacks else None
-    target = read_text(sheet, spec, "tgt") if spec.has_target else None
+    model, out = Probe(record, spec), Probe(record, spec, "out")
+    text = read_text(record, spec, "tok") if spec.stacks else None
+    target = read_text(record, spec, "tgt") if spec.has_target else None
     out.note("status", _status(spec, text, target))
 
     forward(model, text, target)
@@ -36,8 +36,8 @@ def run_reference(sheet: Sheet, spec: Spec) -> None:
     if spec.stacks:
         _asides(model)
     if spec.backward:
-        backward(sheet, lambda rerun: forward(Place(rerun, spec), text, target))
-    note_lessons(sheet, spec)
+        backward(record, lambda rerun: forward(Probe(rerun, spec), text, target))
+    note_lessons(record, spec)
 
 
 def _status(spec: Spec, text: Tokens | None, target: Tokens | None) -> str:
@@ -50,16 +50,16 @@ def _status(spec: Spec, text: Tokens | None, target: Tokens | None) -> str:
     return (target and target.problem) or "OK"
 
 
-def _measures(out: Place) -> None:
+def _measures(out: Probe) -> None:
     logits, size = out.noted("logits"), len(out.vocabulary)
     out.note("probs", np.exp(logits - out.noted("max")) / out.noted("sum"))
     out.note("label_tokens", out.vocabulary[out.noted("labels").astype(int)])
     out.note("perplexity", np.exp(np.minimum(out.noted("loss"), LARGEST_EXPONENT)))
-    out.sheet.table("out_vocabulary_size", size)
+    out.record.table("out_vocabulary_size", size)
     out.note("uniform_loss", -np.log(1 / size))
 
 
-def _answer(out: Place, ready: bool) -> None:
+def _answer(out: Probe, ready: bool) -> None:
     """The model's text, and the likeliest tokens to come first."""
     spec, gen, logits = out.spec, out.at("gen"), out.noted("logits")
     ids = predict(out, logits)
@@ -70,11 +70,11 @@ def _answer(out: Place, ready: bool) -> None:
         shown = out.noted("scored") if spec.stacks else np.ones(1)
         if spec.architecture == "decoder-only":
             logits = last_real_row(out.at("dec"), logits)
-    out.note("text", np.array([write_text(out.sheet, spec, "out", ids, shown)], object))
+    out.note("text", np.array([write_text(out.record, spec, "out", ids, shown)], object))
     likeliest(out / "top", out.note("next_logits", logits[0]).T, TOP_TOKENS)
 
 
-def _pool(out: Place, x: Array, length: int) -> None:  # [n, d] -> [1, d]
+def _pool(out: Probe, x: Array, length: int) -> None:  # [n, d] -> [1, d]
     spec = out.spec
     vector = x[:length].mean(axis=0, keepdims=True) if spec.pooling == "mean" else x[:1]
     if spec.pooling == "dense":
@@ -85,7 +85,7 @@ def _pool(out: Place, x: Array, length: int) -> None:  # [n, d] -> [1, d]
     out.note("vector", vector)
 
 
-def _asides(model: Place) -> None:
+def _asides(model: Probe) -> None:
     """The lessons that feed nothing."""
     spec, stack = model.spec, model.spec.stacks[0]
     first, mask = model / spec.attentions[0], model.noted(f"{stack}_mask")
@@ -93,14 +93,14 @@ def _asides(model: Place) -> None:
         single_head(first, mask)
     if spec.compare_scoring:
         compare_scoring(first, mask)
-    vectors = model.sheet.given(spec.embedding_of(stack))
+    vectors = model.record.given(spec.embedding_of(stack))
     if len(vectors) > MOST_POINTS:
         vectors = model.noted(f"{stack}_embed")
     model.note("plot_points", vectors[:, [_dimension(model, f"in_plot_{axis}") for axis in "xy"]])
 
 
-def _dimension(model: Place, name: str) -> int:
-    chosen, last = model.sheet.number(name), model.spec.d_model
+def _dimension(model: Probe, name: str) -> int:
+    chosen, last = model.record.number(name), model.spec.d_model
     if not 1 <= int(chosen) <= last:
         raise UnusableError(name, f"holds {chosen:g} where a dimension from 1 to {last} belongs")
     return int(chosen) - 1

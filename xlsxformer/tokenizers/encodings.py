@@ -35,7 +35,7 @@ def split_encoded(name: str, text: str) -> list[str]:
     return [label(token) for token in encoding.decode_tokens_bytes(encoding.encode_ordinary(text))]
 
 
-class Encoded(Subword):
+class Tiktoken(Subword):
     """An id that the vocabulary lacks reads the unknown token's row, or else row 0."""
 
     def __init__(

@@ -33,9 +33,9 @@ def make_tokenizer(
     if not tokens:
         raise XlsxformerError("vocabulary: it is empty. List its tokens, or give a text.")
     if kind not in _PLAIN:
-        from xlsxformer.tokenizers.encodings import Encoded
+        from xlsxformer.tokenizers.encodings import Tiktoken
 
-        return Encoded(kind, tokens, reserved, unknown)
+        return Tiktoken(kind, tokens, reserved, unknown)
     for token in tokens:
         if token not in reserved:
             _PLAIN[kind].check(token)

@@ -14,11 +14,11 @@ from numpy.typing import DTypeLike
 from xlsxformer.graph.blocks import Block, Graph
 from xlsxformer.graph.expr import ADD, MULTIPLY, Array, Elementwise, Expr, MatMul, Transpose
 
-Rule = Callable[..., Array]
+ValueRule = Callable[..., Array]
 
 
 class _Call(NamedTuple):
-    rule: Rule
+    rule: ValueRule
     operands: list[int]  # slots
     result: int
     spent: list[int]  # the slots that no later call reads
@@ -84,7 +84,7 @@ class Program:
             return self._call(expr.value, [self._sum(x) for x in expr.operands])
         return self._call(lambda x: x.sum(axis=0), [self._slot(expr)])
 
-    def _call(self, rule: Rule, operands: list[int]) -> int:
+    def _call(self, rule: ValueRule, operands: list[int]) -> int:
         slot, known = len(self._constants), [self._constants[x] for x in operands]
         if any(value is None for value in known):
             self._calls.append(_Call(rule, operands, slot, []))

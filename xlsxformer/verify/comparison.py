@@ -9,11 +9,11 @@ import numpy as np
 
 from xlsxformer.engines import recalculate
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.reference.record import Array, Sheet, UnusableError
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.verify import failures
-from xlsxformer.verify.cells import errors, first
-from xlsxformer.verify.expectation import as_numbers, is_flipped, worksheet
+from xlsxformer.verify.agreement import errors, first
+from xlsxformer.verify.expectation import as_numbers, is_flipped, record_of
 from xlsxformer.verify.report import Failure, Report, StageResult
 from xlsxformer.verify.stages import ORDER, stage_of
 from xlsxformer.workbook.read import Book, open_book
@@ -51,9 +51,9 @@ def verify_workbook(path: str | Path, engine: str = "formulas", progress: bool =
 
 def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool = False) -> Report:
     """The second half of `verify_workbook`: `values` are the blocks as `engine` calculated them."""
-    sheet, stopped = worksheet(book, values), None
+    record, stopped = record_of(book, values), None
     try:
-        run_reference(sheet, book.spec)
+        run_reference(record, book.spec)
     except UnusableError as error:
         stopped = failures.unusable(book, error, values)
     except (LookupError, ValueError) as error:
@@ -63,17 +63,17 @@ def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool
         ) from error
 
     outcomes, stale = {}, []
-    with progress_bar("Comparing", len(sheet.names), " blocks", progress) as bar:
-        for name in sheet.names:
+    with progress_bar("Comparing", len(record.names), " blocks", progress) as bar:
+        for name in record.names:
             actual = values.get(name)
-            outcomes[name] = _judge(book, sheet, name, actual, complete=stopped is None)
+            outcomes[name] = _judge(book, record, name, actual, complete=stopped is None)
             if actual is not None and _is_stale(book, name, actual):
                 stale.append(name)
             bar.update()
 
     others = [name for name in book.areas if name not in outcomes and _computes(book, name)]
     unchecked = [name for name in others if stage_of(name) != "other"]
-    if failure := _first_failure(sheet, outcomes) or stopped:
+    if failure := _first_failure(record, outcomes) or stopped:
         failure = failures.diagnosed(book, failure)
     remarks = list(_remarks(book, stale, unchecked if failure else [], others))
     if unchecked and not failure:
@@ -81,11 +81,11 @@ def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool
     return Report(book.path, engine, tuple(_by_stage(outcomes)), failure, tuple(remarks))
 
 
-def _judge(book: Book, sheet: Sheet, name: str, stored: Array | None, complete: bool) -> _Outcome:
+def _judge(book: Book, record: Record, name: str, stored: Array | None, complete: bool) -> _Outcome:
     """Unless `complete`, the reference may have stopped before the block's last row."""
     if stored is None:
         return _Outcome(failures.missing(book, name))
-    expected = sheet.noted(name)
+    expected = record.noted(name)
     rows, cols = expected.shape
     flipped = is_flipped(stored.shape, cols)
 
@@ -96,7 +96,7 @@ def _judge(book: Book, sheet: Sheet, name: str, stored: Array | None, complete: 
     if actual.shape != expected.shape:
         return _Outcome(failures.misshapen(book, name, f"should be {rows}×{cols}"))
     wrong = errors(expected, actual, book.spec.mask_value) > 1
-    dead = np.zeros_like(wrong) if name in sheet.tables else ~upright(book.live(name))
+    dead = np.zeros_like(wrong) if name in record.tables else ~upright(book.live(name))
     with np.errstate(all="ignore"):
         gaps = np.abs(as_numbers(actual) - as_numbers(expected))
     largest = float(gaps.max(initial=0, where=np.isfinite(gaps)))
@@ -108,9 +108,9 @@ def _judge(book: Book, sheet: Sheet, name: str, stored: Array | None, complete: 
     return _Outcome(failure, cell[0], expected.size, largest)
 
 
-def _first_failure(sheet: Sheet, outcomes: Mapping[str, _Outcome]) -> Failure | None:
+def _first_failure(record: Record, outcomes: Mapping[str, _Outcome]) -> Failure | None:
     """By the order of the notes: in generation, one block's second row follows another's first."""
-    for name, row, values in sheet.notes:
+    for name, row, values in record.notes:
         if outcomes[name].failure and row <= outcomes[name].row < row + len(values):
             return outcomes[name].failure
     return next((outcome.failure for outcome in outcomes.values() if outcome.failure), None)

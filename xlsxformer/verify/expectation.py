@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from xlsxformer.reference.place import output_vocabulary
-from xlsxformer.reference.record import Array, Sheet, UnusableError
+from xlsxformer.reference.probe import output_vocabulary
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.spec import weight_shapes
 from xlsxformer.workbook.read import Book
 
@@ -26,7 +26,7 @@ def as_numbers(cells: Array) -> Array:
     return np.array(numbers, float).reshape(cells.shape)
 
 
-def worksheet(book: Book, values: Mapping[str, Array]) -> Sheet:
+def record_of(book: Book, values: Mapping[str, Array]) -> Record:
     """A sheet for `run_reference`. `values` has the book's blocks as they lie in its sheets."""
 
     def calculated(name: str, columns: int) -> Array | None:
@@ -35,7 +35,7 @@ def worksheet(book: Book, values: Mapping[str, Array]) -> Sheet:
         numbers = as_numbers(values[name])
         return numbers.T if is_flipped(numbers.shape, columns) else numbers
 
-    return Sheet(_Givens(book, values), calculated)
+    return Record(_Givens(book, values), calculated)
 
 
 class _Givens(Mapping[str, Array]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from xlsxformer.engines import Unsupported
 from xlsxformer.reference.record import UnusableError
-from xlsxformer.verify.report import Failure, Kind
+from xlsxformer.verify.report import Failure, FailureKind
 from xlsxformer.workbook.read import Book, CellError, Values
 from xlsxformer.workbook.read.formula import OPERAND
 
@@ -20,7 +20,7 @@ _BRACES = (
 
 
 def wrong_value(book: Book, name: str, cell: Cell, expected: object, actual: object) -> Failure:
-    kind: Kind = "value"
+    kind: FailureKind = "value"
     message = f"{name} differs from the reference."
     if isinstance(actual, Unsupported):
         kind, message = "unsupported", _uncalculated(name, actual)
@@ -89,7 +89,9 @@ def _uncalculated(name: str, value: Unsupported) -> str:
     return f"{name} was {value}. Try --engine libreoffice."
 
 
-def _at(book: Book, name: str, cell: Cell, kind: Kind, message: str, *values: object) -> Failure:
+def _at(
+    book: Book, name: str, cell: Cell, kind: FailureKind, message: str, *values: object
+) -> Failure:
     area, formula = book.areas[name], book.formula_at(name, *cell)
     return Failure(name, kind, message, area.sheet, area.cell(*cell), formula, *map(_plain, values))
 

@@ -4,13 +4,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-Kind = Literal["value", "constant", "error", "unsupported", "missing", "shape", "input", "unknown"]
+FailureKind = Literal[
+    "value", "constant", "error", "unsupported", "missing", "shape", "input", "unknown"
+]
 
 
 @dataclass(frozen=True)
 class Failure:
     block: str
-    kind: Kind
+    kind: FailureKind
     message: str
     sheet: str | None = None
     cell: str | None = None

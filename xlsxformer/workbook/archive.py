@@ -16,7 +16,7 @@ _THREADS = min(4, os.cpu_count() or 1)  # more would only wait for the thread th
 _PIECE = 1 << 20  # bytes compressed at a time
 
 
-class Archive:
+class ArchiveWriter:
     def __init__(self, zip_file: ZipFile, pool: Executor) -> None:
         self._zip, self._pool = zip_file, pool
 
@@ -33,9 +33,9 @@ class Archive:
 
 
 @contextmanager
-def sealed_archive(file: BinaryIO) -> Iterator[Archive]:
+def sealed_archive(file: BinaryIO) -> Iterator[ArchiveWriter]:
     with ThreadPoolExecutor(_THREADS) as pool, ZipFile(file, "w") as zip_file:
-        yield Archive(zip_file, pool)
+        yield ArchiveWriter(zip_file, pool)
         zip_file.comment = _seal(zip_file)
 
 

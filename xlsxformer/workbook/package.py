@@ -12,8 +12,8 @@ from tqdm import tqdm
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.files import atomic_file
 from xlsxformer.workbook.archive import is_untouched, sealed_archive
-from xlsxformer.workbook.cells import sheet_data
 from xlsxformer.workbook.frame import frame
+from xlsxformer.workbook.rows import sheet_data
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Look, Sheet, Span
 from xlsxformer.workbook.spelling import coded
 

@@ -52,7 +52,7 @@ class Look:
     locked: bool = True
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """A stretch of text in the font, size, weight, slant and colour of a look."""
 
     text: str
@@ -63,9 +63,9 @@ class Run(NamedTuple):
 class Rich(str):
     """A constant text in several fonts. As a `str` it is the plain text."""
 
-    runs: tuple[Run, ...]
+    runs: tuple[Stretch, ...]
 
-    def __new__(cls, *runs: Run) -> "Rich":
+    def __new__(cls, *runs: Stretch) -> "Rich":
         rich = super().__new__(cls, "".join(run.text for run in runs))
         rich.runs = tuple(run for run in runs if run.text)
         return rich

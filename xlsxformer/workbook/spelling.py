@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 import orjson
 
-from xlsxformer.workbook.sheet import Rich, Run, Values
+from xlsxformer.workbook.sheet import Rich, Stretch, Values
 
 MAX_FORMULA, MAX_TEXT = 8192, 32767  # Excel's limits, in UTF-16 units
 NOT_FINITE = "its value is {}, which no cell can hold. Use smaller weights or inputs"
@@ -82,7 +82,7 @@ def _text_cell_end(text: str, formula: bytes | None) -> bytes:
     return b' t="inlineStr"><is>%b</is></c>' % inside
 
 
-def _run(run: Run) -> bytes:
+def _run(run: Stretch) -> bytes:
     look = run.look
     font = (
         "<b/>" * look.bold

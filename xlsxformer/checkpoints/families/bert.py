@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
-from xlsxformer.checkpoints.family import Family, Plan
+from xlsxformer.checkpoints.family import Family, Recipe
 from xlsxformer.checkpoints.sentences import follow_modules
 
 _Architecture = Literal["BertModel", "BertForMaskedLM", "BertForPreTraining"]
@@ -55,32 +55,32 @@ class Bert(Family):
             "steps": 0,
         }
 
-    def fill(self, plan: Plan, folder: Path) -> None:
-        plan.take("w_enc_embed", "embeddings.word_embeddings.weight")
-        plan.take("w_pos", "embeddings.position_embeddings.weight")
-        plan.take("w_segment", "embeddings.token_type_embeddings.weight", lambda table: table[0])
-        plan.norm("w_enc_embed_norm", "embeddings.LayerNorm")
+    def fill(self, recipe: Recipe, folder: Path) -> None:
+        recipe.take("w_enc_embed", "embeddings.word_embeddings.weight")
+        recipe.take("w_pos", "embeddings.position_embeddings.weight")
+        recipe.take("w_segment", "embeddings.token_type_embeddings.weight", lambda table: table[0])
+        recipe.norm("w_enc_embed_norm", "embeddings.LayerNorm")
         for layer in range(self.num_hidden_layers):
             ours, theirs = f"w_enc_{layer + 1}", f"encoder.layer.{layer}"
             for part in ("query", "key", "value"):
-                plan.linear(f"{ours}_attn_{part[0]}", f"{theirs}.attention.self.{part}")
-            plan.linear(f"{ours}_attn_o", f"{theirs}.attention.output.dense")
-            plan.norm(f"{ours}_attn_norm", f"{theirs}.attention.output.LayerNorm")
-            plan.linear(f"{ours}_ffn_up", f"{theirs}.intermediate.dense")
-            plan.linear(f"{ours}_ffn_down", f"{theirs}.output.dense")
-            plan.norm(f"{ours}_ffn_norm", f"{theirs}.output.LayerNorm")
-        plan.unused += ["embeddings.position_ids", "cls.*"]
-        if any(tensor.startswith("cls.") for tensor in plan.tensors):
-            plan.remark("checkpoint.no_heads")
-        _pool(plan, folder)
+                recipe.linear(f"{ours}_attn_{part[0]}", f"{theirs}.attention.self.{part}")
+            recipe.linear(f"{ours}_attn_o", f"{theirs}.attention.output.dense")
+            recipe.norm(f"{ours}_attn_norm", f"{theirs}.attention.output.LayerNorm")
+            recipe.linear(f"{ours}_ffn_up", f"{theirs}.intermediate.dense")
+            recipe.linear(f"{ours}_ffn_down", f"{theirs}.output.dense")
+            recipe.norm(f"{ours}_ffn_norm", f"{theirs}.output.LayerNorm")
+        recipe.unused += ["embeddings.position_ids", "cls.*"]
+        if any(tensor.startswith("cls.") for tensor in recipe.tensors):
+            recipe.remark("checkpoint.no_heads")
+        _pool(recipe, folder)
 
 
-def _pool(plan: Plan, folder: Path) -> None:
+def _pool(recipe: Recipe, folder: Path) -> None:
     if (folder / "modules.json").exists():
-        follow_modules(plan, folder)
-        plan.unused.append("pooler.*")
-    elif "pooler.dense.weight" in plan.tensors:
-        plan.linear("w_pool", "pooler.dense")
+        follow_modules(recipe, folder)
+        recipe.unused.append("pooler.*")
+    elif "pooler.dense.weight" in recipe.tensors:
+        recipe.linear("w_pool", "pooler.dense")
     else:
-        plan.change(pooling="mean")
-        plan.remark("checkpoint.no_pooler")
+        recipe.change(pooling="mean")
+        recipe.remark("checkpoint.no_pooler")

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
-from xlsxformer.checkpoints.family import Cut, Family, Plan, whole
+from xlsxformer.checkpoints.family import Cut, Family, Recipe, whole
 
 
 class Gpt2(Family):
@@ -48,21 +48,21 @@ class Gpt2(Family):
             "activation": self.activation_function,
         }
 
-    def fill(self, plan: Plan, folder: Path) -> None:
-        plan.embedding_and_output("w_dec_embed", "wte.weight", "lm_head.weight")
-        plan.take("w_pos", "wpe.weight")
+    def fill(self, recipe: Recipe, folder: Path) -> None:
+        recipe.embedding_and_output("w_dec_embed", "wte.weight", "lm_head.weight")
+        recipe.take("w_pos", "wpe.weight")
         for layer in range(self.n_layer):
             ours, theirs = f"w_dec_{layer + 1}", f"h.{layer}"
             # GPT-2 alone keeps its matrices as inputs by outputs, so none is transposed.
-            plan.norm(f"{ours}_attn_norm", f"{theirs}.ln_1")
+            recipe.norm(f"{ours}_attn_norm", f"{theirs}.ln_1")
             for index, part in enumerate("qkv"):
-                plan.linear(f"{ours}_attn_{part}", f"{theirs}.attn.c_attn", _third(index))
-            plan.linear(f"{ours}_attn_o", f"{theirs}.attn.c_proj", whole)
-            plan.norm(f"{ours}_ffn_norm", f"{theirs}.ln_2")
-            plan.linear(f"{ours}_ffn_up", f"{theirs}.mlp.c_fc", whole)
-            plan.linear(f"{ours}_ffn_down", f"{theirs}.mlp.c_proj", whole)
-        plan.norm("w_dec_norm", "ln_f")
-        plan.unused += ["h.*.attn.bias", "h.*.attn.masked_bias"]  # the causal mask
+                recipe.linear(f"{ours}_attn_{part}", f"{theirs}.attn.c_attn", _third(index))
+            recipe.linear(f"{ours}_attn_o", f"{theirs}.attn.c_proj", whole)
+            recipe.norm(f"{ours}_ffn_norm", f"{theirs}.ln_2")
+            recipe.linear(f"{ours}_ffn_up", f"{theirs}.mlp.c_fc", whole)
+            recipe.linear(f"{ours}_ffn_down", f"{theirs}.mlp.c_proj", whole)
+        recipe.norm("w_dec_norm", "ln_f")
+        recipe.unused += ["h.*.attn.bias", "h.*.attn.masked_bias"]  # the causal mask
 
 
 def _third(index: int) -> Cut:

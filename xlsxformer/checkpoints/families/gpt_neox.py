@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, model_validator
 
 from xlsxformer.checkpoints.config import Activation, Rope, given
-from xlsxformer.checkpoints.family import Cut, Family, Plan
+from xlsxformer.checkpoints.family import Cut, Family, Recipe
 from xlsxformer.errors import XlsxformerError
 
 
@@ -69,21 +69,21 @@ class GptNeox(Family):
             "activation": self.hidden_act,
         }
 
-    def fill(self, plan: Plan, folder: Path) -> None:
-        plan.embedding_and_output("w_dec_embed", "embed_in.weight", "embed_out.weight")
+    def fill(self, recipe: Recipe, folder: Path) -> None:
+        recipe.embedding_and_output("w_dec_embed", "embed_in.weight", "embed_out.weight")
         for layer in range(self.num_hidden_layers):
             ours, theirs = f"w_dec_{layer + 1}", f"layers.{layer}"
-            plan.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
+            recipe.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
             fused = f"{theirs}.attention.query_key_value"
             for index, part in enumerate("qkv"):
-                plan.linear(f"{ours}_attn_{part}", fused, self._third(index))
-            plan.linear(f"{ours}_attn_o", f"{theirs}.attention.dense")
-            plan.norm(f"{ours}_ffn_norm", f"{theirs}.post_attention_layernorm")
-            plan.linear(f"{ours}_ffn_up", f"{theirs}.mlp.dense_h_to_4h")
-            plan.linear(f"{ours}_ffn_down", f"{theirs}.mlp.dense_4h_to_h")
-        plan.norm("w_dec_norm", "final_layer_norm")
+                recipe.linear(f"{ours}_attn_{part}", fused, self._third(index))
+            recipe.linear(f"{ours}_attn_o", f"{theirs}.attention.dense")
+            recipe.norm(f"{ours}_ffn_norm", f"{theirs}.post_attention_layernorm")
+            recipe.linear(f"{ours}_ffn_up", f"{theirs}.mlp.dense_h_to_4h")
+            recipe.linear(f"{ours}_ffn_down", f"{theirs}.mlp.dense_4h_to_h")
+        recipe.norm("w_dec_norm", "final_layer_norm")
         # The causal mask, and frequencies that follow from the config.
-        plan.unused += ["*.attention.bias", "*.attention.masked_bias", "*rotary_emb.inv_freq"]
+        recipe.unused += ["*.attention.bias", "*.attention.masked_bias", "*rotary_emb.inv_freq"]
 
     def _third(self, index: int) -> Cut:
         """The outputs run head by head, and within a head: query, key, value."""

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from xlsxformer.checkpoints.config import Activation, Rope, given
-from xlsxformer.checkpoints.family import Family, Plan
+from xlsxformer.checkpoints.family import Family, Recipe
 
 
 class WholeHeadRope(Rope):
@@ -61,15 +61,15 @@ class Llama(Family):
             "ffn_bias": self.mlp_bias,
         }
 
-    def fill(self, plan: Plan, folder: Path) -> None:
-        plan.embedding_and_output("w_dec_embed", "embed_tokens.weight", "lm_head.weight")
+    def fill(self, recipe: Recipe, folder: Path) -> None:
+        recipe.embedding_and_output("w_dec_embed", "embed_tokens.weight", "lm_head.weight")
         for layer in range(self.num_hidden_layers):
             ours, theirs = f"w_dec_{layer + 1}", f"layers.{layer}"
-            plan.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
+            recipe.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
             for part in "qkvo":
-                plan.linear(f"{ours}_attn_{part}", f"{theirs}.self_attn.{part}_proj")
-            plan.norm(f"{ours}_ffn_norm", f"{theirs}.post_attention_layernorm")
+                recipe.linear(f"{ours}_attn_{part}", f"{theirs}.self_attn.{part}_proj")
+            recipe.norm(f"{ours}_ffn_norm", f"{theirs}.post_attention_layernorm")
             for part in ("gate", "up", "down"):
-                plan.linear(f"{ours}_ffn_{part}", f"{theirs}.mlp.{part}_proj")
-        plan.norm("w_dec_norm", "norm")
-        plan.unused += ["*rotary_emb.inv_freq"]  # follows from the config
+                recipe.linear(f"{ours}_ffn_{part}", f"{theirs}.mlp.{part}_proj")
+        recipe.norm("w_dec_norm", "norm")
+        recipe.unused += ["*rotary_emb.inv_freq"]  # follows from the config

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation, activation, given
-from xlsxformer.checkpoints.family import Family, Plan
+from xlsxformer.checkpoints.family import Family, Recipe
 from xlsxformer.spec.keys import Stack
 
 
@@ -72,33 +72,33 @@ class T5(Family):
             "scale_output": given(self.scale_decoder_outputs, self.tie_word_embeddings),
         }
 
-    def fill(self, plan: Plan, folder: Path) -> None:
+    def fill(self, recipe: Recipe, folder: Path) -> None:
         names = ["shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"]
-        embedding, *copies = [name for name in names if name in plan.tensors] or names[:1]
-        plan.embedding_and_output("w_enc_embed", embedding, "lm_head.weight")
-        plan.copies = dict.fromkeys(copies, embedding)
-        _stack(plan, "enc", "encoder")
-        _stack(plan, "dec", "decoder")
+        embedding, *copies = [name for name in names if name in recipe.tensors] or names[:1]
+        recipe.embedding_and_output("w_enc_embed", embedding, "lm_head.weight")
+        recipe.copies = dict.fromkeys(copies, embedding)
+        _stack(recipe, "enc", "encoder")
+        _stack(recipe, "dec", "decoder")
         # The first releases stored this table, which no cross-attention reads.
-        plan.unused += ["decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"]
+        recipe.unused += ["decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"]
 
 
-def _stack(plan: Plan, stack: Stack, module: str) -> None:
+def _stack(recipe: Recipe, stack: Stack, module: str) -> None:
     table = f"{module}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
-    plan.take(f"w_{stack}_relative", table)
-    inward = {"gate": "wi_0", "up": "wi_1"} if plan.spec.ffn == "gated" else {"up": "wi"}
+    recipe.take(f"w_{stack}_relative", table)
+    inward = {"gate": "wi_0", "up": "wi_1"} if recipe.spec.ffn == "gated" else {"up": "wi"}
     matrices = {
         "attn": {part: f"SelfAttention.{part}" for part in "qkvo"},
         "cross": {part: f"EncDecAttention.{part}" for part in "qkvo"},
         "ffn": {part: f"DenseReluDense.{name}" for part, name in (inward | {"down": "wo"}).items()},
     }
-    for layer in range(plan.spec.layers_in(stack)):
-        for index, sublayer in enumerate(plan.spec.sublayers_in(stack)):
+    for layer in range(recipe.spec.layers_in(stack)):
+        for index, sublayer in enumerate(recipe.spec.sublayers_in(stack)):
             ours, theirs = (
                 f"w_{stack}_{layer + 1}_{sublayer}",
                 f"{module}.block.{layer}.layer.{index}",
             )
-            plan.norm(f"{ours}_norm", f"{theirs}.layer_norm")
+            recipe.norm(f"{ours}_norm", f"{theirs}.layer_norm")
             for part, name in matrices[sublayer].items():
-                plan.linear(f"{ours}_{part}", f"{theirs}.{name}")
-    plan.norm(f"w_{stack}_norm", f"{module}.final_layer_norm")
+                recipe.linear(f"{ours}_{part}", f"{theirs}.{name}")
+    recipe.norm(f"w_{stack}_norm", f"{module}.final_layer_norm")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from xlsxformer.engines.blockwise.calculation import Calculation
 from xlsxformer.engines.blockwise.plan import Plan
-from xlsxformer.engines.blockwise.run import Run
 from xlsxformer.engines.results import Blocks
 from xlsxformer.workbook.read import Workbook
 from xlsxformer.workbook.read.book import progress_bar
@@ -29,7 +29,7 @@ class Evaluator:
         With `progress`, all are calculated at once, under a progress bar.
         """
         book = self.book
-        run = Run(self._plan, [(book.area(name), value) for name, value in given.items()])
+        run = Calculation(self._plan, [(book.area(name), value) for name, value in given.items()])
         if progress:
             needed = {f.area: f for a in book.areas.values() for f in book.formulas_in(a)}
             with progress_bar("Calculating", len(needed), " formulas", True) as bar:

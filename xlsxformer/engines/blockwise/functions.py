@@ -28,7 +28,7 @@ _COMPARISONS = {"=", "<>", "<", "<=", ">", ">="}
 _PLAIN_RESULT = inspect.signature(wrap_ufunc).parameters["return_func"].default
 
 
-class Function:
+class Builtin:
     """Takes and gives the values of `values.py`."""
 
     def __init__(self, name: str, function: Callable[..., Any], largest: int) -> None:
@@ -115,7 +115,7 @@ class _Sealed:
         return self._numbers
 
 
-class _OnMatrices(Function):
+class _OnMatrices(Builtin):
     """A function that reads its ranges through NumPy alone."""
 
     def _boxed(self, argument: Value) -> Any:
@@ -139,7 +139,7 @@ class _Product(_OnMatrices):
         return shapes[0][0] * shapes[1][1]
 
 
-class _Match(Function):
+class _Match(Builtin):
     """MATCH, with each table prepared by the package once and not at every look-up."""
 
     def __init__(self, name: str, function: Callable[..., Any], largest: int) -> None:
@@ -165,7 +165,7 @@ class _Match(Function):
         return entry[1]
 
 
-class _Repeat(Function):
+class _Repeat(Builtin):
     """REPT. The package would make a text of any length."""
 
     def __call__(self, *arguments: Value) -> Value:
@@ -177,7 +177,7 @@ class _Repeat(Function):
         return super().__call__(*arguments)
 
 
-class _Join(Function):
+class _Join(Builtin):
     """`&`. The package would write a number with 17 digits, and applications write 15."""
 
     def _checked(self, *arguments: Value) -> Value:
@@ -193,20 +193,20 @@ _UNBOUNDED = {"SEQUENCE", "RANDARRAY", "MUNIT", "EXPAND", "MAKEARRAY", "WRAPROWS
 _ON_RANGE_OBJECTS = {",", " ", "AREAS", "ISREF"}
 
 
-def find_function(name: str, kernel: Callable[..., Any] | None, largest: int) -> Function | None:
+def find_function(name: str, kernel: Callable[..., Any] | None, largest: int) -> Builtin | None:
     """The package's function or operator, unless it has none or that needs a whole ExcelModel.
 
     A `kernel` takes its place, made to take arrays and to pass errors on as the package's do.
     """
     if kernel:
-        return Function("", wrap_ufunc(partial(kernel), input_parser=lambda *a: a), largest)
+        return Builtin("", wrap_ufunc(partial(kernel), input_parser=lambda *a: a), largest)
     table = OPERATORS if name in OPERATORS else get_functions()
     entry = next((table[key] for key in (name, f"_XLFN.{name}") if key in table), None)
     if isinstance(entry, dict):
         entry = None if "extra_inputs" in entry else entry["function"]
     if not callable(entry) or name in _UNBOUNDED | _ON_RANGE_OBJECTS:
         return None
-    return _KINDS.get(name, Function)(name, entry, largest)
+    return _KINDS.get(name, Builtin)(name, entry, largest)
 
 
 def _error_value(error: Exception) -> Value:

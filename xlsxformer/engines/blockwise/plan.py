@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from xlsxformer.engines.blockwise.program import Compiler, Program, Step
+from xlsxformer.engines.blockwise.compiling import Compiled, Compiler, Instruction
 from xlsxformer.engines.blockwise.syntax import Lacking, parse, shape_of
 from xlsxformer.engines.blockwise.values import (
     BLANK,
@@ -18,7 +18,7 @@ from xlsxformer.workbook.read.formula import Formula
 class Task(NamedTuple):
     """A formula, ready to run."""
 
-    run: Step
+    run: Instruction
     operands: list[Any]
     reads: list[Area]
 
@@ -29,7 +29,7 @@ class Plan:
     def __init__(self, book: Workbook, functions: Mapping[str, Callable[..., Any]]) -> None:
         self.book = book
         self._compiler = Compiler(functions, book.range_limit)
-        self._programs: dict[tuple[str, bool], Program] = {}
+        self._programs: dict[tuple[str, bool], Compiled] = {}
         self._operands: dict[tuple[str, str], Any] = {}
         self._tasks: dict[Area, Task] = {}
         self._formulas: dict[Area, list[Formula]] = {}

@@ -24,7 +24,7 @@ from xlsxformer.texts import text
 
 EXERCISES = Stage("exercises", "front")
 
-Blocks = frozenset[Block]
+BlockSet = frozenset[Block]
 
 
 def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
@@ -41,7 +41,7 @@ def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
         return hidden.block(f"done_{block.name}", "", reduce(mul, ready(before[block]), full))
 
     @cache
-    def ready(exercises: Blocks) -> list[Expr]:
+    def ready(exercises: BlockSet) -> list[Expr]:
         """The `done` cells of the last of these exercises, which speak for the others."""
         implied = frozenset().union(*(before[block] for block in exercises))
         return [done(block) for block in blanks if block in exercises - implied]
@@ -60,10 +60,10 @@ def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
     return values | {block.name: np.zeros(block.shape) for block in blanks}  # as a copy shows them
 
 
-def _exercises_before(s: Site, blanks: list[Block]) -> dict[Block, Blocks]:
+def _exercises_before(s: Site, blanks: list[Block]) -> dict[Block, BlockSet]:
     """For each result, the exercises that it depends on, or whose answers it could give away."""
     originals = frozenset(block for block in blanks if not _repeats(s, block))
-    before: dict[Block, Blocks] = defaultdict(frozenset)
+    before: dict[Block, BlockSet] = defaultdict(frozenset)
     for block, band in s.graph.order:
         read = blocks_in(band)
         before[block] = before[block].union(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from xlsxformer.reference.record import Sheet, UnusableError
+from xlsxformer.reference.record import Record, UnusableError
 from xlsxformer.spec import Spec
 from xlsxformer.texts import text
 
@@ -41,7 +41,7 @@ def as_block(cells: Sequence[Any]) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Side:
-    sheet: Sheet
+    record: Record
     spec: Spec
     name: str  # "tok" or "tgt"
 
@@ -55,19 +55,19 @@ class Side:
 
     @property
     def typed(self) -> str:
-        return as_text(self.sheet.given(self.cell)[0, 0])
+        return as_text(self.record.given(self.cell)[0, 0])
 
     def table_name(self, suffix: str) -> str:
         """A target without a table of its own shares the text's."""
         name = f"{self.name}_{suffix}"
-        return name if self.sheet.has(name) else f"tok_{suffix}"
+        return name if self.record.has(name) else f"tok_{suffix}"
 
     def table(self, suffix: str) -> list[Any]:
-        return list(self.sheet.given(self.table_name(suffix)).flat)
+        return list(self.record.given(self.table_name(suffix)).flat)
 
     def numbers(self, suffix: str) -> list[int]:
         """The first column of a table."""
-        cells = self.sheet.given(self.table_name(suffix))[:, 0]
+        cells = self.record.given(self.table_name(suffix))[:, 0]
         for row, cell in enumerate(cells):
             if not isinstance(cell, float):
                 problem = f"holds {str(cell)!r} where a number belongs"
@@ -83,7 +83,7 @@ class Side:
         return [as_text(cell) for cell in self.table(suffix)]
 
     def note(self, suffix: str, cells: Sequence[Any], row: int = 0) -> None:
-        self.sheet.note(f"{self.name}_{suffix}", as_block(cells), row)
+        self.record.note(f"{self.name}_{suffix}", as_block(cells), row)
 
     def column(self, suffix: str, cells: Iterable[Any], size: int, padding: object = 0) -> None:
         self.note(suffix, padded(cells, size, padding))

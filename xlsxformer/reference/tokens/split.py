@@ -34,7 +34,7 @@ class Char:
 
 
 def added_tokens(side: Side) -> dict[str, int]:
-    if side.kind != "bpe" or not side.sheet.has(side.table_name("added")):
+    if side.kind != "bpe" or not side.record.has(side.table_name("added")):
         return {}
     texts = [label_bytes(label).decode(errors="replace") for label in side.texts("added")]
     return dict(zip(texts, side.numbers("added_ids"), strict=True))
@@ -59,7 +59,7 @@ def read_characters(side: Side) -> tuple[list[Char], str]:
     side.column("codes", (char.code for char in chars), size)
     side.column("classes", (char.kind for char in chars), size, "")
     side.column("sizes", (len(char.utf8) for char in chars), size)
-    side.sheet.table(side.table_name("places"), range(1, size + 1))
+    side.record.table(side.table_name("places"), range(1, size + 1))
 
     if rest or sum(len(char.utf8) for char in chars) > size:
         return chars, side.message("too_many_bytes", limit=size)

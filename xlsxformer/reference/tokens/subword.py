@@ -41,7 +41,7 @@ def read_live(side: Side) -> Tokens:
     result = side.conclude(len(ids), rows, tokens, limit, problem)
 
     units = min(side.spec.max_bytes, size * most_units(labels))
-    side.note("back_text", [decode(side.sheet, f"{side.name}_back", tokens, units)])
+    side.note("back_text", [decode(side.record, f"{side.name}_back", tokens, units)])
     return result
 
 

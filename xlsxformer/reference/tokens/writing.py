@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xlsxformer.reference.record import Sheet
+from xlsxformer.reference.record import Record
 from xlsxformer.reference.tokens.labels import label_bytes, lists_bytes
 from xlsxformer.reference.tokens.side import Side, as_block, padded
 from xlsxformer.spec import Spec
@@ -16,20 +16,20 @@ CHECKPOINT_KINDS = ("bpe", "sentencepiece", "wordpiece")
 _GROUP = 160  # a sheet joins longer columns in two steps
 
 
-def write_text(sheet: Sheet, spec: Spec, prefix: str, rows: ArrayLike, alive: ArrayLike) -> str:
+def write_text(record: Record, spec: Spec, prefix: str, rows: ArrayLike, alive: ArrayLike) -> str:
     """The text of the rows that are alive. The names of its blocks start with the prefix."""
-    side = Side(sheet, spec, "tgt" if spec.has_target else "tok")
+    side = Side(record, spec, "tgt" if spec.has_target else "tok")
     vocabulary, gap = side.texts("vocab"), " " * (side.kind in ("words", "wordpiece"))
     pairs = zip(np.ravel(rows), np.ravel(alive), strict=True)
     parts = [gap + vocabulary[int(row)] if flag else "" for row, flag in pairs]
-    _note(sheet, prefix, "text_parts", parts)
+    _note(record, prefix, "text_parts", parts)
     if gap or side.kind == "chars":
-        text = _joined(sheet, prefix, parts).removeprefix(gap)
+        text = _joined(record, prefix, parts).removeprefix(gap)
         return text.replace(" ##", "") if side.kind == "wordpiece" else text
-    text = decode(sheet, prefix, parts, len(parts) * most_units(vocabulary))
+    text = decode(record, prefix, parts, len(parts) * most_units(vocabulary))
     if side.kind != "sentencepiece":
         return text
-    _note(sheet, prefix, "text_spaced", [text.replace("▁", " ")])
+    _note(record, prefix, "text_spaced", [text.replace("▁", " ")])
     return text.replace("▁", " ").removeprefix(" ")
 
 
@@ -37,7 +37,7 @@ def most_units(labels: Iterable[str]) -> int:
     return max([1, *(len(label_bytes(label)) for label in labels if lists_bytes(label))])
 
 
-def decode(sheet: Sheet, prefix: str, labels: Sequence[str], size: int) -> str:
+def decode(record: Record, prefix: str, labels: Sequence[str], size: int) -> str:
     """A unit is one listed byte, or a whole token that is text, which counts as the byte 0."""
     each = [label_bytes(label) if lists_bytes(label) else bytes(bool(label)) for label in labels]
     tokens = padded((label for label, own in zip(labels, each, strict=True) for _ in own), size)
@@ -59,8 +59,8 @@ def decode(sheet: Sheet, prefix: str, labels: Sequence[str], size: int) -> str:
         "unit_texts": texts,
     }
     for suffix, column in columns.items():
-        _note(sheet, prefix, suffix, column)
-    _joined(sheet, prefix, texts)
+        _note(record, prefix, suffix, column)
+    _joined(record, prefix, texts)
     return b"".join(map(label_bytes, labels)).decode(errors="replace").replace("\0", "\ufffd")
 
 
@@ -75,12 +75,12 @@ def _first_character(data: bytes) -> tuple[int, int]:
     return len(char.encode()), ord(char)
 
 
-def _joined(sheet: Sheet, prefix: str, texts: Sequence[str]) -> str:
+def _joined(record: Record, prefix: str, texts: Sequence[str]) -> str:
     if len(texts) > _GROUP:
         groups = ["".join(texts[at : at + _GROUP]) for at in range(0, len(texts), _GROUP)]
-        _note(sheet, prefix, "text_groups", groups)
+        _note(record, prefix, "text_groups", groups)
     return "".join(texts)
 
 
-def _note(sheet: Sheet, prefix: str, suffix: str, cells: Sequence[Any]) -> None:
-    sheet.note("_".join(filter(None, (prefix, suffix))), as_block(cells))
+def _note(record: Record, prefix: str, suffix: str, cells: Sequence[Any]) -> None:
+    record.note("_".join(filter(None, (prefix, suffix))), as_block(cells))

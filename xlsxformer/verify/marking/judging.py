@@ -7,7 +7,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.reference.record import UnusableError
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.verify import failures
-from xlsxformer.verify.cells import first
+from xlsxformer.verify.agreement import first
 from xlsxformer.verify.expectation import as_numbers
 from xlsxformer.verify.marking.marks import Mark, Verdict
 from xlsxformer.verify.marking.sources import Sources

@@ -8,14 +8,14 @@ import numpy as np
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.reference.forward import forward
 from xlsxformer.reference.gradients import STEP, Rerun
-from xlsxformer.reference.place import Place
+from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.reference.tokens import read_text
 from xlsxformer.reference.tokens.side import as_text
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.spec import seeded_weights, weight_shapes
 from xlsxformer.spec.keys import LARGE_WEIGHT
-from xlsxformer.verify.expectation import is_flipped, worksheet
+from xlsxformer.verify.expectation import is_flipped, record_of
 from xlsxformer.workbook.read import Book
 
 _SEED = 2**40  # past any that a workbook can be built with
@@ -27,16 +27,16 @@ class Trial:
     def __init__(self, book: Book, evaluator: Evaluator, given: Mapping[str, object]) -> None:
         self._book, self._evaluator, self._given = book, evaluator, given
         self._gradients: dict[str, Array] = {}
-        self._sheet = worksheet(book, evaluator.run(given))
-        run_reference(self._sheet, book.spec.model_copy(update={"backward": False}))
+        self._record = record_of(book, evaluator.run(given))
+        run_reference(self._record, book.spec.model_copy(update={"backward": False}))
 
     def shape(self, name: str) -> tuple[int, ...]:
-        sheet, name = self._sheet, name.removeprefix("grad_")
-        return (sheet.given(name) if name.startswith("w_") else sheet.noted(name)).shape
+        record, name = self._record, name.removeprefix("grad_")
+        return (record.given(name) if name.startswith("w_") else record.noted(name)).shape
 
     def expected(self, name: str) -> Array:
         if not name.startswith("grad_"):
-            return self._sheet.noted(name)
+            return self._record.noted(name)
         if name not in self._gradients:
             self._gradients[name] = self._gradient(name.removeprefix("grad_"))
         return self._gradients[name]
@@ -48,7 +48,7 @@ class Trial:
         """
         gradients = [block for block in self._book.spec.exercise if block.startswith("grad_")]
         right = {}
-        for earlier in takewhile(name.__ne__, [*self._sheet.names, *gradients]):
+        for earlier in takewhile(name.__ne__, [*self._record.names, *gradients]):
             area, values = self._book.areas.get(earlier), self.expected(earlier)
             values = values.T if area and is_flipped(area.shape, values.shape[1]) else values
             if area and area.shape == values.shape:
@@ -57,17 +57,17 @@ class Trial:
 
     def _gradient(self, name: str) -> Array:
         """By the complex step, one cell at a time."""
-        sheet, spec = self._sheet, self._book.spec
-        text = read_text(sheet, spec, "tok") if spec.stacks else None
-        target = read_text(sheet, spec, "tgt") if spec.has_target else None
+        record, spec = self._record, self._book.spec
+        text = read_text(record, spec, "tok") if spec.stacks else None
+        target = read_text(record, spec, "tgt") if spec.has_target else None
         shape = self.shape(name)
 
         def slope(cell: tuple[int, ...]) -> float:
             step = np.zeros(shape, complex)
             step[cell] = STEP * 1j
             rerun = Rerun(
-                sheet,
-                lambda fresh: forward(Place(fresh, spec), text, target),
+                record,
+                lambda fresh: forward(Probe(fresh, spec), text, target),
                 lambda block, x: x + step if block == name else x,
             )
             return float(rerun.noted("out_loss").imag.item() / STEP)

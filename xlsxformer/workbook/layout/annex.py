@@ -3,17 +3,17 @@
 import numpy as np
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import cells, figures, styles
+from xlsxformer.workbook.layout import figures, grids, styles
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, NARROW, ROOMY, Page
 from xlsxformer.workbook.sheet import Grid, Span
 
 
 def annex_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
-    first, view = blocks[0], cells.lying(blocks[0])
+    first, view = blocks[0], grids.lying(blocks[0])
     page = Page(lesson, stage, ROOMY if view.cols.size == 1 else NARROW)
     page.sheet.widths[LEFT] = 1.5 * ROOMY
-    if cells.is_listing(first) and not blocks[1:]:
+    if grids.is_listing(first) and not blocks[1:]:
         page.sheet.widths[LEFT + 1] = 3 * ROOMY
     used_in = lesson.tabs[first.stage]
     page.links([(lesson.say("sheet.used_in", tab=used_in.title), used_in.top)])

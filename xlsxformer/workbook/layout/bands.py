@@ -11,7 +11,7 @@ from xlsxformer.workbook.layout.lesson import Lesson
 # columns: such columns, beside a copy of their matrix
 # table:   columns over the same rows, and if they are long, perhaps a matrix to their right
 # form:    single cells and short rows of inputs, a line each
-Kind = Literal["matrix", "columns", "table", "form"]
+BandKind = Literal["matrix", "columns", "table", "form"]
 Heads = list[Block]  # blocks that stand side by side under one title; mostly just one
 
 _LONGEST_FIELD = 12  # cells
@@ -19,7 +19,7 @@ _LONGEST_FIELD = 12  # cells
 
 @dataclass
 class Band:
-    kind: Kind
+    kind: BandKind
     steps: list[Heads]
     weights: dict[Block, list[Block]] = field(default_factory=dict)  # by the block that uses them
 
@@ -68,7 +68,7 @@ def _step(block: Block) -> str:
     return block.caption.kind if alike else words.any_head(block.name)
 
 
-def _kind(heads: Heads) -> Kind:
+def _kind(heads: Heads) -> BandKind:
     block = heads[0]
     copies = diagrams.are_few(len(heads), block) and not diagrams.is_variant(block)
     matrix = diagrams.reduced(block) if copies else None

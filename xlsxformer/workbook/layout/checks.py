@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import cells, figures, forms, rules, stages, styles, words
+from xlsxformer.workbook.layout import figures, forms, grids, rules, stages, styles, words
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Span
@@ -37,6 +37,6 @@ def _table(page: Page, *names: str) -> None:
     count = replace(styles.cell_look("result", marks), horizontal="center", bold=True)
     for col, (block, look) in enumerate(zip(blocks, (text, text, count), strict=True), LEFT):
         page.box(Span(page.row, col), words.block_text(lesson, block, "title"), styles.COLUMN_TITLE)
-        span = cells.draw_block(page, block, page.row + 1, col, look)
+        span = grids.draw_block(page, block, page.row + 1, col, look)
     page.sheet.rules.append((span, rules.when(f"{Span(span.row, span.col).ref}>0", **rules.ALERT)))
     page.row = span.bottom

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from xlsxformer.graph.blocks import FRONT, TICKS, Block, Stage
-from xlsxformer.workbook.layout import cells, glance, styles, words
+from xlsxformer.workbook.layout import glance, grids, styles, words
 from xlsxformer.workbook.layout.lesson import Lesson, Tab
 
 # Sheets that hold no block of the graph.
@@ -56,8 +56,8 @@ def _annexes(blocks: list[Block]) -> list[list[Block]]:
     """The large blocks: each on its own, but for neighbouring columns of one length."""
 
     def company(block: Block) -> object:
-        height, width = cells.lying(block).shape
+        height, width = grids.lying(block).shape
         return height if width == 1 else block
 
-    large = [x for x in blocks if cells.is_bulk(x) or cells.lying(x).rows.size > _TALLEST]
+    large = [x for x in blocks if grids.is_bulk(x) or grids.lying(x).rows.size > _TALLEST]
     return [list(group) for _, group in groupby(large, company)]

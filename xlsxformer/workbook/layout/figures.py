@@ -6,10 +6,10 @@ from itertools import accumulate
 
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
-from xlsxformer.workbook.layout import cells, styles, words
+from xlsxformer.workbook.layout import grids, styles, words
 from xlsxformer.workbook.layout.lesson import viewed
 from xlsxformer.workbook.layout.page import LEFT, Page
-from xlsxformer.workbook.sheet import Look, Rich, Run, Span
+from xlsxformer.workbook.sheet import Look, Rich, Span, Stretch
 
 _HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
 _LISTING = replace(styles.CELLS["table"], horizontal="left", shrink=False)  # runs on to the right
@@ -87,12 +87,12 @@ def equation(page: Page, block: Block) -> Figure:
 
 def home(page: Page, block: Block, prefix: str = "") -> Figure:
     """A block with its name, its shape and its labels."""
-    name = block.name + ("ᵀ" if cells.is_flipped(block) else "")
+    name = block.name + ("ᵀ" if grids.is_flipped(block) else "")
 
     def draw(row: int, col: int) -> None:
-        cells.draw_block(page, block, row, col, _LISTING if cells.is_listing(block) else None)
+        grids.draw_block(page, block, row, col, _LISTING if grids.is_listing(block) else None)
 
-    return _panel(page, cells.lying(block), block, prefix, name, draw)
+    return _panel(page, grids.lying(block), block, prefix, name, draw)
 
 
 def copy(page: Page, view: Expr, prefix: str = "", look: Look | None = None) -> Figure:
@@ -102,7 +102,7 @@ def copy(page: Page, view: Expr, prefix: str = "", look: Look | None = None) -> 
     page.copied.add(block)
 
     def draw(row: int, col: int) -> None:
-        cells.draw_copy(page, view, row, col, look)
+        grids.draw_copy(page, view, row, col, look)
 
     name = page.lesson.say("sheet.copy", name=words.view_name(view))
     return _panel(page, view, block, prefix, name, draw)
@@ -129,8 +129,8 @@ def _panel(
         elif is_head:
             look = styles.head_label(page.hue)
             page.put(row + 1, col, page.lesson.say("sheet.head", head=block.caption.head), look)
-        cells.draw_labels(page, view.cols, row + 1, col + 1, down=False)
-        cells.draw_labels(page, view.rows, row + HEADER, col, down=True)
+        grids.draw_labels(page, view.cols, row + 1, col + 1, down=False)
+        grids.draw_labels(page, view.rows, row + HEADER, col, down=True)
         numbers(row + HEADER, col + 1)
 
     return Figure(HEADER + view.rows.size, max(1 + view.cols.size, needs), draw)
@@ -146,7 +146,7 @@ def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Ri
     title = prefix + words.block_text(lesson, block, "title") + "   " if has_title else prefix
     short, long = (words.shape_text(lesson, view, axes) for axes in (False, True))
     for lead, shape in ((title, long), (title, short), (prefix, long), (prefix, short)):
-        caption = Rich(Run(lead, styles.STRONG_NAME), Run(f"{name}   {shape}", styles.NAME))
+        caption = Rich(Stretch(lead, styles.STRONG_NAME), Stretch(f"{name}   {shape}", styles.NAME))
         spare = lead is title and shape is short  # a title is worth the labels' column too
         if page.columns_for(caption, styles.NAME) <= view.cols.size + spare:
             break
@@ -155,14 +155,14 @@ def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Ri
 
 def table(page: Page, blocks: Sequence[Block]) -> Figure:
     """Blocks of one column side by side, under their titles, with one column of row labels."""
-    axis = cells.lying(blocks[0]).rows
+    axis = grids.lying(blocks[0]).rows
 
     def draw(row: int, col: int) -> None:
-        cells.draw_labels(page, axis, row + 1, col, down=True)
+        grids.draw_labels(page, axis, row + 1, col, down=True)
         for at, block in enumerate(blocks, col + 1):
             title = words.block_text(page.lesson, block, "title")
             page.box(Span(row, at), title, styles.COLUMN_TITLE)
-            cells.draw_block(page, block, row + 1, at)
+            grids.draw_block(page, block, row + 1, at)
 
     return Figure(1 + axis.size, 1 + len(blocks), draw)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block
-from xlsxformer.workbook.layout import cells, styles, words
+from xlsxformer.workbook.layout import grids, styles, words
 from xlsxformer.workbook.layout.page import LEFT, Page
-from xlsxformer.workbook.sheet import Look, Rich, Run, Span
+from xlsxformer.workbook.sheet import Look, Rich, Span, Stretch
 
 _TITLE_WIDTH, _VALUE_WIDTH = 26, 14  # digits
 _ABOUT = replace(styles.BASE, size=10, wrap=True, horizontal="left", indent=1)
@@ -17,12 +17,12 @@ def draw_form(page: Page, blocks: Iterable[Block], copies: bool = False) -> None
     """For each block of one cell or one short row: its title, its value and its sentence."""
     for block in blocks:
         if block.cols.size > 1:
-            cells.draw_labels(page, block.cols, page.row, LEFT + _title_width(page), down=False)
+            grids.draw_labels(page, block.cols, page.row, LEFT + _title_width(page), down=False)
             page.row += 1
         start = _title(page, block)
-        look = cells.look_of(page.lesson, block, "copy" if copies else None)
+        look = grids.look_of(page.lesson, block, "copy" if copies else None)
         if block.cols.size > 1:
-            start = cells.draw_block(page, block, page.row, start).right
+            start = grids.draw_block(page, block, page.row, start).right
         elif block.caption.style == "text" and not block.accepts:
             look = replace(look, size=11, horizontal="left", indent=1, wrap=True, shrink=False)
             span = Span(page.row, start, 1, LEFT + page.width - start)
@@ -56,7 +56,7 @@ def draw_field(page: Page, block: Block, span: Span, look: Look, copy: bool = Fa
             page.sheet.merges.append(span)
         else:  # Excel does not merge over an array formula, but text runs on over blank cells
             first = replace(look, right=None, shrink=False, wrap=False)
-    (cells.draw_copy if copy else cells.draw_block)(page, block, span.row, span.col, first)
+    (grids.draw_copy if copy else grids.draw_block)(page, block, span.row, span.col, first)
 
 
 def _title_width(page: Page) -> int:
@@ -74,9 +74,9 @@ def _title(page: Page, block: Block) -> int:
 def _about(page: Page, block: Block, col: int) -> None:
     """The sentence, the equation, the name and the shape, which end the line."""
     shape = "" if block.shape == (1, 1) else "  " + words.shape_text(page.lesson, block)
-    runs = [Run(words.block_text(page.lesson, block, "about") + "   ", _ABOUT)]
+    runs = [Stretch(words.block_text(page.lesson, block, "about") + "   ", _ABOUT)]
     if block.caption.equation:
-        runs += [*words.equation(block.caption.equation, _EQUATION).runs, Run("   ", _ABOUT)]
-    name = Run((block.name + shape).replace(" ", "\N{NO-BREAK SPACE}"), styles.SMALL)
+        runs += [*words.equation(block.caption.equation, _EQUATION).runs, Stretch("   ", _ABOUT)]
+    name = Stretch((block.name + shape).replace(" ", "\N{NO-BREAK SPACE}"), styles.SMALL)
     page.box(Span(page.row, col, 1, LEFT + page.width - col), Rich(*runs, name), _ABOUT)
     page.row += 1

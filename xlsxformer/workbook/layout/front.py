@@ -5,10 +5,10 @@ from dataclasses import replace
 from xlsxformer.graph.blocks import FRONT, Block
 from xlsxformer.workbook.layout import (
     architecture,
-    cells,
     charts,
     figures,
     forms,
+    grids,
     rules,
     stages,
     styles,
@@ -75,7 +75,7 @@ def _caption(page: Page, text: str) -> None:
 
 def _field(page: Page, block: Block) -> None:
     lesson, (size, lines) = page.lesson, _FIELDS[block.name]
-    look = replace(cells.look_of(lesson, block), size=size, horizontal="left", indent=1)
+    look = replace(grids.look_of(lesson, block), size=size, horizontal="left", indent=1)
     look = replace(look, shrink=False, wrap=True, bold=block.name == "out_text")
     span = Span(page.row, LEFT + _LABEL, 1, _FIELD)
     _caption(page, words.block_text(lesson, block, "title"))
@@ -96,17 +96,17 @@ def _field(page: Page, block: Block) -> None:
 
 
 def _vector(page: Page, block: Block) -> None:
-    cells.draw_labels(page, block.cols, page.row, LEFT + _LABEL, down=False)
+    grids.draw_labels(page, block.cols, page.row, LEFT + _LABEL, down=False)
     page.row += 1
     _caption(page, words.block_text(page.lesson, block, "title"))
-    page.sheet.selected = cells.draw_block(page, block, page.row, LEFT + _LABEL)._replace(width=1)
+    page.sheet.selected = grids.draw_block(page, block, page.row, LEFT + _LABEL)._replace(width=1)
     page.grow(page.row, 28)
     page.row += 1
 
 
 def _setting(page: Page, block: Block) -> None:
     _caption(page, words.block_text(page.lesson, block, "title"))
-    cells.draw_block(page, block, page.row, LEFT + _LABEL)
+    grids.draw_block(page, block, page.row, LEFT + _LABEL)
     look = replace(styles.SMALL, wrap=True, indent=1, horizontal="left")
     about = words.block_text(page.lesson, block, "about")
     page.box(Span(page.row, LEFT + _LABEL + 1, 1, _FIELD - 1), about, look)
@@ -152,7 +152,7 @@ def _tokens(page: Page) -> None:
     page.skip()
     for name, look in (("tok_tokens", _TOKEN), ("tok_ids", styles.COLUMN_LABEL)):
         _caption(page, lesson.say(f"front.{name}"))
-        cells.draw_copy(
+        grids.draw_copy(
             page, lesson.graph[name][: page.width - _LABEL].T, page.row, LEFT + _LABEL, look
         )
         page.row += 1

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.workbook.layout import (
-    cells,
     diagrams,
     exercises,
     figures,
     forms,
+    grids,
     highlights,
     plots,
     styles,
@@ -120,7 +120,7 @@ def _column_width(lesson: Lesson, bands: list[Band], blocks: list[Block]) -> flo
     """Narrow for matrices, and wider where there is room and the sheet has tables or texts."""
     wanted = ROOMY if any(band.kind == "table" and band.steps[1:] for band in bands) else NARROW
     for block in blocks:
-        if block.caption.style == "text" and block.shape != (1, 1) and not cells.is_listing(block):
+        if block.caption.style == "text" and block.shape != (1, 1) and not grids.is_listing(block):
             longest = max(lesson.texts(block), key=len)
             wanted = max(wanted, min(text_width(longest, styles.CELLS["table"]) + 1, 2 * ROOMY))
     widest = max((block.cols.size for block in blocks), default=1)

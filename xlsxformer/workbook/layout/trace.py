@@ -5,7 +5,7 @@ from dataclasses import replace
 from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import cells, forms, rules, stages, styles, words
+from xlsxformer.workbook.layout import forms, grids, rules, stages, styles, words
 from xlsxformer.workbook.layout.bands import bands_of
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, Page
@@ -28,7 +28,7 @@ def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     vectors = numbers[: numbers.index(lesson.graph["trace_score"])]
 
     _part(page, "multiply")
-    cells.draw_labels(page, vectors[0].cols, page.row - 1, _FIRST, down=False)
+    grids.draw_labels(page, vectors[0].cols, page.row - 1, _FIRST, down=False)
     for block in vectors:
         _line(page, block)
     _part(page, "steps")
@@ -36,7 +36,7 @@ def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
         if block not in (*vectors, *over_keys):
             _line(page, block)
     _part(page, "row")
-    cells.draw_labels(page, over_keys[0].cols, page.row - 1, _FIRST, down=False)
+    grids.draw_labels(page, over_keys[0].cols, page.row - 1, _FIRST, down=False)
     for block in over_keys:
         _pick_out_key(page, Span(page.row, _FIRST, *block.shape))
         _line(page, block)
@@ -49,8 +49,8 @@ def tables_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     stages.introduce(page)
     page.section(words.block_text(lesson, names, "title"))
     page.paragraph(words.block_text(lesson, names, "about"))
-    cells.draw_labels(page, names.rows, page.row, LEFT, down=True)
-    page.row = cells.draw_block(page, names, page.row, LEFT + 1, styles.BASE).bottom
+    grids.draw_labels(page, names.rows, page.row, LEFT, down=True)
+    page.row = grids.draw_block(page, names, page.row, LEFT + 1, styles.BASE).bottom
     stages.draw_bands(page, bands_of(lesson, [block for block in blocks if block is not names]))
     return page
 
@@ -62,7 +62,7 @@ def _choices(page: Page) -> None:
     for name, width in _CHOICES.items():
         block, span = lesson.graph[f"in_trace_{name}"], Span(page.row + 1, col, 1, width)
         page.put(page.row, col, words.block_text(lesson, block, "title"), styles.STRONG_NAME)
-        look = replace(cells.look_of(lesson, block), size=12, horizontal="center")
+        look = replace(grids.look_of(lesson, block), size=12, horizontal="center")
         forms.draw_field(page, block, span, look)
         if token := lesson.graph.blocks.get(f"trace_{name}_token"):
             digits = f'"{lesson.say("trace.now")} "@'
@@ -94,7 +94,7 @@ def _line(page: Page, block: Block) -> None:
     page.box(Span(row, LEFT + _TITLE, 1, _EQUATION), equation, symbols)
     look: Look = styles.cell_look("result", _DIGITS)
     look = replace(look, bold=True, fill=page.hue.pale) if is_result else look
-    span = cells.draw_block(page, block, row, _FIRST, look)
+    span = grids.draw_block(page, block, row, _FIRST, look)
     page.right = max(page.right, span.right)
     about = words.block_text(lesson, block, "about")
     if span.right + page.columns_for(about, _ABOUT) <= LEFT + page.width:

@@ -8,7 +8,7 @@ from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.graph.expr import Expr, Transpose
 from xlsxformer.texts import catalogue
 from xlsxformer.workbook.layout.lesson import Lesson, viewed
-from xlsxformer.workbook.sheet import Look, Rich, Run
+from xlsxformer.workbook.sheet import Look, Rich, Stretch
 
 STACKS = ("enc", "dec", "gen")  # those that have layers
 _SUBSCRIPT = re.compile(r"(?<![A-Za-z_][A-Za-z])(?<=[A-Za-z])_([A-Za-z0-9]+)")
@@ -107,7 +107,9 @@ def band_title(lesson: Lesson, block: Block) -> str:
 def equation(text: str, look: Look) -> Rich:
     """The equation, with `W_out` drawn as a W with a subscript."""
     parts = _SUBSCRIPT.split(text)
-    return Rich(*(Run(part, look, subscript=index % 2 == 1) for index, part in enumerate(parts)))
+    return Rich(
+        *(Stretch(part, look, subscript=index % 2 == 1) for index, part in enumerate(parts))
+    )
 
 
 def note(lesson: Lesson, block: Block) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from xlsxformer.engines.blockwise.compiling import Context
 from xlsxformer.engines.blockwise.plan import Plan
-from xlsxformer.engines.blockwise.program import Context
 from xlsxformer.engines.blockwise.syntax import Lacking
 from xlsxformer.engines.blockwise.values import (
     Reference,
@@ -25,7 +25,7 @@ class _Stopped(Exception):
     """A formula reads a cell that could not be calculated. The argument says why not."""
 
 
-class Run:
+class Calculation:
     """The results for one set of given values. No error handler in a formula can hide a failure."""
 
     def __init__(self, plan: Plan, given: Iterable[tuple[Area, object]]) -> None:

@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
-from xlsxformer.reference.record import Array, Sheet, UnusableError
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.spec import Spec
 
 
 @dataclass(frozen=True)
-class Place:
-    sheet: Sheet
+class Probe:
+    record: Record
     spec: Spec
     prefix: str = ""
     row: int = 0  # generation fills its blocks one row at a time
 
-    def __truediv__(self, part: str) -> "Place":
+    def __truediv__(self, part: str) -> "Probe":
         return replace(self, prefix=self.name(part))
 
-    def at(self, prefix: str) -> "Place":
+    def at(self, prefix: str) -> "Probe":
         return replace(self, prefix=prefix, row=0)
 
     def name(self, suffix: str) -> str:
@@ -29,18 +29,18 @@ class Place:
         return self.prefix.startswith("gen")
 
     @property
-    def taught(self) -> "Place":
+    def taught(self) -> "Probe":
         """The same place in the teacher-forced pass: generation runs the decoder again."""
         return self.at("dec" + self.prefix.removeprefix("gen")) if self.generating else self
 
     def note(self, suffix: str, values: ArrayLike) -> Array:
-        return self.sheet.note(self.name(suffix), values, self.row)
+        return self.record.note(self.name(suffix), values, self.row)
 
     def noted(self, suffix: str) -> Array:
-        return self.sheet.noted(self.name(suffix))
+        return self.record.noted(self.name(suffix))
 
     def weight(self, suffix: str) -> Array:
-        return self.sheet.given(f"w_{self.taught.name(suffix)}")
+        return self.record.given(f"w_{self.taught.name(suffix)}")
 
     def linear(self, suffix: str, x: Array, bias: bool) -> Array:
         product: Array = x @ self.weight(suffix)
@@ -48,21 +48,21 @@ class Place:
 
     def switch(self, part: str) -> float:
         """1, or 0 if the user has turned this part of the model off."""
-        return self.sheet.number(f"in_use_{part}")
+        return self.record.number(f"in_use_{part}")
 
     @property
     def vocabulary(self) -> Array:
         """The text of each token that the model can put out."""
-        return self.sheet.given(output_vocabulary(self.sheet.has("tgt_vocab")))[:, 0]
+        return self.record.given(output_vocabulary(self.record.has("tgt_vocab")))[:, 0]
 
     def special_id(self, which: str) -> int:
         """The id of the "start" or the "end" token."""
         token = self.spec.start_token if which == "start" else self.spec.end_token
         tokens = self.vocabulary.tolist()
         if token not in tokens:
-            name = output_vocabulary(self.sheet.has("tgt_vocab"))
+            name = output_vocabulary(self.record.has("tgt_vocab"))
             raise UnusableError(name, f"has lost the {which} token, {token}")
-        return int(self.sheet.table(f"dec_{which}_id", tokens.index(token))[0, 0])
+        return int(self.record.table(f"dec_{which}_id", tokens.index(token))[0, 0])
 
 
 def output_vocabulary(has_own: bool) -> str:

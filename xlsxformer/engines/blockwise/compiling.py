@@ -11,7 +11,7 @@ import numpy as np
 from formulas.functions import look
 from formulas.ranges import Ranges
 
-from xlsxformer.engines.blockwise.functions import Function, find_function
+from xlsxformer.engines.blockwise.functions import Builtin, find_function
 from xlsxformer.engines.blockwise.syntax import Call, Lacking, Tree
 from xlsxformer.engines.blockwise.values import BLANK, ERRORS, Reference, Value, compact, tidy
 from xlsxformer.workbook.read import Area
@@ -25,11 +25,11 @@ class Context(NamedTuple):
     refer: Callable[[Area], Reference]
 
 
-Step = Callable[[Context], Any]
+Instruction = Callable[[Context], Any]
 
 
-class Program(NamedTuple):
-    run: Step
+class Compiled(NamedTuple):
+    run: Instruction
     reads: list[int]  # the operands whose values it needs
     singles: list[int]  # the operands of which it takes one cell, however many they have
 
@@ -53,22 +53,22 @@ _INFIX = {"+", "-", "*", "/", "^", "&", "=", "<>", "<", "<=", ">", ">="}
 class Compiler:
     def __init__(self, replacements: Mapping[str, Callable[..., Any]], largest: int) -> None:
         self._replacements, self._largest = replacements, largest
-        self._functions: dict[str, Function | None] = {}
+        self._functions: dict[str, Builtin | None] = {}
         self._reads: list[int] = []
         self._singles: list[int] = []
 
-    def compile(self, tree: Tree, array: bool) -> Program:
+    def compile(self, tree: Tree, array: bool) -> Compiled:
         self._reads, self._singles = [], []
-        return Program(self._value(tree, array), self._reads, self._singles)
+        return Compiled(self._value(tree, array), self._reads, self._singles)
 
-    def _function(self, name: str) -> Function:
+    def _function(self, name: str) -> Builtin:
         if name not in self._functions:
             self._functions[name] = find_function(name, self._replacements.get(name), self._largest)
         if function := self._functions[name]:
             return function
         raise Lacking(name if len(name) > 1 else f"the operator '{name}'")
 
-    def _value(self, tree: Tree, array: bool) -> Step:
+    def _value(self, tree: Tree, array: bool) -> Instruction:
         """For a place that takes one value, or in an array formula one for each element."""
         step = self._step(tree, array)
         if isinstance(tree, int) and not array:
@@ -84,12 +84,12 @@ class Compiler:
 
         return value
 
-    def _range(self, tree: Tree, array: bool) -> Step:
+    def _range(self, tree: Tree, array: bool) -> Instruction:
         """For a place that takes a whole range. Even one cell stays an array, as SUM needs."""
         step = self._step(tree, array)
         return lambda context: found.values if type(found := step(context)) is Reference else found
 
-    def _step(self, tree: Tree, array: bool) -> Step:
+    def _step(self, tree: Tree, array: bool) -> Instruction:
         """A step may give a `Reference`."""
         if tree is None:
             return lambda context: 0.0
@@ -115,7 +115,7 @@ class Compiler:
             return lambda context: _between(first(context), last(context), context)
         return self._call(tree, array)
 
-    def _call(self, call: Call, array: bool) -> Step:
+    def _call(self, call: Call, array: bool) -> Instruction:
         function = self._function(call.name)
         array = array or call.name in _FORCES_ARRAYS
         singles = _SINGLE_ARGUMENTS.get(call.name, ())
@@ -127,7 +127,7 @@ class Compiler:
             return lambda context: _constant([step(context) for step in steps], call)
         return lambda context: function(*[step(context) for step in steps])
 
-    def _chain(self, tree: Tree, array: bool) -> Step:
+    def _chain(self, tree: Tree, array: bool) -> Instruction:
         """`a&b&c&...` as a loop, since it can be longer than Python's stack is deep."""
         links = []
         while isinstance(tree, Call) and tree.name in _INFIX:
@@ -144,7 +144,7 @@ class Compiler:
 
         return chain
 
-    def _if(self, arguments: tuple[Tree, ...], array: bool) -> Step:
+    def _if(self, arguments: tuple[Tree, ...], array: bool) -> Instruction:
         """With one condition, only the branch that the package's IF picks is calculated."""
         choose, condition = self._function("IF"), self._value(arguments[0], array)
         branches = [self._step(tree, array) for tree in arguments[1:]] + [lambda context: False]
@@ -159,7 +159,7 @@ class Compiler:
 
         return step
 
-    def _index(self, arguments: tuple[Tree, ...], array: bool) -> Step:
+    def _index(self, arguments: tuple[Tree, ...], array: bool) -> Instruction:
         """The package's INDEX makes an object of every cell first. Its kernel needs none."""
         table = self._step(arguments[0], True)
         places = [self._value(tree, array) for tree in arguments[1:]]
@@ -181,7 +181,7 @@ class Compiler:
 
         return step
 
-    def _geometry(self, call: Call, array: bool) -> Step:
+    def _geometry(self, call: Call, array: bool) -> Instruction:
         """ROW, COLUMN, ROWS and COLUMNS read no value, so they may name their own cell."""
         tree = call.arguments[0] if call.arguments else None
         inner = self._step(tree, True) if isinstance(tree, Call) else None
