@@ -1,10 +1,10 @@
-"""Build the workbooks that the repository ships in `out/`: `python docs/refresh.py`."""
+"""Build the workbooks that the repository ships in `examples/`: `python docs/refresh.py`."""
 
 from pathlib import Path
 
 from xlsxformer import build_workbook
 
-OUT = Path(__file__).parents[1] / "out"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def build_shipped(folder: Path) -> list[Path]:
@@ -16,4 +16,4 @@ def build_shipped(folder: Path) -> list[Path]:
 
 
 if __name__ == "__main__":
-    print(*build_shipped(OUT), sep="\n")
+    print(*build_shipped(EXAMPLES), sep="\n")

@@ -1,19 +1,19 @@
-"""The workbooks in `out/` must be what the code builds now."""
+"""The workbooks in `examples/` must be what the code builds now."""
 
 import re
 from zipfile import ZipFile
 
 import numpy as np
 
-from docs.refresh import OUT, build_shipped
+from docs.refresh import EXAMPLES, build_shipped
 
 NUMBER = re.compile(rb"(?<=v>)-?[0-9.]+(?:[eE][-+]?[0-9]+)?(?=</)")
 
 
 def test_the_shipped_workbooks_are_current(tmp_path):
     for fresh in build_shipped(tmp_path):
-        stale = f"out/{fresh.name} is out of date: run python docs/refresh.py"
-        with ZipFile(fresh) as new, ZipFile(OUT / fresh.name) as old:
+        stale = f"examples/{fresh.name} is out of date: run python docs/refresh.py"
+        with ZipFile(fresh) as new, ZipFile(EXAMPLES / fresh.name) as old:
             assert new.namelist() == old.namelist(), stale
             for part in new.namelist():
                 texts = new.read(part), old.read(part)

@@ -1,4 +1,4 @@
-"""Safetensors files: what they hold, whether a recipe accounts for it, and the weights on demand."""
+"""Safetensors files: what they hold, whether a recipe covers it, and the weights on demand."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

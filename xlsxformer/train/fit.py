@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
-from tqdm import tqdm
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.expr import Array
+from xlsxformer.progress import progress_bar
 from xlsxformer.spec import Weights
 from xlsxformer.train.adam import Adam, rate_at
 from xlsxformer.train.batches import Example, endless_batches
@@ -63,7 +63,7 @@ def fit(
 
     check(network.score(start, training[:: len(training) // len(held_out) or 1]).loss)
     try:
-        with tqdm(total=schedule.steps, desc="Training", unit="step", disable=not progress) as bar:
+        with progress_bar("Training", schedule.steps, " steps", progress) as bar:
             for step in range(1, schedule.steps + 1):
                 loss, gradients = network.gradients(adam.weights, next(batches))
                 if not math.isfinite(loss):

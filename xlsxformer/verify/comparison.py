@@ -9,6 +9,7 @@ import numpy as np
 
 from xlsxformer.engines import recalculate
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.progress import progress_bar
 from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.verify import failures
@@ -17,7 +18,6 @@ from xlsxformer.verify.expectation import as_numbers, is_flipped, record_of
 from xlsxformer.verify.report import Failure, Report, StageResult
 from xlsxformer.verify.stages import ORDER, stage_of
 from xlsxformer.workbook.read import Book, open_book
-from xlsxformer.workbook.read.book import progress_bar
 
 # A checkpoint's stored results come from its float32 weights, and a recalculation from their
 # shortest decimals. These tokenizers are a checkpoint's.

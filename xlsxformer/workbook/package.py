@@ -7,10 +7,9 @@ from math import prod
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from tqdm import tqdm
-
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.files import atomic_file
+from xlsxformer.progress import progress_bar
 from xlsxformer.workbook.archive import is_untouched, sealed_archive
 from xlsxformer.workbook.frame import frame
 from xlsxformer.workbook.rows import sheet_data
@@ -58,20 +57,12 @@ def save(
     """
     extents = [_extent(sheet) for sheet in sheets]
     if progress and (size := expected_size(sheets)) > _LARGE:
-        tqdm.write(f"Expected size: about {float(f'{size / 1e6:.2g}'):,.0f} MB", sys.stderr)
+        print(f"Expected size: about {float(f'{size / 1e6:.2g}'):,.0f} MB", file=sys.stderr)
     total = sum(_count(grid) for sheet in sheets for grid in sheet.grids)
     with (
         atomic_file(path) as file,
         sealed_archive(file) as archive,
-        tqdm(
-            desc="Writing",
-            total=total,
-            unit=" cells",
-            unit_scale=True,
-            delay=1,
-            leave=False,
-            disable=None if progress else True,  # None: unless stderr is a terminal
-        ) as bar,
+        progress_bar("Writing", total, " cells", progress) as bar,
     ):
         parts, styles = frame(sheets, names, base)
         parts["docProps/app.xml"] = _APPLICATION.encode()

@@ -6,8 +6,8 @@ from typing import Any
 from xlsxformer.engines.blockwise.calculation import Calculation
 from xlsxformer.engines.blockwise.plan import Plan
 from xlsxformer.engines.results import Blocks
+from xlsxformer.progress import progress_bar
 from xlsxformer.workbook.read import Workbook
-from xlsxformer.workbook.read.book import progress_bar
 
 
 class Evaluator:

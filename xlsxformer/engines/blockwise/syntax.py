@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from formulas import Parser
 from formulas.errors import BaseError
-from formulas.tokens.function import Builtin
+from formulas.tokens.function import Function
 from formulas.tokens.operand import Empty
 from formulas.tokens.operator import Operator
 
@@ -55,7 +55,7 @@ class _Builder(list[Tree]):
         super().__init__()
 
     def append(self, token: Any) -> None:
-        if not isinstance(token, Operator | Builtin):
+        if not isinstance(token, Operator | Function):
             super().append(None if isinstance(token, Empty) else int(token.name))
             return
         name = re.sub(r"^(_XL\w+\.)+", "", token.name.upper())  # _xlfn., _xlfngnumeric.

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.progress import progress_bar
 from xlsxformer.verify.marking.marks import Marks, Submission
 from xlsxformer.verify.paths import find_workbooks
 from xlsxformer.workbook.read import open_book
-from xlsxformer.workbook.read.book import progress_bar
 
 
 def is_exercise(path: str | Path) -> bool:

@@ -1,17 +1,15 @@
 """A workbook's spec, names, formulas and stored values."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.progress import progress_bar
 from xlsxformer.workbook.format import SPEC_NAME, VERSION_NAME
 from xlsxformer.workbook.read import limits
 from xlsxformer.workbook.read.archive import Archive
@@ -221,22 +219,6 @@ class Book(Workbook):
 
 def open_book(path: str | Path) -> Book:
     return Book(path)
-
-
-def progress_bar(action: str, total: int | None, unit: str, shown: bool) -> "tqdm[NoReturn]":
-    """A bar on stderr, once a job has taken a while. With no total, it is only a clock."""
-    on_screen = shown and sys.stderr.isatty()  # a log gets far fewer updates
-    return tqdm(
-        desc=action,
-        total=total,
-        unit=unit,
-        unit_scale=True,
-        bar_format="{desc}: {elapsed}" if total is None else None,
-        disable=not shown,
-        delay=2 if on_screen else 15,
-        mininterval=0.2 if on_screen else 15,
-        leave=False,
-    )
 
 
 def _reported(chunks: Iterator[bytes], advance: Callable[[int], object]) -> Iterator[bytes]:

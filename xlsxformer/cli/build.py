@@ -1,0 +1,65 @@
+"""`build` and `templates`."""
+
+import atexit
+import gc
+import sys
+from typing import Any
+
+import click
+
+from xlsxformer.cli.common import (
+    encoding_option,
+    parsed,
+    say,
+    settings_option,
+)
+from xlsxformer.cli.verify import verify_all
+
+
+@click.command()
+@click.argument("source", default="translate")
+@click.option("-o", "--output", metavar="FILE", help="Where to write.  [default: out/NAME.xlsx]")
+@click.option("--text", help="The text that the workbook starts with.")
+@click.option("--target", help="The answer that the loss is measured against.")
+@settings_option
+@click.option("--backward", is_flag=True, help="Add the gradients and one update.")
+@click.option("--lang", type=click.Choice(["en", "zh"], False), help="The workbook's language.")
+@click.option("--exercise", is_flag=True, help="Leave key blocks blank; write an answer key too.")
+@click.option("--verify", "then_verify", is_flag=True, help="Verify the workbook afterwards.")
+@encoding_option
+@click.option("--force", is_flag=True, help="Replace a file that is edited or not ours.")
+def build(source: str, settings: tuple[str, ...], then_verify: bool, **options: Any) -> None:
+    """Write a workbook.
+
+    SOURCE is a template's name (translate by default), a TOML spec, a folder from `train` or
+    with a Hugging Face checkpoint, or hf:OWNER/NAME.
+    """
+    # A build keeps nearly every object that it makes, so a search for garbage only costs time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from xlsxformer.build import build_workbook
+
+    built = build_workbook(source, settings=parsed(settings), progress=True, **options)
+    size = built.path.stat().st_size / 1e6
+    say(f"Wrote {built.path} ({built.weights:,} weights, {size:.2f} MB)")
+    if built.key:
+        say(f"Wrote {built.key} (the answer key)")
+    for remark in built.remarks:
+        say(f"Note: {remark}")
+    if built.status != "OK":
+        say(f"Status: {built.status}")
+    elif built.answer:
+        say(f"Answer: {built.answer}")
+    if then_verify:
+        sys.exit(verify_all([built.key or built.path], "formulas", as_json=False))
+
+
+@click.command()
+def templates() -> None:
+    """List the templates that `build` takes by name."""
+    from xlsxformer.spec.templates import list_templates
+
+    found = list_templates()
+    table = click.HelpFormatter(max_width=100)
+    table.write_dl([(template.name, template.description) for template in found])
+    say(f"{table.getvalue()}\nTo write your own, copy one from {found[0].path.parent}")
