@@ -8,6 +8,7 @@ from typing import Any
 
 from xlsxformer.engines import recalculate
 from xlsxformer.errors import XlsxformerError, nearest
+from xlsxformer.terminal import table
 from xlsxformer.workbook.read import Area, Book, Values, open_book
 
 MOST_ROWS, MOST_COLUMNS, WIDEST_CELL = 24, 12, 24  # of what is printed; the data is whole
@@ -24,7 +25,7 @@ class Listing:
 
     def __str__(self) -> str:
         rows = [[name, f"{a.height}×{a.width}", str(a)] for name, a in self.areas.items()]
-        return _table([["block", "size", "cells"], *rows], flush_left=3)
+        return table([["block", "size", "cells"], *rows])
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Shown:
         rows = [line("", self.column_labels)] if any(self.column_labels) else []
         for r in _abridged(height, MOST_ROWS):
             rows.append([_GAP] if r is None else line(self.row_labels[r], self.values[r]))
-        return "\n".join([*heading, _table(rows, flush_left=1)])
+        return "\n".join([*heading, table(rows, flush_left=1)])
 
 
 def list_blocks(path: str | Path) -> Listing:
@@ -147,20 +148,3 @@ def _cell(value: object, digits: int = 6) -> str:
 def _short(value: object) -> str:
     text = _cell(value)
     return text if len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 1] + _GAP
-
-
-def _width(text: str) -> int:
-    """In a terminal's columns: a Chinese character takes two, and an accent none."""
-    shown = [char for char in text if not unicodedata.combining(char)]
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)
-
-
-def _table(rows: Sequence[Sequence[str]], flush_left: int) -> str:
-    columns = range(max(map(len, rows)))
-    widths = [max(_width(row[c]) for row in rows if c < len(row)) for c in columns]
-
-    def padded(cell: str, c: int) -> str:
-        space = " " * (widths[c] - _width(cell))
-        return cell + space if c < flush_left else space + cell
-
-    return "\n".join("  ".join(map(padded, row, columns)).rstrip() for row in rows)

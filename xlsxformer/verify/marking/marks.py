@@ -1,10 +1,11 @@
 """A class's marks, as data, as a table and as JSON."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+from xlsxformer.terminal import table
 
 # "unsupported": the engine lacks a function. "damaged": the block lost its name or its shape.
 Verdict = Literal["right", "wrong", "typed", "blank", "unsupported", "damaged"]
@@ -92,15 +93,7 @@ def _table(blocks: Sequence[str], submissions: Sequence[Submission]) -> Iterator
     for s in submissions:
         verdicts = [_SHORT.get(mark.verdict, mark.verdict) for mark in s.marks]
         rows.append([str(s.path), str(s.seed), f"{s.right}/{len(blocks)}", *verdicts])
-    widths = [max(map(_width, column)) + 2 for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = zip(row, widths, strict=True)
-        yield "".join(cell + " " * (width - _width(cell)) for cell, width in cells).rstrip()
+    yield table(rows)
     yield ""
     yield from (f"{number:>3}  {block}" for number, block in enumerate(blocks, 1))
     yield "  -  blank\n  ?  not judged: look at it yourself"
-
-
-def _width(text: str) -> int:
-    """In a terminal, a Chinese character takes two columns."""
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
