@@ -64,6 +64,8 @@ SAVED = {
     "joined.csv": table([*HEADED[:3], HEADED[0], *HEADED[3:]]),
     "decomposed.tsv": TSV.replace("é", "e\u0301"),
     "excel-text.txt": TSV,
+    "excel-unicode-text.txt": TSV.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian.csv": ("\ufeff" + table()).encode("utf-16-be"),
     "UPPER.CSV": table(),
 }
 
@@ -141,7 +143,7 @@ def test_plain_text(read, name, text, options):
     assert [line.text for line in corpus.lines][:2] == ['one, "two"', "three four"]
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["gbk", "utf-32", "utf-16-le"])
 def test_another_encoding_must_be_named(read, encoding):
     with pytest.raises(XlsxformerError, match=r"not UTF-8.*--encoding"):
         read("c.tsv", TSV.encode(encoding))

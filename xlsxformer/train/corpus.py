@@ -4,15 +4,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from xlsxformer.decoding import read_text
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.tabular import (
+    SHEETS,
+    Row,
+    delimited_rows,
+    read_lines,
+    read_table,
+    tabbed_share,
+    tidy,
+)
 from xlsxformer.train.headers import is_header, is_name, is_title, main_columns, sides
-from xlsxformer.train.tables import Row, delimited_rows, sheet_rows, tabbed_share, tidy
 
 MAX_BYTES = 20_000_000
 Kind = Literal["pairs", "text"]
 
-_SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")  # the reader says how to save all but the first
 _OTHER_FORMATS = (".json", ".jsonl", ".xml", ".tmx", ".docx", ".pdf", ".parquet", ".gz", ".zip")
 _MOST_TITLES = 10
 _FORMATS = "Give sentence pairs as TSV, CSV or .xlsx, or plain text as .txt."
@@ -65,14 +71,14 @@ def read_corpus(
     corpus, suffix = Corpus(path, skip_bad_lines), path.suffix.lower()
     if read_as is None and (columns is not None or suffix in (".tsv", ".tab")):
         read_as = "pairs"
-    if suffix in _SHEETS:
-        rows = sheet_rows(path, corpus.notes)
+    if suffix in SHEETS:
+        rows = read_table(path, encoding, corpus.notes)
     else:
-        rows = _text_rows(path, _lines(path, encoding), read_as)
+        rows = _text_rows(path, read_lines(path, encoding), read_as)
     if rows and (read_as == "pairs" or (read_as is None and len(_columns_of(rows)) > 1)):
         _read_pairs(corpus, rows, columns, header)
     else:
-        if read_as is None and suffix in (".csv", *_SHEETS):
+        if read_as is None and suffix in (".csv", *SHEETS):
             corpus.notes.append(f"{path} has one column, and sentence pairs would take two.")
         _read_text(corpus, rows, header)
     return corpus
@@ -104,16 +110,6 @@ def _check_file(path: Path) -> None:
             f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}: more than a model that "
             "fits a workbook can learn. Train on a part of it."
         )
-
-
-def _lines(path: Path, encoding: str) -> list[str]:
-    text = read_text(path, encoding)
-    if "\0" in text:  # UTF-16 without a byte order mark passes for UTF-8
-        raise XlsxformerError(
-            f"{path} has zero bytes in it, so it is not UTF-8 text. Save it as UTF-8, or name "
-            "its encoding, as in --encoding utf-16-le."
-        )
-    return text.removeprefix("\ufeff").split("\n")
 
 
 def _holds_pairs(path: Path, lines: list[str]) -> bool:

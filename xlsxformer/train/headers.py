@@ -7,7 +7,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.train.tables import Row
+from xlsxformer.tabular import Row
 
 # Chinese and Japanese put no spaces between words.
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"

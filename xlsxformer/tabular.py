@@ -1,4 +1,4 @@
-"""From a corpus file to rows of cells, each row with the number of its line."""
+"""From a CSV, TSV or .xlsx file to rows of text cells, each row with the number of its line."""
 
 import csv
 import io
@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from xlsxformer.decoding import UNICODE, read_text
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.graph.expr import as_text
 from xlsxformer.workbook.read import Area, CellError, Workbook
 
+SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")  # the reader says how to save the last two
 _DELIMITERS = {",": "commas", ";": "semicolons", "|": "bars"}
 _SAMPLE = 200  # lines, from which the delimiter is told
 
@@ -21,12 +22,29 @@ class Row(NamedTuple):
     cells: dict[int, str]  # those that are filled, by column from 0
 
 
+def read_table(path: Path, encoding: str = UNICODE, notes: list[str] | None = None) -> list[Row]:
+    """The rows that have a filled cell. What a user should know of the reading goes to `notes`."""
+    if path.suffix.lower() in SHEETS:
+        return _sheet_rows(path, [] if notes is None else notes)
+    return delimited_rows(path, read_lines(path, encoding))
+
+
+def read_lines(path: Path, encoding: str = UNICODE) -> list[str]:
+    text = read_text(path, encoding)
+    if "\0" in text:  # UTF-16 without a byte order mark passes for UTF-8
+        raise XlsxformerError(
+            f"{path} has zero bytes in it, so it is not UTF-8 text. Save it as UTF-8, or name "
+            "its encoding, as in --encoding utf-16-le."
+        )
+    return text.split("\n")
+
+
 def tidy(text: str) -> str:
     """A text as someone would type it into a cell: single spaces, and accents composed."""
     return unicodedata.normalize("NFC", " ".join(text.replace("\ufeff", "").split()))
 
 
-def sheet_rows(path: Path, notes: list[str]) -> list[Row]:
+def _sheet_rows(path: Path, notes: list[str]) -> list[Row]:
     """The rows of the sheet that has the most. The others may be a cover or remarks."""
     book = Workbook(path)
     tables = {title: _table(book, title) for title in book.sheets}
@@ -54,9 +72,11 @@ def _table(book: Workbook, title: str) -> list[list[object]]:
 
 
 def _shown(value: object) -> str:
-    if isinstance(value, CellError):  # such as #N/A from a look-up, which leaves a side missing
+    if isinstance(value, CellError):  # such as #N/A from a look-up
         return ""
-    return str(value).upper() if isinstance(value, bool) else as_text(value)
+    if isinstance(value, float):
+        return f"{value:.15G}"
+    return str(value).upper() if isinstance(value, bool) else str(value)
 
 
 def tabbed_share(lines: list[str]) -> float:
@@ -93,7 +113,7 @@ def _delimiter(path: Path, lines: list[str]) -> str:
     if first and first == second:
         raise XlsxformerError(
             f"{path}: its lines can be cut at {_DELIMITERS[best]} as well as at "
-            f"{_DELIMITERS[rival]}. Put each sentence in quotes, or save it as TSV or .xlsx."
+            f"{_DELIMITERS[rival]}. Put each cell in quotes, or save it as TSV or .xlsx."
         )
     return best
 
