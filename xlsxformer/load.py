@@ -73,12 +73,13 @@ def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
     output = make(spec.output_tokenizer, spec.target_vocabulary, ends, spec.target)
     if not spec.stacks:
         return output, output
-    return make(spec.tokenizer, spec.vocabulary, [], spec.text, *spec.examples), output
+    read = spec.text, spec.other_text, *spec.examples
+    return make(spec.tokenizer, spec.vocabulary, [], *read), output
 
 
 def _texts(spec: Spec) -> list[str]:
     """What a vocabulary is made from, where the spec lists none."""
-    return [spec.text, spec.target if spec.has_target else "", *spec.examples]
+    return [spec.text, spec.other_text, spec.target if spec.has_target else "", *spec.examples]
 
 
 def _as_written(values: Mapping[str, Any], key: str) -> object:

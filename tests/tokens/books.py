@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.source import Source
@@ -24,3 +26,9 @@ def write_book(path, folder, **keys):
     graph = build_graph(source)
     write_workbook(path, source, graph, evaluate(graph))
     return path
+
+
+def constants(graph):
+    """A graph's inputs and tables, as the reader of a workbook would hand them over."""
+    as_read = np.frompyfunc(lambda cell: cell if isinstance(cell, str) else float(cell), 1, 1)
+    return {name: as_read(b.value()) for name, b in graph.blocks.items() if b.role != "result"}

@@ -15,7 +15,7 @@ Prose = str | dict[Language, str]
 # The keys that say how to run and show a model. Changing one leaves its weights meaningful.
 RUN_KEYS = frozenset(
     {"name", "description", "examples", "notes", "lang", "backward", "exercise", "single_head"}
-    | {"text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
+    | {"text", "other_text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
     | {"steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
 )
 # Above this many tokens, the output softmax and the sampling are written in fewer cells.
@@ -45,6 +45,7 @@ class Spec(BaseModel):
 
     # What the input cells start with
     text: str = Field("", max_length=32_767)  # as much as a cell holds
+    other_text: str = Field("", max_length=32_767)
     target: str = Field("", max_length=32_767)
     vector: tuple[float, ...] = ()
     temperature: float = Field(0.0, ge=0)

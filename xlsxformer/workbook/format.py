@@ -15,7 +15,7 @@ ROW_COUNT = "rows_above"  # the table's last key, so that a deleted row shows
 # These keys only fill other cells, which users may then change.
 _KEYS_ELSEWHERE = frozenset(
     {"description", "examples", "notes", "history", "vocabulary", "target_vocabulary"}
-    | {"text", "target", "vector", "temperature", "top_k", "learning_rate"}
+    | {"text", "other_text", "target", "vector", "temperature", "top_k", "learning_rate"}
 )
 
 

@@ -19,9 +19,10 @@ from xlsxformer.spec import Spec
 from xlsxformer.texts import text
 from xlsxformer.tokenizers import Tokenizer
 
-Side = Literal["tok", "tgt"]  # the text, and the target
+Side = Literal["tok", "tgt", "other"]  # the text, the target, and a second text
 Check = tuple[Expr, Operand]  # a condition, and what to tell the user when it holds
 NO_ID = "?"
+_KEYS = {"tok": "text", "tgt": "target", "other": "other_text"}  # of the spec
 _TOKENS = Stage("tokens", "tokens")
 
 
@@ -36,7 +37,7 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Reading:
-    """Adds the blocks of one side to a stage. The target's stand on the text's sheets."""
+    """Adds the blocks of one side to a stage. Those of all sides share their sheets."""
 
     graph: Graph
     spec: Spec
@@ -45,11 +46,11 @@ class Reading:
 
     @property
     def cell(self) -> str:
-        return "in_text" if self.side == "tok" else "in_target"
+        return f"in_{_KEYS[self.side]}"
 
     @property
     def text(self) -> str:
-        return self.spec.text if self.side == "tok" else self.spec.target
+        return str(getattr(self.spec, _KEYS[self.side]))
 
     @property
     def slots(self) -> Axis:
@@ -88,7 +89,7 @@ class Reading:
         style: Style = "text",
         role: Role = "table",
     ) -> Block:
-        """Constants. The target reads the text's table where its own would be the same."""
+        """Constants. Another side reads the text's table where its own would be the same."""
         array = np.array(cells, object).reshape(rows.size, cols.size)
         shared = self.graph.blocks.get(f"tok_{suffix}")
         if role == "table" and shared and np.array_equal(shared.value(), array):

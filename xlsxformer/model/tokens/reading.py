@@ -13,7 +13,7 @@ from xlsxformer.tokenizers.subword import Subword
 
 
 def read_text(graph: Graph, spec: Spec, tokenizer: Tokenizer, side: Side) -> Tokens:
-    """Add `in_text` or `in_target`, and every block from there to the embedding's rows."""
+    """Add the side's input cell, and every block from there to the embedding's rows."""
     r = Reading(graph, spec, side)
     typed = TYPED(Scope(graph, FRONT).constant(r.cell, [r.text], role="input", style="text"))
     if isinstance(tokenizer, Plain):

@@ -70,7 +70,7 @@ def read_live(r: Reading, tokenizer: Subword, merges: Merges, typed: Expr) -> To
 
 def read_stored(r: Reading, tokenizer: Subword, typed: Expr) -> Tokens:
     r, slots = r.on("tok_stored"), r.slots
-    made = tokenizer.encode(r.text) if r.side == "tok" else tokenizer.encode_target(r.text)
+    made = tokenizer.encode_target(r.text) if r.side == "tgt" else tokenizer.encode(r.text)
     source = r.table("made_from", [r.text], role="input")
     cells = Axis("token", max(slots.size, len(made)), first=0)
     padded = np.array([*map(float, made), *[""] * (cells.size - len(made))], object)

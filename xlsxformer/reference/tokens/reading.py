@@ -7,7 +7,7 @@ from xlsxformer.spec import Spec
 
 
 def read_text(record: Record, spec: Spec, side: str) -> Tokens:
-    """Note every block of the text ("tok") or of the target ("tgt")."""
+    """Note every block of the text ("tok"), the target ("tgt") or a second text ("other")."""
     reader = Side(record, spec, side)
     if reader.kind in ("chars", "words"):
         return read_plain(reader)

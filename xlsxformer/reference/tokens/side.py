@@ -43,11 +43,11 @@ def as_block(cells: Sequence[Any]) -> NDArray[Any]:
 class Side:
     record: Record
     spec: Spec
-    name: str  # "tok" or "tgt"
+    name: str  # "tok", "tgt" or "other"
 
     @property
     def cell(self) -> str:
-        return "in_text" if self.name == "tok" else "in_target"
+        return {"tok": "in_text", "tgt": "in_target", "other": "in_other_text"}[self.name]
 
     @property
     def kind(self) -> str:
@@ -58,7 +58,7 @@ class Side:
         return as_text(self.record.given(self.cell)[0, 0])
 
     def table_name(self, suffix: str) -> str:
-        """A target without a table of its own shares the text's."""
+        """A side without a table of its own shares the text's."""
         name = f"{self.name}_{suffix}"
         return name if self.record.has(name) else f"tok_{suffix}"
 

@@ -22,6 +22,7 @@ from xlsxformer.workbook.sheet import Span
 # The long fields in their order, each with the size of its letters and its height in lines.
 _FIELDS = {
     "in_text": (16, 1.0),
+    "in_other_text": (11, 1.0),
     "out_text": (16, 1.0),
     "in_target": (11, 1.0),
     "out_status": (10, 2.0),

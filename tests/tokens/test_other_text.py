@@ -1,0 +1,40 @@
+"""The second text is read as the first is, from the same tables."""
+
+import pytest
+
+from tests.tokens.books import constants
+from tests.tokens.test_checkpoint_tokenizers import byte_level, saved, sentencepiece
+from xlsxformer.graph.blocks import Graph
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.model.tokens import read_text
+from xlsxformer.reference import tokens as reference
+from xlsxformer.reference.record import Record
+from xlsxformer.spec import parse_spec
+from xlsxformer.tokenizers import from_checkpoint, make_tokenizer
+
+TEXT, OTHER = "the cat", "cats the"
+
+
+def tokenizer_of(kind, folder):
+    if kind == "bpe":
+        return from_checkpoint(saved(byte_level("pythia"), folder), 800)[1]
+    if kind == "sentencepiece":
+        return from_checkpoint(saved(sentencepiece(), folder), 9)[1]
+    return make_tokenizer(kind, [], specials=[], unknown="", texts=[TEXT, OTHER])
+
+
+@pytest.mark.parametrize("kind", ["chars", "words", "cl100k_base", "bpe", "sentencepiece"])
+def test_the_second_text_shares_the_tables_and_agrees_with_the_reference(tmp_path, kind):
+    graph, tokenizer = Graph(), tokenizer_of(kind, tmp_path)
+    spec = parse_spec({"tokenizer": kind, "text": TEXT, "other_text": OTHER, "max_bytes": 16})
+    read_text(graph, spec, tokenizer, "tok")
+    tables = [block for block in graph.blocks.values() if block.role == "table"]
+    other = read_text(graph, spec, tokenizer, "other")
+    assert tables == [block for block in graph.blocks.values() if block.role == "table"]
+
+    values, rows = evaluate(graph), tokenizer.rows(OTHER)
+    assert values[other.rows.name].ravel().tolist()[: len(rows)] == rows
+    record = Record(constants(graph))
+    assert reference.read_text(record, spec, "other").rows.tolist()[: len(rows)] == rows
+    for name in filter(values.__contains__, record.names):
+        assert values[name].tolist() == record.noted(name).tolist(), name
