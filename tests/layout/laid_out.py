@@ -8,6 +8,7 @@ from openpyxl.utils import range_to_tuple
 
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
+from xlsxformer.model.exercises import exercise_and_key
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.sheets import lay_out
@@ -43,6 +44,11 @@ def laid_out(model, lang="en"):
     """The lesson, and its sheets by title."""
     source, settings = MODELS[model]
     lesson = lesson_of(load_source(source, {**settings, "lang": lang}))
+    return lesson, {sheet.title: sheet for sheet in lay_out(lesson)}
+
+
+def exercise(template, **settings):
+    lesson = Lesson(*exercise_and_key(load_source(template, settings))[0])
     return lesson, {sheet.title: sheet for sheet in lay_out(lesson)}
 
 

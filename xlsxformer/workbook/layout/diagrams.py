@@ -122,7 +122,7 @@ def _worked_cell(page: Page, height: int, width: int, inner: int, bias: Expr | N
             Span(row + HEADER, result.col, inner),
         ]
         for span in marked + ([Span(row + height - 1, result.col)] if bias else []):
-            rules.stress(page, span)
+            page.later(rules.stress, span)
 
     return Figure(height, width, draw)
 

@@ -56,7 +56,7 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
     if block.blank:
         look = replace(look, fill=styles.CELLS["input"].fill, locked=False)
         page.paint(span, look)
-        rules.colour_answers(page, span, block)
+        page.later(rules.colour_answers, span, block)
         return span
     if block.role == "weight" and is_bulk(block):
         grid = Grid(row, col, Lazy(view.shape, lambda: lesson.value(view)), look, bulk=True)
@@ -64,7 +64,7 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
         formulas = lesson.formulas(block) if block.bands else ()
         grid = _compact(lesson, block, Grid(row, col, lesson.value(view), look, formulas))
     page.sheet.grids.append(grid)
-    rules.colour(page, span, view, block)
+    page.later(rules.colour, span, view, block)
     if block.role == "input":
         page.sheet.validations.append((span, validation(lesson, block)))
     return span
@@ -92,7 +92,7 @@ def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = No
     assert block is not None
     look, formulas = look or look_of(lesson, block, "copy"), lesson.repeat(view, page.sheet.title)
     page.sheet.grids.append(Grid(row, col, lesson.value(view), look, formulas))
-    rules.colour(page, span, view, block)
+    page.later(rules.colour, span, view, block)
     return span
 
 

@@ -2,9 +2,11 @@
 
 import math
 import unicodedata
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
+from typing import Concatenate, ParamSpec
 
 import numpy as np
 
@@ -26,6 +28,8 @@ _TALLEST_ROW = 409  # points, in Excel
 _POINTS_A_DIGIT = 5.25
 _PAPER = 0.64  # height by width of a landscape page within its margins, on A4 and on Letter
 _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
+
+_P = ParamSpec("_P")
 
 
 def _is_wide(character: str) -> bool:
@@ -54,6 +58,8 @@ class Page:
         self.hinted = False  # whether the sheet has said how to read a product
         self._rule = Edge("thin", self.hue.dark)
         self._sections: list[int] = []
+        self._later: list[Callable[[], None]] = []
+        self._near: dict[tuple[str, bool], tuple[int, int]] = {}
 
     def columns_for(self, text: str, look: Look) -> int:
         return math.ceil((text_width(text, look) + 1) / self.unit)
@@ -132,6 +138,26 @@ class Page:
         self.grow(self.row, 23)
         self.row += 1
 
+    def later(
+        self, draw: Callable[Concatenate["Page", _P], None], *args: _P.args, **named: _P.kwargs
+    ) -> None:
+        """Call this once the sheet's last row is known."""
+        self._later.append(lambda: draw(self, *args, **named))
+
+    def near(self, name: str, across: bool = False) -> tuple[int, int]:
+        """The first cell of a block on this sheet, or else of a copy in hidden rows at its end."""
+        home, block = self.lesson.places.get(name), self.lesson.graph[name]
+        if home and home.sheet == self.sheet.title and not across:
+            return home.row, home.col
+        if (name, across) not in self._near:
+            view = block.T if across else block
+            formulas = self.lesson.repeat(view, self.sheet.title)
+            grid = Grid(self.row, LEFT, self.lesson.value(view), styles.SMALL, formulas)
+            self.sheet.grids.append(grid)
+            self.sheet.hidden_rows.update(range(self.row, grid.span.bottom))
+            self._near[name, across], self.row = (self.row, LEFT), grid.span.bottom
+        return self._near[name, across]
+
     def finish(self) -> Sheet:
         """Add the frozen rows at the top, and divide the sheet into pages."""
         last_col = max(LEFT + self.width, self.right) - 1
@@ -144,6 +170,9 @@ class Page:
             self.paint(rest, replace(styles.BASE, top=self._rule))
         if (digits := last_col * self.unit) <= _WIDEST_PRINT:
             self.sheet.zoom = min(100, max(_LEAST_ZOOM, 5 * int(20 * _SCREEN / digits)))
+        self.row += 1
+        for draw in self._later:
+            draw()
         return self.sheet
 
     def _banner(self, last_col: int) -> None:

@@ -1,4 +1,8 @@
-"""Conditional formats: the colours that follow what is typed."""
+"""Conditional formats: the colours that follow what is typed.
+
+Google Sheets lets a rule read only its own sheet, and no name. So a rule that reads a block is
+made last, through `Page.later`, and asks `Page.near` where.
+"""
 
 from functools import cache
 from typing import Any
@@ -11,7 +15,6 @@ from openpyxl.utils import get_column_letter
 from xlsxformer.graph.blocks import Block, blocks_in
 from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import styles
-from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.sheet import Span
 
@@ -45,15 +48,14 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     """Fade the padding of a block or of its copy, and shade it as its style asks."""
     rules, style = page.sheet.rules, block.caption.style
     if block.waits_for and not block.blank:
-        test = f"{_condition(block.waits_for)}=0"
-        rules.append((span, when(test, **_FADED)))
+        rules.append((span, when(f"{_condition(page, block.waits_for)}=0", **_FADED)))
     if block.caption.kind in _WINNERS:
-        rules.append((span, when(_is_winner(span, block), fill=_WINNER)))
+        rules.append((span, when(_is_winner(page, span, block), fill=_WINNER)))
     # Where a mask hides the padding columns, they are what there is to see.
-    if padding := _is_padding(span, view, columns=block.caption.kind not in _MASKS):
+    if padding := _is_padding(page, view, columns=block.caption.kind not in _MASKS):
         rules.append((span, when(padding, **_FADED)))
     if style in ("heat", "probability") and view.shape != (1, 1):
-        rules += _heat(page.lesson, span, view)
+        rules += _heat(page, span, view)
     elif style == "gradient" and block not in page.lesson.annexed:
         whole = f"{fixed(span.row, span.col)}:{fixed(span.bottom - 1, span.right - 1)}"
         largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
@@ -63,13 +65,13 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
 
 def colour_answers(page: Page, span: Span, block: Block) -> None:
     """Each cell of an exercise changes colour once it is right."""
-    test = f"INDEX(right_{block.name},ROWS({so_far(span)}),COLUMNS({so_far(span)}))"
-    ready = f"*{_condition(block.waits_for)}" if block.waits_for else ""
+    test = Span(*page.near(f"right_{block.name}")).ref
+    ready = f"*{_condition(page, block.waits_for)}" if block.waits_for else ""
     page.sheet.rules.append((span, when(f"{test}{ready}=1", fill=RIGHT)))
 
 
-def _condition(waits_for: Expr) -> str:
-    return "*".join(done.name for done in blocks_in(waits_for))
+def _condition(page: Page, waits_for: Expr) -> str:
+    return "*".join(fixed(*page.near(done.name)) for done in blocks_in(waits_for))
 
 
 def alert_unless(page: Page, span: Span, fine: str) -> None:
@@ -83,18 +85,18 @@ def stress(page: Page, span: Span) -> None:
     page.sheet.rules.append((span, when("TRUE", font, stop=False)))
 
 
-def _heat(lesson: Lesson, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
+def _heat(page: Page, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
     """A scale for each row, whose top is out of reach while the row is padding.
 
     One scale would do in Excel, but LibreOffice paints it over the rule that fades padding.
     """
-    spec = lesson.spec
+    spec = page.lesson.spec
     few = len(spec.attentions) * spec.heads * spec.max_tokens <= _MOST_SCALES
     if not (few and view.rows.real):
         return [(span, _scale((0, styles.WHITE), (1, styles.HEAT)))]
-    scales = []
-    for number, row in enumerate(range(span.row, span.bottom), view.rows.offset + 1):
-        top = f"IF(INDEX({view.rows.real},{number})=0,1000,1)"
+    scales, (first, col) = [], page.near(view.rows.real)
+    for flag, row in enumerate(range(span.row, span.bottom), first + view.rows.offset):
+        top = f"IF({fixed(flag, col)}=0,1000,1)"
         scale = _scale((0, styles.WHITE), (top, styles.HEAT))
         scales.append((Span(row, span.col, 1, span.width), scale))
     return scales
@@ -116,18 +118,30 @@ def so_far(span: Span) -> str:
     return f"{fixed(span.row, span.col)}:{Span(span.row, span.col).ref}"
 
 
-def _is_winner(span: Span, block: Block) -> str:
+def by_row(page: Page, name: str, offset: int = 0) -> str:
+    """In a rule, the entry of a column block that goes with the row being tested."""
+    row, col = page.near(name)
+    return f"${get_column_letter(col)}{row + offset}"
+
+
+def by_column(page: Page, name: str, offset: int = 0) -> str:
+    """The same for the column being tested."""
+    row, col = page.near(name, across=True)
+    return f"{get_column_letter(col + offset)}${row}"
+
+
+def _is_winner(page: Page, span: Span, block: Block) -> str:
     """A condition that holds in the pair that each round of byte-pair encoding merges."""
     side, cells = block.name.partition("_")[0], _WINNERS[block.caption.kind]
-    at, col = f"INDEX({side}_merge_at,ROWS({so_far(span)}))", f"COLUMNS({so_far(span)})"
+    at, col = by_row(page, f"{side}_merge_at"), f"COLUMNS({so_far(span)})"
     return f"AND({at}>0,{col}>={at},{col}<{at}+{cells})"
 
 
-def _is_padding(span: Span, view: Expr, columns: bool) -> str:
-    """A condition, written for the span's first cell, that holds in padding rows and columns."""
+def _is_padding(page: Page, view: Expr, columns: bool) -> str:
+    """A condition, written for the first cell, that holds in padding rows and columns."""
     tests = [
-        f"INDEX({axis.real},{count}({so_far(span)}){f'+{axis.offset}' if axis.offset else ''})=0"
-        for axis, count in ((view.rows, "ROWS"), (view.cols, "COLUMNS"))
-        if axis.real and (columns or count == "ROWS")
+        f"{entry(page, axis.real, axis.offset)}=0"
+        for axis, entry in ((view.rows, by_row), (view.cols, by_column))
+        if axis.real and (columns or entry is by_row)
     ]
     return f"OR({','.join(tests)})" if tests[1:] else "".join(tests)

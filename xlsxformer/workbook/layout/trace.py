@@ -38,7 +38,7 @@ def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     _part(page, "row")
     grids.draw_labels(page, over_keys[0].cols, page.row - 1, _FIRST, down=False)
     for block in over_keys:
-        _pick_out_key(page, Span(page.row, _FIRST, *block.shape))
+        page.later(_pick_out_key, Span(page.row, _FIRST, *block.shape))
         _line(page, block)
     return page
 
@@ -103,9 +103,10 @@ def _line(page: Page, block: Block) -> None:
 
 
 def _pick_out_key(page: Page, span: Span) -> None:
-    place = f"COLUMNS({rules.so_far(span)})"
+    place, key = f"COLUMNS({rules.so_far(span)})", rules.fixed(*page.near("trace_key"))
+    entry = rules.by_column(page, "trace_key_list")
     chosen = Font(bold=True, underline="single", color=styles.ALERT)
     page.sheet.rules += [
-        (span, rules.when(f"{place}=trace_key+1", font=chosen)),
-        (span, rules.when(f'INDEX(trace_key_list,{place})=""', font=Font(color=styles.FADED))),
+        (span, rules.when(f"{place}={key}+1", font=chosen)),
+        (span, rules.when(f'{entry}=""', font=Font(color=styles.FADED))),
     ]
