@@ -11,6 +11,7 @@ _AXIS = (
     "axId! scaling! delete axPos! majorGridlines minorGridlines title numFmt majorTickMark "
     "minorTickMark tickLblPos spPr txPr crossAx! crosses crossesAt "
 )
+_FONT = "b i strike condense extend outline shadow u vertAlign sz color"
 # The children of an element in the schema's order, as far as this project may write them.
 # "*" marks one that may repeat, "!" one that must be there, and "+" both.
 _CHILDREN = {
@@ -42,6 +43,8 @@ _CHILDREN = {
     "styleSheet": (
         "numFmts fonts! fills! borders! cellStyleXfs cellXfs! cellStyles dxfs tableStyles colors"
     ),
+    "font": f"{_FONT} name family charset scheme",
+    "rPr": f"{_FONT} rFont family charset scheme",
     "border": "left right top bottom diagonal",
     "patternFill": "fgColor bgColor",
     "xf": "alignment protection",
@@ -88,6 +91,8 @@ def read_parts(path):
                 found.append(f"{name} is in the zip twice")
             if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
                 found.append(f"{name} is compressed in a way that Excel cannot read")
+            if member.extract_version >= 45 and member.file_size < 2**31:
+                found.append(f"{name} uses Zip64 without need")
             try:
                 parts[name] = ElementTree.fromstring(package.read(member))
             except ElementTree.ParseError as error:
@@ -122,7 +127,8 @@ def package_breaches(parts):
 
 
 def _element(element, links):
-    if element.tag in _ORDER:
+    is_drawn_text = element.tag == "rPr" and element.find("rFont") is None  # another schema's
+    if element.tag in _ORDER and not is_drawn_text:
         children = "".join(f"{child.tag} " for child in element)
         if not _ORDER[element.tag].fullmatch(children):
             yield f"wrong children or order in <{element.tag}>: {children[:200]}"

@@ -10,6 +10,7 @@ from tests.conformance.excel_formulas import formula_breaches, is_excel_number, 
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _AS_TEXT = "49"  # the number format "@"
 _VALIDATION_TEXTS = {"promptTitle": 32, "prompt": 255, "errorTitle": 32, "error": 224}
+_EAST_ASIAN = {"DengXian", "Microsoft YaHei", "SimSun"}
 _LABEL_PARTS = ("LegendKey", "Val", "CatName", "SerName", "Percent")
 _RANGE_ATTRIBUTES = {
     "dimension": "ref",
@@ -31,7 +32,8 @@ def sheet_breaches(book, sheet):
         for ref in element.get(attribute, "A1").split(" ")
         if not sheet.area(ref)
     ]
-    rules = (_grid, _cells, _arrays, _shared, _view, _conditions, _validations, _links, _printing)
+    rules = (_grid, _cells, _arrays, _forms, _fonts, _view)
+    rules += (_conditions, _validations, _links, _printing)
     return illegal or [breach for rule in rules for breach in rule(book, sheet)]
 
 
@@ -105,14 +107,29 @@ def _arrays(book, sheet):
         yield f"an array formula is in merged cells at row and column {min(both)}"
 
 
-def _shared(book, sheet):
-    formulas = list(sheet.root.iterfind(".//f[@t='shared']"))
-    if _twice(Counter(formula.get("si") for formula in formulas)):
-        yield "two shared formulas have the same number"
-    for formula in formulas:
-        elsewhere = re.findall(r"!([$A-Z0-9:]+)", re.sub('"[^"]*"', "", formula.text or ""))
-        if any(cell.count("$") < 2 for cells in elsewhere for cell in cells.split(":")):
-            yield f"the shared formula in {formula.get('ref')} reads another sheet relatively"
+def _forms(book, sheet):
+    for cell in sheet.root.iterfind(".//c[f]"):
+        formula, where = cell.find("f"), cell.get("r")
+        if formula.get("t") == "shared":
+            yield f"{where} holds a shared formula, which may not read another sheet"
+        elif formula.get("t") != "array":
+            if ("call", "INDEX") in parse(formula.text or "").tokens:
+                yield f"Excel 365 would show @INDEX in {where}, which is no array formula"
+            if cell.get("t", "n") == "n":
+                yield f"LibreOffice would keep the number of the plain formula in {where}"
+
+
+def _fonts(book, sheet):
+    fonts = [font.find("name").get("val") for font in book.styles.find("fonts")]
+    by_style = {str(i): int(xf.get("fontId")) for i, xf in enumerate(book.styles.find("cellXfs"))}
+    for cell in sheet.root.iterfind(".//c[@t]"):
+        for piece in cell.findall("is/r") or [cell]:
+            texts = (text.text or "" for text in piece.iter() if text.tag in ("t", "v"))
+            if re.search("[\u4e00-\u9fff]", "".join(texts)):
+                own = piece.find("rPr/rFont")
+                font = fonts[by_style[cell.get("s", "0")]] if own is None else own.get("val")
+                if font not in _EAST_ASIAN:
+                    yield f"the Chinese text in {cell.get('r')} has no East Asian font"
 
 
 def _view(book, sheet):
@@ -137,6 +154,11 @@ def _conditions(book, sheet):
             yield "a conditional format has the wrong number of formulas"
         for formula in rule.iter("formula"):
             yield from _restricted(book, sheet, formula.text, "conditional format")
+        limits = [point.get("val") for point in rule.iter("cfvo")]
+        for formula in [formula.text for formula in rule.iter("formula")] + limits:
+            for _, text in parse(formula or "").tokens:
+                if (area := book.names.get(text.lower())) and area.title != sheet.title:
+                    yield f"a conditional format reaches another sheet through {text}"
         points, colors = len(rule.findall("*/cfvo")), len(rule.findall("*/color"))
         allowed = {"colorScale": [(2, 2), (3, 3)], "dataBar": [(2, 1)]}
         if (points, colors) not in allowed.get(rule.get("type"), [(0, 0)]):

@@ -11,11 +11,22 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from tests.conformance.excel_rules import breaches
 from xlsxformer.workbook.package import save
-from xlsxformer.workbook.sheet import Fill, Grid, Link, Look, Printing, Sheet, Span, cell
+from xlsxformer.workbook.sheet import (
+    Fill,
+    Grid,
+    Link,
+    Look,
+    Printing,
+    Rich,
+    Sheet,
+    Span,
+    Stretch,
+    cell,
+)
 
 BOOK, SHEET, STYLES = "xl/workbook.xml", "xl/worksheets/sheet1.xml", "xl/styles.xml"
 CHART, TYPES = "xl/charts/chart1.xml", "[Content_Types].xml"
-SHARED = '<f t="shared" si="0" ref="B6">SUM(w_a)</f>'
+ARRAY = '<f t="array" ref="B6">SUM(w_a)</f>'
 MERGE = '<mergeCells count="1"><mergeCell ref="A1:C1"/></mergeCells>'
 
 
@@ -33,6 +44,8 @@ def sound(tmp_path_factory):
             Grid(3, 2, weights, look, bulk=True),
             Grid(3, 5, weights @ weights, look, [Fill(range(2), range(2), "MMULT(w_a,w_a)")]),
             cell(6, 2, 10.5, look, "SUM(w_a)"),
+            cell(6, 3, "机器", Look()),
+            cell(6, 4, Rich(Stretch("学习", Look())), Look()),
         ],
         widths={1: 20, 2: 9},
         heights={1: 30},
@@ -45,6 +58,7 @@ def sound(tmp_path_factory):
         printing=Printing(breaks=[5], footer="&A page", area=Span(1, 1, 20, 8), title_rows=1),
     )
     names = {"w_a": Span(3, 2, 2, 2).on("First"), "out_a": Span(3, 5, 2, 2).on("First")}
+    names["far"] = Span(1, 1).on("Second")
     path = tmp_path_factory.mktemp("sound") / "sound.xlsx"
     save(path, [first, Sheet("Second")], names | {"spare": Span(1, 1).on("First")})
     return path
@@ -77,7 +91,7 @@ DEFECTS = [
     ("xl/_rels/workbook.xml.rels", "theme1", "theme2", "nothing points to"),
     (SHEET, 'r:id="rId1"', 'r:id="rId9"', "missing relationship"),
     (SHEET, "<sheetData>", MERGE + "<sheetData>", "order in <worksheet>"),
-    (SHEET, f"{SHARED}<v>10.5</v>", f"<v>10.5</v>{SHARED}", "order in <c>"),
+    (SHEET, f"{ARRAY}<v>10.5</v>", f"<v>10.5</v>{ARRAY}", "order in <c>"),
     (SHEET, MERGE, "<mergeCells/>", "order in <mergeCells>"),
     (BOOK, "<bookViews>", "<calcPr/><bookViews>", "order in <workbook>"),
     (SHEET, 'mergeCells count="1"', 'mergeCells count="2"', "count of <mergeCells>"),
@@ -138,8 +152,17 @@ DEFECTS = [
     (SHEET, 'mergeCell ref="A1:C1"', 'mergeCell ref="F4:G4"', "array formula is in merged"),
     (SHEET, 'Cells count="1">', 'Cells><mergeCell ref="C1:D1"/>', "merged cells overlap"),
     (SHEET, 'mergeCell ref="A1:C1"', 'mergeCell ref="A0:C1"', "illegal range"),
-    (SHEET, '<c r="B3" s="1">', f'<c r="B3" s="1">{SHARED.replace("B6", "B3")}', "same number"),
-    formula("Second!$A1", "another sheet relatively"),
+    # Forms that Excel does not write
+    (SHEET, ARRAY, '<f t="shared" si="0" ref="B6">Second!$A$1</f>', "a shared formula"),
+    (SHEET, ARRAY, "<f>INDEX(w_a,1,1)</f>", "@INDEX"),
+    (SHEET, ARRAY, "<f>SUM(w_a)</f>", "would keep the number"),
+    (STYLES, "<font><sz", '<font><name val="Arial"/><sz', "order in <font>"),
+    (SHEET, "<rPr>", '<rPr><rFont val="Arial"/>', "order in <rPr>"),
+    (SHEET, "B3&gt;2", "B3&gt;far", "another sheet through far"),
+    (SHEET, 'val="7"', 'val="far"', "another sheet through far"),
+    (SHEET, " title", "标题", "A1 has no East Asian font"),
+    (STYLES, "DengXian", "Calibri", "C6 has no East Asian font"),
+    (SHEET, "DengXian", "Calibri", "D6 has no East Asian font"),
     # What surrounds the cells
     (SHEET, 'ht="30"', 'ht="410"', "higher than"),
     (SHEET, 'width="20"', 'width="256"', "wider than"),
@@ -204,3 +227,11 @@ def test_a_planted_defect_is_caught(sound, tmp_path, part, old, new, breach):
                 xml = xml.replace(old, new, 1)
             broken.writestr(member, xml)
     assert breach in "\n".join(breaches(tmp_path / "broken.xlsx"))
+
+
+def test_needless_zip64_is_caught(sound, tmp_path):
+    with ZipFile(sound) as source, ZipFile(tmp_path / "broken.xlsx", "w") as broken:
+        for member in source.namelist():
+            with broken.open(member, "w", force_zip64=member == SHEET) as stream:
+                stream.write(source.read(member))
+    assert breaches(tmp_path / "broken.xlsx") == [f"{SHEET} uses Zip64 without need"]

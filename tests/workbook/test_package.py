@@ -120,13 +120,15 @@ def test_every_formula_cell_has_its_value(tmp_path):
         Grid(1, 1, np.array([[1.0, 2], [3, 4]]), formulas=[Fill(range(2), range(2), "{1,2;3,4}")]),
         Grid(1, 3, column([" a", ""]), formulas=[Fill(range(2), range(1), '{" a";""}')]),
         cell(1, 4, True, PLAIN, "A1<B1"),
+        cell(1, 5, " a", PLAIN, "C1"),
         cell(2, 4, 0.5, PLAIN, Fill(range(1), range(1), "SUM(A1:B1/6)", array=True)),
+        merges=[Span(1, 5, 2, 1)],
     )
     values = openpyxl.load_workbook(path, data_only=True).active.values
-    assert list(values) == [(1, 2, " a", True), (3, 4, None, 0.5)]
+    assert list(values) == [(1, 2, " a", True, " a"), (3, 4, None, 0.5, None)]
     page = openpyxl.load_workbook(path).active
-    assert page.array_formulae == {"A1": "A1:B2", "C1": "C1:C2", "D2": "D2"}
-    assert page["D1"].value == "=A1<B1"
+    assert page.array_formulae == {"A1": "A1:B2", "C1": "C1:C2", "D1": "D1", "D2": "D2"}
+    assert page["E1"].value == "=C1"
     assert breaches(path) == []
 
 
@@ -222,12 +224,15 @@ def test_the_expected_size_is_close(tmp_path):
     assert expected_size([Sheet("Main", list(grids))]) == pytest.approx(size, rel=0.15)
 
 
-def test_zip64_is_only_for_a_member_that_may_need_it(tmp_path):
+def test_zip64_is_only_for_a_member_that_needs_it(tmp_path, monkeypatch):
+    for module in ("zipfile", "xlsxformer.workbook.archive"):
+        monkeypatch.setattr(f"{module}.ZIP64_LIMIT", 1000)
     with (tmp_path / "a.zip").open("wb") as file, archive.sealed_archive(file) as package:
-        package.add("small", [b"a"])
-        package.add("huge", [b"b"], at_most=3 * 10**9)
+        package.add("small", [b"a" * 500] * 2)
+        package.add("huge", [b"b" * 500] * 3)
     with ZipFile(tmp_path / "a.zip") as package:
         assert [member.extract_version for member in package.infolist()] == [20, 45]
+        assert package.read("huge") == b"b" * 1500
         assert package.testzip() is None
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import struct
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -14,22 +15,27 @@ from zlib_ng import zlib_ng
 
 _THREADS = min(4, os.cpu_count() or 1)  # more would only wait for the thread that formats cells
 _PIECE = 1 << 20  # bytes compressed at a time
+# Padding in a member's header, as Excel writes it. Zip64's sizes take exactly its place.
+_ROOM = struct.pack("<4H12x", 0xA220, 16, 0xA028, 12)
 
 
 class ArchiveWriter:
     def __init__(self, zip_file: ZipFile, pool: Executor) -> None:
         self._zip, self._pool = zip_file, pool
 
-    def add(self, name: str, chunks: Iterable[bytes], at_most: int = 0) -> None:
-        """Add a member. One that may pass 2 GB must say so in `at_most`, and gets Zip64."""
+    def add(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Add a member. It gets Zip64, which some readers refuse, only if it passes 2 GB."""
         member = ZipInfo(name)  # dated 1980, whenever it is written
-        member.compress_type, member.create_system = ZIP_DEFLATED, 0
-        with self._zip.open(member, "w", force_zip64=at_most > ZIP64_LIMIT) as stream:
+        member.compress_type, member.create_system, member.extra = ZIP_DEFLATED, 0, _ROOM
+        with self._zip.open(member, "w") as stream:
             # zipfile has no public way to choose a compressor. If it stops reading this
             # attribute, files will be right all the same, and slower to write.
             stream._compressor = _Deflater(self._pool)  # type: ignore[attr-defined]
+            size = 0
             for chunk in chunks:
-                stream.write(chunk)
+                size += stream.write(chunk)
+                if size > ZIP64_LIMIT:  # The header is written again when the member is closed.
+                    member.extra, stream._zip64 = b"", True  # type: ignore[attr-defined]
 
 
 @contextmanager

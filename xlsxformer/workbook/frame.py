@@ -21,12 +21,23 @@ from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
 from xlsxformer.workbook.charts import placed_chart
-from xlsxformer.workbook.sheet import Edge, Look, Printing, Sheet, Span
+from xlsxformer.workbook.sheet import (
+    CHINESE_CHARSET,
+    CHINESE_FONT,
+    Edge,
+    Look,
+    Printing,
+    Sheet,
+    Span,
+)
 from xlsxformer.workbook.spelling import coded
 
 _T = TypeVar("_T")
 _DEFAULT_WIDTH = 9.14  # Excel's own, for a hidden column that is shown again
 _MAX_BREAKS = 1023  # Excel's limit; further down, pages break by themselves
+_FONT_ORDER = (
+    b"b i strike condense extend outline shadow u vertAlign sz color name family charset scheme"
+).split()
 
 
 def frame(
@@ -59,10 +70,17 @@ def frame(
 
 
 def _mended(name: str, xml: bytes) -> bytes:
-    """Say that a data label's number format is its own, which openpyxl has no way to."""
-    if not name.startswith("xl/charts/"):
-        return xml
-    return re.sub(rb'(<numFmt formatCode="[^"]*") ?/>', rb'\1 sourceLinked="0"/>', xml)
+    """What openpyxl has no way to write as Excel does."""
+    if name == "xl/styles.xml":
+        return re.sub(rb"(?<=<font>).*?(?=</font>)", _in_excels_order, xml)
+    if name.startswith("xl/charts/"):  # a data label's number format is its own
+        return re.sub(rb'(<numFmt formatCode="[^"]*") ?/>', rb'\1 sourceLinked="0"/>', xml)
+    return xml
+
+
+def _in_excels_order(font: re.Match[bytes]) -> bytes:
+    children = {child[1]: child[0] for child in re.finditer(rb"<(\w+)[^>]*>", font[0])}
+    return b"".join(children[tag] for tag in sorted(children, key=_FONT_ORDER.index))
 
 
 def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
@@ -91,6 +109,7 @@ def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
 def _font(look: Look) -> Font:
     return Font(
         name=look.font,
+        charset=CHINESE_CHARSET if look.font == CHINESE_FONT else None,
         size=look.size,
         bold=look.bold,
         italic=look.italic,

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -13,15 +14,12 @@ from xlsxformer.progress import progress_bar
 from xlsxformer.workbook.archive import is_untouched, sealed_archive
 from xlsxformer.workbook.frame import frame
 from xlsxformer.workbook.rows import sheet_data
-from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Look, Sheet, Span
+from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Lazy, Look, Rich, Sheet, Span
 from xlsxformer.workbook.spelling import coded
 
 __all__ = ["expected_size", "is_untouched", "save"]
 
-# Bytes for a cell: in the file, on average; and before compression, at most (formulas aside).
-_BULK_PACKED, _OTHER_PACKED = 5.3, 12
-_BULK_UNPACKED, _OTHER_UNPACKED = 38, 200
-_SHEET_PACKED = 3000
+_BULK_CELL, _OTHER_CELL, _SHEET = 5.3, 12, 3000  # bytes in the file, on average
 _LARGE = 10e6  # from here on, a build is long enough to announce its size
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
@@ -55,6 +53,7 @@ def save(
 
     `names` maps each defined name to its cells, and `base` gives the workbook its default font.
     """
+    sheets = [replace(sheet, grids=list(map(_with_font, sheet.grids))) for sheet in sheets]
     extents = [_extent(sheet) for sheet in sheets]
     if progress and (size := expected_size(sheets)) > _LARGE:
         print(f"Expected size: about {float(f'{size / 1e6:.2g}'):,.0f} MB", file=sys.stderr)
@@ -78,12 +77,23 @@ def save(
             archive.add(name, [_declared(parts[name])])
         for (name, shell), sheet, extent in zip(shells.items(), sheets, extents, strict=True):
             xml = _sheet_xml(shell, extent, sheet_data(sheet, styles), bar.update)
-            archive.add(name, xml, at_most=round(_weigh(sheet, _BULK_UNPACKED, _OTHER_UNPACKED)))
+            archive.add(name, xml)
 
 
 def expected_size(sheets: Sequence[Sheet]) -> int:
     """Roughly how many bytes `save` will write. Loads no values."""
-    return round(sum(_SHEET_PACKED + _weigh(s, _BULK_PACKED, _OTHER_PACKED) for s in sheets))
+    grids = (grid for sheet in sheets for grid in sheet.grids)
+    cells = sum(_count(grid) * (_BULK_CELL if grid.bulk else _OTHER_CELL) for grid in grids)
+    return round(_SHEET * len(sheets) + cells)
+
+
+def _with_font(grid: Grid) -> Grid:
+    """A grid that holds Chinese text gets a font for it. A `Rich` text names its own fonts."""
+    if isinstance(grid.values, Lazy) or grid.values.dtype.kind not in "OU":
+        return grid
+    texts = (v for v in grid.values.flat if isinstance(v, str) and not isinstance(v, Rich))
+    look = grid.look.for_text("".join(texts))
+    return grid if look is grid.look else replace(grid, look=look)
 
 
 def _sheet_xml(
@@ -116,10 +126,6 @@ def _extent(sheet: Sheet) -> Span:
             f"allows {MAX_ROWS:,} and {MAX_COLS:,}. Make the model smaller."
         )
     return Span(1, 1, rows, cols)
-
-
-def _weigh(sheet: Sheet, bulk: float, other: float) -> float:
-    return sum(_count(grid) * (bulk if grid.bulk else other) for grid in sheet.grids)
 
 
 def _count(grid: Grid) -> int:

@@ -5,8 +5,8 @@ Here a whole matrix is turned into digits at once, and the tags are put between 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import chain, count, islice, pairwise
+from collections.abc import Container, Iterator, Mapping
+from itertools import chain, islice, pairwise
 
 import numpy as np
 from openpyxl.utils import get_column_letter
@@ -18,6 +18,7 @@ from xlsxformer.workbook.spelling import NOT_FINITE, cell_end, digits, formula_e
 _BATCH = 50_000  # cells formatted at a time
 # The <f> elements by row and column of the grid. An array formula stands in its first cell.
 _Formulas = dict[int, dict[int, bytes]]
+_Cells = Container[tuple[int, int]]  # by row and column of the sheet
 
 
 def sheet_data(sheet: Sheet, styles: Mapping[Look, int]) -> Iterator[tuple[bytes, int]]:
@@ -33,10 +34,10 @@ def sheet_data(sheet: Sheet, styles: Mapping[Look, int]) -> Iterator[tuple[bytes
 
     # Between two edges, every row crosses the same grids.
     crossed: list[tuple[Span, Iterator[bytes]]] = []
-    shared = count()
+    merged = {(span.row, span.col) for span in sheet.merges if span.height * span.width > 1}
     for top, bottom in pairwise(sorted(edges)):
         crossed = [(span, rows) for span, rows in crossed if span.bottom > top]
-        crossed += [(g.span, _rows(g, styles[g.look], sheet.title, shared)) for g in starting[top]]
+        crossed += [(g.span, _rows(g, styles[g.look], sheet.title, merged)) for g in starting[top]]
         crossed.sort(key=lambda item: item[0].col)
         for (left, _), (right, _) in pairwise(crossed):
             if left.right > right.col:
@@ -62,7 +63,7 @@ def _batches(rows: range, width: int) -> Iterator[range]:
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
-def _rows(grid: Grid, style: int, title: str, shared: Iterator[int]) -> Iterator[bytes]:
+def _rows(grid: Grid, style: int, title: str, merged: _Cells) -> Iterator[bytes]:
     """The <c> elements of each of the grid's rows."""
     values = grid.load()
     if values.shape != grid.values.shape:
@@ -72,7 +73,7 @@ def _rows(grid: Grid, style: int, title: str, shared: Iterator[int]) -> Iterator
     letters = [get_column_letter(col).encode() for col in range(grid.col, grid.span.right)]
     starts = [b'<c r="%b#" s="%d"' % (letter, style) for letter in letters]
     try:
-        formulas = _formulas(grid, shared)
+        formulas = _formulas(grid, merged)
         if values.dtype.kind in "fiu":
             between = b'</v></c><c s="%d"><v>' % style if grid.bulk else None
             yield from _number_rows(values, grid.row, starts, formulas, between)
@@ -129,13 +130,18 @@ def _mixed_rows(
         yield template.replace(b"#", b"%d" % row) % tuple(cells[start : start + width])
 
 
-def _formulas(grid: Grid, shared: Iterator[int]) -> _Formulas:
+def _formulas(grid: Grid, merged: _Cells) -> _Formulas:
+    """Every formula is an array formula, except in merged cells, where Excel allows none.
+
+    LibreOffice trusts the cached number of a plain formula while it holds the array formulas
+    before it as yet to be calculated, so the user's first edit would never reach it.
+    """
     elements: _Formulas = defaultdict(dict)
     for rows, cols, formula, array in grid.formulas:
         span = Span(grid.row + rows[0], grid.col + cols[0], len(rows), len(cols))
-        number = None if array or span.height * span.width > 1 else next(shared)
+        is_plain = not array and (span.row, span.col) in merged
         try:
-            elements[rows[0]][cols[0]] = formula_element(formula, span.ref, number)
+            elements[rows[0]][cols[0]] = formula_element(formula, None if is_plain else span)
         except ValueError as cause:
             raise _Unwritable(rows[0], cols[0], cause) from None
     return elements

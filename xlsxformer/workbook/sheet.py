@@ -3,8 +3,9 @@
 Rows and columns of a sheet count from 1. Colours are "RRGGBB".
 """
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from openpyxl.utils import get_column_letter, quote_sheetname
 from openpyxl.worksheet.datavalidation import DataValidation
 
 MAX_ROWS, MAX_COLS = 1_048_576, 16_384
+CHINESE_FONT, CHINESE_CHARSET = "DengXian", 134  # what Office itself sets Chinese in; GB 2312
+_CHINESE = re.compile("[\u3400-\u9fff]")
 
 # Two-dimensional. Numbers, or dtype object with str, int, float, bool, and None for a blank.
 Values = NDArray[Any]
@@ -50,6 +53,10 @@ class Look:
     rotation: int = 0
     number_format: str = "General"
     locked: bool = True
+
+    def for_text(self, text: str) -> "Look":
+        """The look with a font that has the text's characters, so that no application guesses."""
+        return replace(self, font=CHINESE_FONT) if _CHINESE.search(text) else self
 
 
 class Stretch(NamedTuple):
@@ -112,7 +119,7 @@ class Fill(NamedTuple):
     rows: range
     cols: range
     formula: str  # without the leading "="
-    array: bool = False  # a formula that fills several cells is always an array formula
+    array: bool = False  # whether it is right only as an array formula, which cannot be merged
 
 
 @dataclass(frozen=True, eq=False)

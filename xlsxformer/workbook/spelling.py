@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 import orjson
 
-from xlsxformer.workbook.sheet import Rich, Stretch, Values
+from xlsxformer.workbook.sheet import CHINESE_CHARSET, CHINESE_FONT, Rich, Span, Stretch, Values
 
 MAX_FORMULA, MAX_TEXT = 8192, 32767  # Excel's limits, in UTF-16 units
 NOT_FINITE = "its value is {}, which no cell can hold. Use smaller weights or inputs"
@@ -36,20 +36,15 @@ def digits(numbers: Values) -> list[bytes]:
     return text[2:-2].split(b"],[")
 
 
-def formula_element(formula: str, cells: str, shared: int | None) -> bytes:
-    """An array formula; or, with a number that is unique in its sheet, a plain one.
-
-    A plain formula is written as a shared formula of one cell. Otherwise LibreOffice would trust
-    its cached value while it holds the array formulas before it as yet to be calculated, and the
-    user's first edit would never reach it.
-    """
+def formula_element(formula: str, array: Span | None) -> bytes:
+    """An array formula over these cells, or a plain formula."""
     if _exceeds(f"={formula}", MAX_FORMULA):
         raise ValueError(
             f"its formula would be longer than the {MAX_FORMULA:,} characters that Excel allows. "
             "Make the model smaller, or lower max_tokens or steps"
         )
-    kind = 't="array"' if shared is None else f't="shared" si="{shared}"'
-    return b"<f %b>%b</f>" % (f'{kind} ref="{cells}"'.encode(), _xml(formula))
+    kind = f' t="array" ref="{array.ref}"' if array else ""
+    return b"<f%b>%b</f>" % (kind.encode(), _xml(formula))
 
 
 def cell_end(value: object, formula: bytes | None) -> bytes:
@@ -83,13 +78,14 @@ def _text_cell_end(text: str, formula: bytes | None) -> bytes:
 
 
 def _run(run: Stretch) -> bytes:
-    look = run.look
+    look = run.look.for_text(run.text)
     font = (
         "<b/>" * look.bold
         + "<i/>" * look.italic
         + "<u/>" * look.underline
         + '<vertAlign val="subscript"/>' * run.subscript
         + f'<sz val="{look.size:g}"/><color rgb="FF{look.color}"/><rFont val="{look.font}"/>'
+        + f'<charset val="{CHINESE_CHARSET}"/>' * (look.font == CHINESE_FONT)
     )
     return b"<r><rPr>%b</rPr>%b</r>" % (font.encode(), _text(b"t", run.text))
 

@@ -31,7 +31,7 @@ def draw_form(page: Page, blocks: Iterable[Block], copies: bool = False) -> None
             page.row += 1
         else:
             span = Span(page.row, start, 1, max(1, round(_VALUE_WIDTH / page.unit)))
-            draw_field(page, block, span, replace(look, size=11, horizontal="center"), copies)
+            draw_field(page, block, span, replace(look, size=11, horizontal="left"), copies)
             start = span.right
         _about(page, block, start)
         page.paragraph(words.note(page.lesson, block), styles.NOTE)
@@ -45,17 +45,22 @@ def draw_key(page: Page, blocks: Iterable[Block]) -> None:
 
 
 def draw_field(page: Page, block: Block, span: Span, look: Look, copy: bool = False) -> None:
-    """A block of one cell that takes up the whole span."""
+    """A block of one cell that takes up the whole span.
+
+    Merged cells need a plain formula, which LibreOffice keeps current only if it gives a text.
+    """
     first = look
     if span.width > 1:
         page.paint(
             Span(span.row, span.col + 1, 1, span.width - 2), replace(look, left=None, right=None)
         )
         page.put(span.row, span.right - 1, None, replace(look, left=None))
-        if copy or not page.lesson.is_array(block):
+        is_text = isinstance(page.lesson.value(block).item(), str)
+        is_typed = not copy and (block.blank or not block.bands)
+        if is_typed or (is_text and (copy or not page.lesson.is_array(block))):
             page.sheet.merges.append(span)
         else:  # Excel does not merge over an array formula, but text runs on over blank cells
-            first = replace(look, right=None, shrink=False, wrap=False)
+            first = replace(look, right=None, horizontal="left", shrink=not is_text, wrap=False)
     (grids.draw_copy if copy else grids.draw_block)(page, block, span.row, span.col, first)
 
 

@@ -86,9 +86,10 @@ class Lesson:
         return self.names[block.name]
 
     def is_array(self, block: Block) -> bool:
-        """Whether a block's first formula is an array formula, which holds wherever it stands."""
+        """Whether a block's first formula must be an array formula, wherever it stands."""
         anywhere: dict[str, Place] = defaultdict(lambda: Place("", 1, 1))
-        return bool(block.bands) and next(block.tiles(anywhere)).array
+        tile = next(block.tiles(anywhere))
+        return tile.array or "INDEX(" in tile.formula  # which Excel 365 would show as @INDEX
 
     def repeat(self, view: Expr, sheet: str) -> Iterator[Fill]:
         """The one formula that repeats a view on this sheet."""
