@@ -137,7 +137,7 @@ def test_shared_formulas_and_dynamic_arrays_as_excel_writes_them(original, copy)
                 formula, address = cell.find(f"{MAIN}f"), cell.get("r")
                 if formula is None:
                     continue
-                if formula.get("t") == "array":
+                if formula.get("t") == "array" and not formula.text.startswith("INDEX(w_"):
                     cell.set("cm", "1")
                     continue
                 formula.attrib.clear()
