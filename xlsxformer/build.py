@@ -10,12 +10,12 @@ from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import Edition, exercise_and_key
 from xlsxformer.model.transformer import build_graph
+from xlsxformer.pages import write_workbook
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
 from xlsxformer.spec.weights import count_weights
 from xlsxformer.workbook.package import is_untouched
-from xlsxformer.workbook.write import write_workbook
 
 OUT = Path("out")
 

@@ -10,8 +10,8 @@ from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import exercise_and_key
 from xlsxformer.model.transformer import build_graph
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.sheets import lay_out
+from xlsxformer.pages.contents import lay_out
+from xlsxformer.pages.lesson import Lesson
 from xlsxformer.workbook.sheet import Span
 
 CHECKPOINTS = Path(__file__).parent.parent / "checkpoints" / "fixtures"

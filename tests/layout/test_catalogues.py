@@ -46,7 +46,7 @@ def test_every_block_and_axis_of_a_model_has_its_texts(model):
     """Also those that its sheets happen to have no room for."""
     lesson, _ = laid_out(model)
     for block in lesson.graph.blocks.values():
-        assert words.block_text(lesson, block, "title") and words.block_text(lesson, block, "about")
+        assert lesson.title(block) and lesson.about(block)
         assert words.shape_text(lesson, block, axes=True)
 
 
@@ -57,7 +57,7 @@ def test_the_longest_tab_of_the_largest_model_fits(lang):
     assert len(kinds) > 30
     for kind in kinds:
         stage = Stage("gradients", "grad", mirrors=Stage(kind, "dec", 64, "cross"))
-        assert len(f"9999 {words.tab_text(lesson, stage)}") <= 31, kind
+        assert len(f"9999 {lesson.tab_text(stage)}") <= 31, kind
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from tests.layout.laid_out import laid_out, located, texts_on
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import exercise_and_key
+from xlsxformer.pages.contents import lay_out
+from xlsxformer.pages.lesson import Lesson
 from xlsxformer.texts import text
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.sheets import lay_out
 
 
 def sheet_named(model, tab, lang="en"):

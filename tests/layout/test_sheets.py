@@ -16,7 +16,7 @@ from tests.layout.laid_out import (
     texts_on,
 )
 from xlsxformer.load import load_source
-from xlsxformer.workbook.layout.sheets import lay_out
+from xlsxformer.pages.contents import lay_out
 from xlsxformer.workbook.sheet import Span
 
 every_model = pytest.mark.parametrize("model", MODELS)

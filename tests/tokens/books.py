@@ -6,10 +6,10 @@ import numpy as np
 
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.model.transformer import build_graph
+from xlsxformer.pages import write_workbook
 from xlsxformer.source import Source
 from xlsxformer.spec import parse_spec, seeded_weights, weight_shapes
 from xlsxformer.tokenizers import from_checkpoint
-from xlsxformer.workbook.write import write_workbook
 
 SMALLEST = {"d_model": 2, "heads": 1, "d_ff": 1, "norm": "none", "positions": "none"}
 READER = SMALLEST | {"architecture": "encoder-only", "pooling": "mean"}  # it has no logits

@@ -1,1 +1,1 @@
-"""From a graph to sheets: where each block goes, what is written around it, and how it looks."""
+"""Places blocks on sheets. It knows graphs, and nothing of the model that they compute."""

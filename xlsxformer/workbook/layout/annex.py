@@ -1,27 +1,42 @@
 """The sheet of one large block, or of long columns side by side, with its headings frozen."""
 
+from itertools import groupby
+
 import numpy as np
 
-from xlsxformer.graph.blocks import Block, Stage
+from xlsxformer.graph.blocks import Block
 from xlsxformer.workbook.layout import figures, grids, styles
-from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, NARROW, ROOMY, Page
+from xlsxformer.workbook.layout.state import Layout, Tab
 from xlsxformer.workbook.sheet import Grid, Span
 
+_TALLEST = 200  # rows; a longer block would bury the bands below it
 
-def annex_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+
+def annexes(blocks: list[Block]) -> list[list[Block]]:
+    """The large blocks: each on its own, but for neighbouring columns of one length."""
+
+    def company(block: Block) -> object:
+        height, width = grids.lying(block).shape
+        return height if width == 1 else block
+
+    large = [x for x in blocks if grids.is_bulk(x) or grids.lying(x).rows.size > _TALLEST]
+    return [list(group) for _, group in groupby(large, company)]
+
+
+def annex_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
     first, view = blocks[0], grids.lying(blocks[0])
-    page = Page(lesson, stage, ROOMY if view.cols.size == 1 else NARROW)
+    page = Page(layout, tab, ROOMY if view.cols.size == 1 else NARROW)
     page.sheet.widths[LEFT] = 1.5 * ROOMY
     if grids.is_listing(first) and not blocks[1:]:
         page.sheet.widths[LEFT + 1] = 3 * ROOMY
-    used_in = lesson.tabs[first.stage]
-    page.links([(lesson.say("sheet.used_in", tab=used_in.title), used_in.top)])
+    used_in = layout.tabs[first.stage]
+    page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
     figures.place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
-    top = lesson.places[first.name].row
+    top = layout.places[first.name].row
     page.sheet.freeze, page.sheet.selected = (top - 1, LEFT), Span(top, LEFT + 1)
-    if first.caption.kind == "w_embed":
+    if first.role == "weight" and first.rows.labels:  # rows are looked up by their numbers
         page.sheet.widths[1] = NARROW
-        page.put(top - 1, 1, lesson.say("sheet.id"), styles.COLUMN_LABEL)
+        page.put(top - 1, 1, layout.say("sheet.id"), styles.COLUMN_LABEL)
         page.sheet.grids.append(Grid(top, 1, np.arange(view.rows.size)[:, None], styles.ROW_LABEL))
     return page

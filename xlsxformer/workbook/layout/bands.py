@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from xlsxformer.graph.blocks import Block, blocks_in
-from xlsxformer.workbook.layout import diagrams, words
-from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.graph.blocks import Block
+from xlsxformer.workbook.layout import diagrams, grids
+from xlsxformer.workbook.layout.state import Layout, any_head, inputs
 
 # matrix:  a block, and to its right any columns that sum up its rows
 # columns: such columns, beside a copy of their matrix
@@ -28,7 +28,7 @@ class Band:
         return [block for heads in self.steps for block in heads]
 
 
-def bands_of(lesson: Lesson, blocks: list[Block]) -> list[Band]:
+def bands_of(layout: Layout, blocks: list[Block]) -> list[Band]:
     weights = _weights_by_first_use(blocks)
     housed = {weight for used in weights.values() for weight in used}
     steps: dict[str, Heads] = {}
@@ -39,9 +39,9 @@ def bands_of(lesson: Lesson, blocks: list[Block]) -> list[Band]:
     for heads in steps.values():
         heads.sort(key=lambda block: head if isinstance(head := block.caption.head, int) else 0)
         used = {block: weights[block] for block in heads if block in weights}
-        if used or any(block in lesson.annexed for block in heads):
+        if used or any(block in layout.annexed for block in heads):
             bands.append(Band("matrix", [heads], used))
-        elif band := _band_to_join(lesson, bands, heads):
+        elif band := _band_to_join(layout, bands, heads):
             band.steps.append(heads)
         else:
             bands.append(Band(_kind(heads), [heads]))
@@ -52,20 +52,16 @@ def _weights_by_first_use(blocks: list[Block]) -> dict[Block, list[Block]]:
     waiting = {block for block in blocks if block.role == "weight"}
     uses = {}
     for block in blocks:
-        if waiting and (used := [x for x in _inputs(block) if x in waiting]):
+        if waiting and (used := [x for x in inputs(block) if x in waiting]):
             uses[block] = used
             waiting.difference_update(used)
     return uses
 
 
-def _inputs(block: Block) -> list[Block]:
-    return blocks_in(block.expr) if block.bands else []
-
-
 def _step(block: Block) -> str:
-    """Blocks of one step are the heads of a sublayer, variants, or the two vocabularies."""
-    alike = diagrams.is_variant(block) or block.name.endswith("_vocab")
-    return block.caption.kind if alike else words.any_head(block.name)
+    """Blocks of one step are heads, variants, or listings of one kind."""
+    alike = diagrams.is_variant(block) or grids.is_listing(block)
+    return block.caption.kind if alike else any_head(block.name)
 
 
 def _kind(heads: Heads) -> BandKind:
@@ -81,24 +77,24 @@ def _kind(heads: Heads) -> BandKind:
     return "table" if block.cols.size == 1 else "matrix"
 
 
-def _band_to_join(lesson: Lesson, bands: list[Band], heads: Heads) -> Band | None:
+def _band_to_join(layout: Layout, bands: list[Band], heads: Heads) -> Band | None:
     if not bands:
         return None
-    if _continues(lesson, bands[-1], heads):
+    if _continues(layout, bands[-1], heads):
         return bands[-1]
     # A single cell, such as a total, need not cut a table in two.
     if bands[1:] and (bands[-2].kind, bands[-1].kind) == ("table", "form"):
         table = bands[-2]
-        if set(_inputs(heads[0])) & set(table.blocks) and _continues(lesson, table, heads):
+        if set(inputs(heads[0])) & set(table.blocks) and _continues(layout, table, heads):
             return table
     return None
 
 
-def _continues(lesson: Lesson, band: Band, heads: Heads) -> bool:
+def _continues(layout: Layout, band: Band, heads: Heads) -> bool:
     block, first = heads[0], band.steps[0][0]
     if band.kind == "form":
         return _kind(heads) == "form"
-    if len(heads) != len(band.steps[0]) or first in lesson.annexed:
+    if len(heads) != len(band.steps[0]) or first in layout.annexed:
         return False
     if (block.rows.size, block.rows.name) != (first.rows.size, first.rows.name):
         return False
@@ -110,7 +106,7 @@ def _continues(lesson: Lesson, band: Band, heads: Heads) -> bool:
         return block.rows.labels in (first.rows.labels, None, *(x.name for x in band.blocks))
     if band.kind == "columns":
         matrix = diagrams.reduced(block)
-        return matrix is diagrams.reduced(first) if matrix else first in _inputs(block)
+        return matrix is diagrams.reduced(first) if matrix else first in inputs(block)
     roomy = diagrams.is_plain(first) and diagrams.fits_left(first)
     roomy = roomy and not band.weights and not diagrams.is_variant(first)
     return roomy and diagrams.reduced(block) is first

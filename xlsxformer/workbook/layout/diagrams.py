@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from xlsxformer.graph.blocks import Block, blocks_in
+from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import ADD, SUBTRACT, Elementwise, Expr, MatMul
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.workbook.layout import figures, rules, styles
 from xlsxformer.workbook.layout.figures import HEADER, Figure
-from xlsxformer.workbook.layout.lesson import viewed
 from xlsxformer.workbook.layout.page import Page
+from xlsxformer.workbook.layout.state import inputs, viewed
 from xlsxformer.workbook.sheet import Span
 
 SMALL = 32  # the most rows or columns that are worth repeating in a copy
@@ -21,16 +21,16 @@ _SIGNS = {ADD: "+", SUBTRACT: "−"}
 
 
 def diagram(
-    page: Page, block: Block, weights: Collection[Block], inputs: Sequence[Block] = ()
+    page: Page, block: Block, weights: Collection[Block], above: Sequence[Block] = ()
 ) -> Figure:
     """The figure of a block, of the weights that have their home with it, and of its inputs."""
-    annexed = page.lesson.annexed
+    annexed = page.layout.annexed
     posts = [figures.signpost(page, x) for x in (*weights, block) if x in annexed]
     near = [weight for weight in weights if weight not in annexed]
     if block in annexed:
         return figures.down([*(figures.home(page, weight) for weight in near), *posts])
     figure = _product(page, block, near) or _sum(page, block, near)
-    return figures.down([*posts, figure or _plain(page, block, near, inputs)])
+    return figures.down([*posts, figure or _plain(page, block, near, above)])
 
 
 def is_small(expr: Expr) -> bool:
@@ -59,19 +59,17 @@ def is_plain(block: Block) -> bool:
 
 def reduced(block: Block) -> Block | None:
     """The one matrix of which the block gives a number for each row, such as the row's sum."""
-    if block.cols.size > 1 or not block.bands or block.stage.stack == "tokens":
+    matrices = [x for x in inputs(block) if x.cols.size > 1 and block.cols.size == 1]
+    if any(x.caption.style in ("text", "integer") for x in matrices):
         return None
-    matrices = [x for x in blocks_in(block.expr) if x.cols.size > 1]
     return matrices[0] if len(matrices) == 1 and matrices[0].rows == block.rows else None
 
 
-def from_elsewhere(page: Page, block: Block) -> list[Block]:
-    """The small matrices that a block of the forward pass reads, and that its sheet lacks."""
-    if not block.bands or block.stage.stack not in ("enc", "dec", "out") or not is_plain(block):
+def from_elsewhere(page: Page, block: Block, heads: int) -> list[Block]:
+    """The small matrices that a block reads, and that its sheet lacks."""
+    if not (page.copies_inputs and is_plain(block) and are_few(heads, block)):
         return []
-    if block.caption.head and not are_few(page.lesson.spec.heads, block):
-        return []
-    matrices = [x for x in blocks_in(block.expr) if x.bands and x.cols.size > 1 and is_small(x)]
+    matrices = [x for x in inputs(block) if x.bands and x.cols.size > 1 and is_small(x)]
     return [x for x in matrices if x.stage != block.stage and x not in page.copied]
 
 
@@ -101,7 +99,8 @@ def _product(page: Page, block: Block, weights: list[Block]) -> Figure | None:
     parts = [(0, beside.width, above), (above.height, 0, beside)]
     parts.append((above.height, beside.width, figures.home(page, block)))
     # Once a sheet is enough, and the marks would not show among a gradient's colours.
-    if beside.width * above.height >= _HINT and not page.hinted and block.stage.stack != "grad":
+    is_wanted = not page.hinted and block.caption.style != "gradient"
+    if is_wanted and beside.width * above.height >= _HINT:
         page.hinted = True
         parts.append((0, 0, _worked_cell(page, above.height, beside.width, left.cols.size, bias)))
     rest = [figures.home(page, weight) for weight in weights if weight not in factors]
@@ -111,7 +110,7 @@ def _product(page: Page, block: Block, weights: list[Block]) -> Figure | None:
 def _worked_cell(page: Page, height: int, width: int, inner: int, bias: Expr | None) -> Figure:
     """Say in a product's empty corner how to read it, and mark the numbers of its first cell."""
     look = replace(styles.BASE, size=10, color=styles.ALERT, wrap=True, horizontal="center")
-    text = page.lesson.say("sheet.product_bias" if bias else "sheet.product")
+    text = page.layout.say("sheet.product_bias" if bias else "sheet.product")
 
     def draw(row: int, col: int) -> None:
         page.box(Span(row, col, height, width), text, look)
@@ -128,14 +127,14 @@ def _worked_cell(page: Page, height: int, width: int, inner: int, bias: Expr | N
 
 
 def _terms(block: Block) -> tuple[Expr, str, Expr] | None:
-    """The two matrices of a small sum, even where a switch or the learning rate multiplies one."""
+    """The two matrices of a small sum, even where a switch or a rate η multiplies one."""
     expr = block.expr if len(block.bands) == 1 and block.caption.head is None else None
     if not isinstance(expr, Elementwise) or expr.function not in _SIGNS:
         return None
     first, second = map(_without_factor, expr.operands)
     alike = first.shape == second.shape == block.shape and block.cols.size > 1
     small = is_small(first) and is_small(second)
-    symbol = _SIGNS[expr.function] + ("η·" if block.stage.kind == "update" else "")
+    symbol = _SIGNS[expr.function] + ("η·" if "η" in block.caption.equation else "")
     return (first, symbol, second) if alike and small else None
 
 
@@ -161,16 +160,16 @@ def _sum(page: Page, block: Block, weights: list[Block]) -> Figure | None:
     return figures.down([*rest, *lines])
 
 
-def _plain(page: Page, block: Block, weights: list[Block], inputs: Sequence[Block]) -> Figure:
+def _plain(page: Page, block: Block, weights: list[Block], above: Sequence[Block]) -> Figure:
     """A table that the block looks up goes to its left; inputs and other weights go above it."""
     is_lookup = bool(weights) and isinstance(block.expr, Lookup)
     looked_up = [w for w in weights if is_lookup and w.cols.size <= SMALL // 2]
-    above = [figures.copy(page, matrix) for matrix in inputs]
-    above += [figures.home(page, weight) for weight in weights if weight not in looked_up]
+    column = [figures.copy(page, matrix) for matrix in above]
+    column += [figures.home(page, weight) for weight in weights if weight not in looked_up]
     line = [figures.home(page, weight) for weight in looked_up]
     if line:
         line.append(figures.sign(page, "→", block.rows.size))
-    return figures.across([*line, figures.down([*above, figures.home(page, block)])])
+    return figures.across([*line, figures.down([*column, figures.home(page, block)])])
 
 
 def _operand(page: Page, view: Expr, weights: list[Block], prefix: str = "") -> Figure:

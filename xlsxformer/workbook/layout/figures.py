@@ -7,8 +7,8 @@ from itertools import accumulate
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import grids, styles, words
-from xlsxformer.workbook.layout.lesson import viewed
 from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.workbook.layout.state import viewed
 from xlsxformer.workbook.sheet import Look, Rich, Span, Stretch
 
 _HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
@@ -104,7 +104,7 @@ def copy(page: Page, view: Expr, prefix: str = "", look: Look | None = None) -> 
     def draw(row: int, col: int) -> None:
         grids.draw_copy(page, view, row, col, look)
 
-    name = page.lesson.say("sheet.copy", name=words.view_name(view))
+    name = page.layout.say("sheet.copy", name=words.view_name(view))
     return _panel(page, view, block, prefix, name, draw)
 
 
@@ -119,16 +119,16 @@ def _panel(
     caption = _caption(page, view, block, prefix, name)
     needs = page.columns_for(caption, styles.NAME)
     indent = needs <= view.cols.size  # a caption that is too long starts above the row labels
-    is_head = words.any_head(block.name) != block.name
+    is_head = isinstance(block.caption.head, int)
 
     def draw(row: int, col: int) -> None:
         page.put(row, col + indent, caption, styles.NAME)
         page.grow(row, 19)
         if view.cols.size == 1 and not view.cols.labels:
-            page.put(row + 1, col + 1, words.block_text(page.lesson, block, "title"), _HEADLINE)
+            page.put(row + 1, col + 1, page.layout.title(block), _HEADLINE)
         elif is_head:
             look = styles.head_label(page.hue)
-            page.put(row + 1, col, page.lesson.say("sheet.head", head=block.caption.head), look)
+            page.put(row + 1, col, page.layout.say("sheet.head", head=block.caption.head), look)
         grids.draw_labels(page, view.cols, row + 1, col + 1, down=False)
         grids.draw_labels(page, view.rows, row + HEADER, col, down=True)
         numbers(row + HEADER, col + 1)
@@ -138,13 +138,13 @@ def _panel(
 
 def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Rich:
     """The name and the shape, and as much of the title and the axes as there is room for."""
-    lesson = page.lesson
+    layout = page.layout
     if isinstance(block.caption.head, str):  # one of several ways to do the same
-        prefix += lesson.say(block.caption.head) + "   "
+        prefix += layout.say(block.caption.head) + "   "
     is_named_after = "of" in block.caption.values  # such a title only repeats the name
     has_title = view.cols.size > 1 and not is_named_after
-    title = prefix + words.block_text(lesson, block, "title") + "   " if has_title else prefix
-    short, long = (words.shape_text(lesson, view, axes) for axes in (False, True))
+    title = prefix + layout.title(block) + "   " if has_title else prefix
+    short, long = (words.shape_text(layout, view, axes) for axes in (False, True))
     for lead, shape in ((title, long), (title, short), (prefix, long), (prefix, short)):
         caption = Rich(Stretch(lead, styles.STRONG_NAME), Stretch(f"{name}   {shape}", styles.NAME))
         spare = lead is title and shape is short  # a title is worth the labels' column too
@@ -160,7 +160,7 @@ def table(page: Page, blocks: Sequence[Block]) -> Figure:
     def draw(row: int, col: int) -> None:
         grids.draw_labels(page, axis, row + 1, col, down=True)
         for at, block in enumerate(blocks, col + 1):
-            title = words.block_text(page.lesson, block, "title")
+            title = page.layout.title(block)
             page.box(Span(row, at), title, styles.COLUMN_TITLE)
             grids.draw_block(page, block, row + 1, at)
 
@@ -169,12 +169,12 @@ def table(page: Page, blocks: Sequence[Block]) -> Figure:
 
 def signpost(page: Page, block: Block) -> Figure:
     """A link to a block that has a sheet of its own, and a glimpse of it unless it is a weight."""
-    lesson = page.lesson
-    tab = lesson.tabs[lesson.annexed[block]]
-    shape = words.shape_text(lesson, block, axes=True)
-    text = lesson.say("sheet.annexed", name=block.name, shape=shape, tab=tab.title)
+    layout = page.layout
+    tab = layout.tabs[layout.annexed[block]]
+    shape = words.shape_text(layout, block, axes=True)
+    text = layout.say("sheet.annexed", name=block.name, shape=shape, tab=tab.title)
     width = page.columns_for(text, styles.LINK)
     link = Figure(1, 1 + width, lambda r, c: page.link(Span(r, c + 1, 1, width), text, tab.top))
-    if block.role == "weight" or "" in lesson.texts(corner := block[:_GLIMPSE, :_GLIMPSE]):
+    if block.role == "weight" or "" in layout.texts(corner := block[:_GLIMPSE, :_GLIMPSE]):
         return link  # a weight is slow to load, and the copy of a blank would show 0
     return down([link, copy(page, corner)])

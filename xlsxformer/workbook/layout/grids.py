@@ -10,8 +10,8 @@ from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.formula import Place
 from xlsxformer.workbook.layout import rules, styles
-from xlsxformer.workbook.layout.lesson import Lesson, viewed
 from xlsxformer.workbook.layout.page import Page
+from xlsxformer.workbook.layout.state import Layout, viewed
 from xlsxformer.workbook.layout.validation import validation
 from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span, Values
 
@@ -37,11 +37,11 @@ def is_listing(block: Block) -> bool:
     return block.role == "table" and block.caption.style == "text" and block.cols.size == 1
 
 
-def look_of(lesson: Lesson, block: Block, role: str | None = None) -> Look:
+def look_of(layout: Layout, block: Block, role: str | None = None) -> Look:
     role = role or block.role
     if block.role == "weight" and is_bulk(block):
         return styles.cell_look(role, "0.000")
-    digits = styles.number_format(block.caption.style, role, lesson.value(block))
+    digits = styles.number_format(block.caption.style, role, layout.value(block))
     look = styles.cell_look(role, digits)
     is_shaded = role == "copy" and block.caption.style in ("heat", "probability")
     return replace(look, color=styles.INK) if is_shaded else look
@@ -49,31 +49,30 @@ def look_of(lesson: Lesson, block: Block, role: str | None = None) -> Look:
 
 def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None = None) -> Span:
     """Give a block its home and its defined name."""
-    lesson, view = page.lesson, lying(block)
-    span, look = Span(row, col, *view.shape), look or look_of(lesson, block)
-    lesson.places[block.name] = Place(page.sheet.title, row, col, is_flipped(block))
-    lesson.names[block.name] = span.on(page.sheet.title)
+    layout, view = page.layout, lying(block)
+    span, look = Span(row, col, *view.shape), look or look_of(layout, block)
+    layout.places[block.name] = Place(page.sheet.title, row, col, is_flipped(block))
+    layout.names[block.name] = span.on(page.sheet.title)
     if block.blank:
         look = replace(look, fill=styles.CELLS["input"].fill, locked=False)
         page.paint(span, look)
-        page.later(rules.colour_answers, span, block)
         return span
     if block.role == "weight" and is_bulk(block):
-        grid = Grid(row, col, Lazy(view.shape, lambda: lesson.value(view)), look, bulk=True)
+        grid = Grid(row, col, Lazy(view.shape, lambda: layout.value(view)), look, bulk=True)
     else:
-        formulas = lesson.formulas(block) if block.bands else ()
-        grid = _compact(lesson, block, Grid(row, col, lesson.value(view), look, formulas))
+        formulas = layout.formulas(block) if block.bands else ()
+        grid = _compact(layout, block, Grid(row, col, layout.value(view), look, formulas))
     page.sheet.grids.append(grid)
     page.later(rules.colour, span, view, block)
-    if block.role == "input":
-        page.sheet.validations.append((span, validation(lesson, block)))
+    if block.role == "input" and (block.accepts or block.caption.style != "text"):
+        page.sheet.validations.append((span, validation(layout, block)))
     return span
 
 
-def _compact(lesson: Lesson, block: Block, grid: Grid) -> Grid:
+def _compact(layout: Layout, block: Block, grid: Grid) -> Grid:
     """A long result of a checkpoint is kept like its weights, and with no more digits."""
     is_measure = block.caption.style in ("number", "probability", "gradient")
-    if not (is_measure and block.bands and block in lesson.annexed and lesson.is_single_precision):
+    if not (is_measure and block.bands and block in layout.annexed and layout.is_single_precision):
         return grid
     values = Lazy(lying(block).shape, lambda: _six_digits(grid.load()))
     return replace(grid, values=values, bulk=True)
@@ -88,10 +87,10 @@ def _six_digits(values: Values) -> Values:
 
 def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = None) -> Span:
     """Repeat a block, or a part of it, that has its home elsewhere."""
-    lesson, block, span = page.lesson, viewed(view), Span(row, col, *view.shape)
+    layout, block, span = page.layout, viewed(view), Span(row, col, *view.shape)
     assert block is not None
-    look, formulas = look or look_of(lesson, block, "copy"), lesson.repeat(view, page.sheet.title)
-    page.sheet.grids.append(Grid(row, col, lesson.value(view), look, formulas))
+    look, formulas = look or look_of(layout, block, "copy"), layout.repeat(view, page.sheet.title)
+    page.sheet.grids.append(Grid(row, col, layout.value(view), look, formulas))
     page.later(rules.colour, span, view, block)
     return span
 
@@ -100,11 +99,11 @@ def draw_labels(page: Page, axis: Axis, row: int, col: int, down: bool) -> None:
     """Labels that a block holds are formulas, so that they follow what is typed."""
     if axis.size == 1 and not axis.labels:
         return
-    lesson, view = page.lesson, page.lesson.label_view(axis)
-    values = np.array(lesson.labels(axis), object).reshape((-1, 1) if down else (1, -1))
+    layout, view = page.layout, page.layout.label_view(axis)
+    values = np.array(layout.labels(axis), object).reshape((-1, 1) if down else (1, -1))
     grid = Grid(row, col, values, styles.ROW_LABEL if down else styles.COLUMN_LABEL)
     block = viewed(view) if view else None
     # A reference to a blank cell would show 0.
     if view and block and (block.bands or (axis.size <= _LIVE_LABELS and "" not in values)):
-        grid = replace(grid, formulas=lesson.repeat(view if down else view.T, page.sheet.title))
+        grid = replace(grid, formulas=layout.repeat(view if down else view.T, page.sheet.title))
     page.sheet.grids.append(grid)

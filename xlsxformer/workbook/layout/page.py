@@ -10,15 +10,14 @@ from typing import Concatenate, ParamSpec
 
 import numpy as np
 
-from xlsxformer.graph.blocks import FRONT, Block, Stage
+from xlsxformer.graph.blocks import Block
 from xlsxformer.workbook.layout import styles, words
-from xlsxformer.workbook.layout.lesson import Lesson
+from xlsxformer.workbook.layout.state import Layout, Tab
 from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span, cell
 
 LEFT = 2  # the first column after the margin
 NARROW = 7.0  # a column that holds "-12.345", in digits
 ROOMY = 13.0  # a column of a table
-MAP_NAME = "nav_map"  # the defined name of the front sheet's map
 
 _TEXT_WIDTH = 126  # of paragraphs, in digits: they fit a laptop's screen
 _SCREEN = 200  # digits; a wider sheet opens zoomed out
@@ -45,15 +44,13 @@ def text_width(text: str, look: Look = styles.BASE) -> float:
 
 
 class Page:
-    def __init__(self, lesson: Lesson, stage: Stage, unit: float = NARROW) -> None:
-        self.lesson, self.stage, self.unit = lesson, stage, unit
-        self.tab = lesson.tabs[stage]
-        self.hue = styles.HUES[self.tab.stack]
-        self.sheet = Sheet(self.tab.title, widths={1: 2}, default_width=unit)
-        self.sheet.tab_color = self.hue.dark
+    def __init__(self, layout: Layout, tab: Tab, unit: float = NARROW) -> None:
+        self.layout, self.tab, self.hue, self.unit = layout, tab, tab.hue, unit
+        self.sheet = Sheet(tab.title, widths={1: 2}, default_width=unit, tab_color=tab.hue.dark)
         self.width = math.ceil(_TEXT_WIDTH / unit)  # of paragraphs, in columns
         self.row = 3  # the first free row
         self.right = 0  # the first column to the right of every figure
+        self.copies_inputs = False  # whether what a block reads from other sheets is repeated
         self.copied: set[Block] = set()
         self.hinted = False  # whether the sheet has said how to read a product
         self._rule = Edge("thin", self.hue.dark)
@@ -146,23 +143,23 @@ class Page:
 
     def near(self, name: str, across: bool = False) -> tuple[int, int]:
         """The first cell of a block on this sheet, or else of a copy in hidden rows at its end."""
-        home, block = self.lesson.places.get(name), self.lesson.graph[name]
+        home, block = self.layout.places.get(name), self.layout.graph[name]
         if home and home.sheet == self.sheet.title and not across:
             return home.row, home.col
         if (name, across) not in self._near:
             view = block.T if across else block
-            formulas = self.lesson.repeat(view, self.sheet.title)
-            grid = Grid(self.row, LEFT, self.lesson.value(view), styles.SMALL, formulas)
+            formulas = self.layout.repeat(view, self.sheet.title)
+            grid = Grid(self.row, LEFT, self.layout.value(view), styles.SMALL, formulas)
             self.sheet.grids.append(grid)
             self.sheet.hidden_rows.update(range(self.row, grid.span.bottom))
             self._near[name, across], self.row = (self.row, LEFT), grid.span.bottom
         return self._near[name, across]
 
-    def finish(self) -> Sheet:
-        """Add the frozen rows at the top, and divide the sheet into pages."""
+    def finish(self, links: list[tuple[str, str]]) -> Sheet:
+        """Add the frozen rows at the top with these links, and divide the sheet into pages."""
         last_col = max(LEFT + self.width, self.right) - 1
         self.put(self.row, 1, None, styles.BASE)  # a margin below the last border
-        self._banner(last_col)
+        self._banner(last_col, links)
         self.sheet.freeze = max(self.sheet.freeze[0], 2), self.sheet.freeze[1]
         self._paginate(last_col)
         for row in self._sections:
@@ -175,35 +172,20 @@ class Page:
             draw()
         return self.sheet
 
-    def _banner(self, last_col: int) -> None:
+    def _banner(self, last_col: int, links: list[tuple[str, str]]) -> None:
         title = replace(styles.BASE, size=15, bold=True, color=styles.WHITE, fill=self.hue.dark)
         link = replace(styles.LINK, color=self.hue.dark, fill=self.hue.pale)
         self.put(1, 1, None, title)
         self.put(2, 1, None, link)
         self.paint(Span(1, LEFT, 1, last_col - 1), title, self.tab.heading)
         col = LEFT
-        for text, target in self._neighbours():
+        for text, target in links:
             width = self.columns_for(text + "  ", link)
             self.link(Span(2, col, 1, width), text, target, link)
             col += width
         if col <= last_col:
             self.paint(Span(2, col, 1, last_col + 1 - col), link)
         self.sheet.heights |= {1: 28, 2: 19}
-
-    def _neighbours(self) -> list[tuple[str, str]]:
-        say, tabs = self.lesson.say, list(self.lesson.tabs.values())
-        at = tabs.index(self.tab)
-        links = [(say("nav.map"), MAP_NAME)]
-        if self.stage != FRONT:
-            links.insert(0, (say("nav.front"), tabs[0].top))
-        if at > 1:
-            links.append((say("nav.previous", tab=tabs[at - 1].title), tabs[at - 1].top))
-        links += [(say("nav.next", tab=tab.title), tab.top) for tab in tabs[at + 1 : at + 2]]
-        gradients = Stage("gradients", "grad", mirrors=self.stage)
-        for key, twin in (("nav.gradients", gradients), ("nav.forward", self.stage.mirrors)):
-            if twin in self.lesson.tabs:
-                links.append((say(key), self.lesson.tabs[twin].top))
-        return links
 
     def _paginate(self, last_col: int) -> None:
         printing, digits = self.sheet.printing, last_col * self.unit

@@ -16,9 +16,10 @@ from xlsxformer.graph.blocks import Block, blocks_in
 from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.page import Page
+from xlsxformer.workbook.layout.state import inputs
 from xlsxformer.workbook.sheet import Span
 
-_MOST_SCALES = 2_000  # a workbook with more rows of attention than this has one scale a block
+_MOST_SCALES = 2_000  # a workbook with more rows of heat maps than this has one scale a block
 
 
 def fill(colour: str) -> PatternFill:
@@ -26,14 +27,7 @@ def fill(colour: str) -> PatternFill:
 
 
 _FADED: dict[str, Any] = {"font": Font(color=styles.FADED), "fill": fill(styles.WHITE)}
-ALERT: dict[str, Any] = {
-    "font": Font(color=styles.ALERT, bold=True),
-    "fill": fill(styles.HUES["dec"].pale),
-}
-_WINNER = fill(styles.blend(styles.WHITE, styles.HEAT, 0.6))
-_WINNERS = {"tok_merges": 2, "tok_pair_ranks": 1}  # the kinds of block, and a pair's cells in each
-_MASKS = ("mask", "padding_mask")
-RIGHT = fill(styles.HUES["explore"].pale)
+ALERT: dict[str, Any] = {"font": Font(color=styles.ALERT, bold=True), "fill": fill("FCE8D9")}
 
 
 def when(
@@ -48,29 +42,21 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     """Fade the padding of a block or of its copy, and shade it as its style asks."""
     rules, style = page.sheet.rules, block.caption.style
     if block.waits_for and not block.blank:
-        rules.append((span, when(f"{_condition(page, block.waits_for)}=0", **_FADED)))
-    if block.caption.kind in _WINNERS:
-        rules.append((span, when(_is_winner(page, span, block), fill=_WINNER)))
+        rules.append((span, when(f"{condition(page, block.waits_for)}=0", **_FADED)))
     # Where a mask hides the padding columns, they are what there is to see.
-    if padding := _is_padding(page, view, columns=block.caption.kind not in _MASKS):
+    is_mask = style == "masked" and all(x.caption.style != style for x in inputs(block))
+    if padding := _is_padding(page, view, columns=not is_mask):
         rules.append((span, when(padding, **_FADED)))
     if style in ("heat", "probability") and view.shape != (1, 1):
         rules += _heat(page, span, view)
-    elif style == "gradient" and block not in page.lesson.annexed:
+    elif style == "gradient" and block not in page.layout.annexed:
         whole = f"{fixed(span.row, span.col)}:{fixed(span.bottom - 1, span.right - 1)}"
         largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
         stops = (f"-{largest}", styles.NEGATIVE), (0, styles.WHITE), (largest, styles.POSITIVE)
         rules.append((span, _scale(*stops)))
 
 
-def colour_answers(page: Page, span: Span, block: Block) -> None:
-    """Each cell of an exercise changes colour once it is right."""
-    test = Span(*page.near(f"right_{block.name}")).ref
-    ready = f"*{_condition(page, block.waits_for)}" if block.waits_for else ""
-    page.sheet.rules.append((span, when(f"{test}{ready}=1", fill=RIGHT)))
-
-
-def _condition(page: Page, waits_for: Expr) -> str:
+def condition(page: Page, waits_for: Expr) -> str:
     return "*".join(fixed(*page.near(done.name)) for done in blocks_in(waits_for))
 
 
@@ -90,9 +76,7 @@ def _heat(page: Page, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
 
     One scale would do in Excel, but LibreOffice paints it over the rule that fades padding.
     """
-    spec = page.lesson.spec
-    few = len(spec.attentions) * spec.heads * spec.max_tokens <= _MOST_SCALES
-    if not (few and view.rows.real):
+    if page.layout.heat_rows > _MOST_SCALES or not view.rows.real:
         return [(span, _scale((0, styles.WHITE), (1, styles.HEAT)))]
     scales, (first, col) = [], page.near(view.rows.real)
     for flag, row in enumerate(range(span.row, span.bottom), first + view.rows.offset):
@@ -128,13 +112,6 @@ def by_column(page: Page, name: str, offset: int = 0) -> str:
     """The same for the column being tested."""
     row, col = page.near(name, across=True)
     return f"{get_column_letter(col + offset)}${row}"
-
-
-def _is_winner(page: Page, span: Span, block: Block) -> str:
-    """A condition that holds in the pair that each round of byte-pair encoding merges."""
-    side, cells = block.name.partition("_")[0], _WINNERS[block.caption.kind]
-    at, col = by_row(page, f"{side}_merge_at"), f"COLUMNS({so_far(span)})"
-    return f"AND({at}>0,{col}>={at},{col}<{at}+{cells})"
 
 
 def _is_padding(page: Page, view: Expr, columns: bool) -> str:

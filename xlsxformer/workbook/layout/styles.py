@@ -28,19 +28,6 @@ def blend(start: str, end: str, share: float) -> str:
     return bytes(round(a + share * (b - a)) for a, b in pairs).hex().upper()
 
 
-HUES = {
-    "front": Hue("263445", "E9EDF2"),
-    "tokens": Hue("8A6A12", "F8F0D8"),
-    "enc": Hue("1F62A8", "DFECFA"),
-    "dec": Hue("B5541A", "FCE8D9"),
-    "out": Hue("6B44A3", "ECE4F7"),
-    "gen": Hue("0F7480", "D9F0F2"),
-    "grad": Hue("9C3570", "F8E2EE"),
-    "after": Hue("5F5AA8", "E7E6F7"),
-    "explore": Hue("35705A", "E0F0E9"),
-    "appendix": Hue("66727F", "EEF0F3"),
-}
-
 BASE = Look(color=INK, vertical="center")
 PROSE = replace(BASE, wrap=True, vertical="top")
 EQUATION = replace(BASE, font="Cambria", size=12, italic=True)

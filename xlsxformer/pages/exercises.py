@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from openpyxl.styles import Font
 
-from xlsxformer.graph.blocks import TICKS, Block, blocks_in
+from xlsxformer.graph.blocks import TICKS, Block, Stage, blocks_in
 from xlsxformer.graph.formula import Place
-from xlsxformer.workbook.layout import forms, rules, styles, words
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
+from xlsxformer.workbook.layout import forms, rules, styles
+from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Grid, Sheet, Span
 
+_HUE = GROUPS["explore"].hue
+RIGHT: dict[str, Any] = {"font": Font(bold=True, color=_HUE.dark), "fill": rules.fill(_HUE.pale)}
 _TICK_WIDTH = 32  # digits
 _TASK = replace(styles.NOTE, size=10, left=None)
 _TICK = replace(styles.cell_look("result", "General"), size=11, horizontal="left", indent=1)
 
 
-def draw_tasks(page: Page, blocks: Iterable[Block]) -> None:
+def draw_tasks(page: LessonPage, blocks: Iterable[Block]) -> None:
     """For each blank block: a copy of its tick, and what to fill it from."""
     lesson = page.lesson
     for block in (block for block in blocks if block.blank):
@@ -30,31 +33,29 @@ def draw_tasks(page: Page, blocks: Iterable[Block]) -> None:
         page.row += 1
 
 
-def draw_list(page: Page) -> None:
+def list_page(lesson: Lesson, stage: Stage) -> LessonPage:
     """Each exercise, with a link to its block."""
-    lesson = page.lesson
+    page = LessonPage(lesson, stage).introduced()
     page.section("")
     for number, name in enumerate(lesson.spec.exercise, 1):
         block = lesson.graph[name]
         page.put(page.row, LEFT, number, replace(styles.BASE, bold=True, horizontal="center"))
         tick = _draw_tick(page, block, LEFT + 1, copy=False)
-        where = [*words.whereabouts(lesson, block.stage), words.block_text(lesson, block, "title")]
+        where = [*lesson.whereabouts(block.stage), lesson.title(block)]
         span = Span(page.row, tick.right, 1, LEFT + page.width - tick.right)
         look = replace(styles.LINK, horizontal="left", indent=1, wrap=True)
         page.link(span, f"{' › '.join(where)}  ({name})", name, look)
         page.grow(page.row, 21)
         page.row += 1
+    return page
 
 
-def _draw_tick(page: Page, block: Block, col: int, copy: bool) -> Span:
+def _draw_tick(page: LessonPage, block: Block, col: int, copy: bool) -> Span:
     span = Span(page.row, col, 1, round(_TICK_WIDTH / page.unit))
     forms.draw_field(page, page.lesson.graph[f"tick_{block.name}"], span, _TICK, copy)
     mark = f"LEFT({rules.fixed(span.row, col)},1)"
-    earned = Font(bold=True, color=styles.HUES["explore"].dark)
-    page.sheet.rules += [
-        (span, rules.when(f'{mark}="✓"', earned, rules.RIGHT)),
-        (span, rules.when(f'{mark}="✗"', **rules.ALERT)),
-    ]
+    for sign, look in (("✓", RIGHT), ("✗", rules.ALERT)):
+        page.sheet.rules.append((span, rules.when(f'{mark}="{sign}"', **look)))
     return span
 
 

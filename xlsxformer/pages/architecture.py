@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
-from xlsxformer.graph.blocks import Stage
-from xlsxformer.workbook.layout import styles, words
-from xlsxformer.workbook.layout.page import LEFT, MAP_NAME, Page
+from xlsxformer.graph.blocks import FRONT, Stage
+from xlsxformer.pages.lesson import GROUPS, LessonPage
+from xlsxformer.workbook.layout import styles
+from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Edge, Span
 
+MAP_NAME = "nav_map"  # the defined name of its first cell
 _TOWER, _GAP = 6, 2  # columns
 WIDTH = 1 + 3 * _TOWER + 2 * _GAP
 _FULL_LAYERS = 2  # of a deeper stack, the layers after the first take one line each
@@ -30,7 +32,7 @@ Named = tuple[str, Stage]
 class Tower:
     """Boxes below each other."""
 
-    page: Page
+    page: LessonPage
     col: int
     row: int
     width: int = _TOWER
@@ -38,7 +40,7 @@ class Tower:
     crossings: list[int] = field(default_factory=list)  # the lines that read the encoder
 
     def title(self, stack: str) -> None:
-        look = replace(_BOX, size=12, bold=True, color=styles.HUES[stack].dark)
+        look = replace(_BOX, size=12, bold=True, color=GROUPS[stack].hue.dark)
         self.page.box(self._line(), self.page.lesson.say(f"stack.{stack}.title"), look)
 
     def arrow(self, text: str = "") -> None:
@@ -53,18 +55,18 @@ class Tower:
         row = self._line().row
         edges = [self.width * edge // len(named) for edge in range(len(named) + 1)]
         for (text, stage), (start, stop) in zip(named, pairwise(edges), strict=True):
-            hue = styles.HUES[stage.stack]
+            hue = GROUPS[stage.stack].hue
             look = replace(_BOX, fill=hue.mid if strong else hue.pale, bold=strong)
             span = Span(row, self.col + start, 2, stop - start)
             self.page.link(span, text, self.page.lesson.tabs[stage].top, look)
 
     def steps(self, stages: Iterable[Stage], prefix: str = "") -> None:
         for stage in stages:
-            self.boxes([(prefix + words.stage_text(self.page.lesson, stage, "title"), stage)])
+            self.boxes([(prefix + self.page.lesson.stage_text(stage, "title"), stage)])
 
     def grid(self, stages: Sequence[Stage]) -> None:
         """Small boxes, three to a line."""
-        named = [(words.stage_text(self.page.lesson, stage, "tab"), stage) for stage in stages]
+        named = [(self.page.lesson.stage_text(stage, "tab"), stage) for stage in stages]
         for first in range(0, len(named), 3):
             self.boxes(named[first : first + 3])
 
@@ -109,7 +111,7 @@ class Tower:
         is_left, third = self.wire < self.col, self.width // 3
         branch = Span(start, self.col + (0 if is_left else 2 * third), 1, third)
         self.page.paint(branch, replace(_ASIDE, bottom=_WIRE))
-        _upright(self.page, self.wire, start, end, is_left, joins=(start, end))
+        _upright(self.page, self.wire, start, end, is_left, start, end)
 
     def _line(self) -> Span:
         self.page.sheet.heights |= {self.row: _ROW, self.row + 1: _ROW}
@@ -117,7 +119,7 @@ class Tower:
         return Span(self.row - 2, self.col, 2, self.width)
 
 
-def _upright(page: Page, col: int, start: int, end: int, left: bool, joins: Sequence[int]) -> None:
+def _upright(page: LessonPage, col: int, start: int, end: int, left: bool, *joins: int) -> None:
     """A wire down one side of a column, which crosses the column in the middle of some lines."""
     for row in range(start, end + 1):
         side = _WIRE if row > start else None
@@ -125,7 +127,7 @@ def _upright(page: Page, col: int, start: int, end: int, left: bool, joins: Sequ
         page.put(row, col, None, replace(look, left=side) if left else replace(look, right=side))
 
 
-def draw_map(page: Page) -> None:
+def draw_map(page: LessonPage) -> None:
     lesson, stacks = page.lesson, page.lesson.spec.stacks
     page.section(lesson.say("front.map"))
     lesson.names[MAP_NAME] = Span(page.row - 1, LEFT).on(page.sheet.title)
@@ -152,22 +154,22 @@ def draw_map(page: Page) -> None:
     towers[-1].steps(of("out"))
 
     aside = Tower(page, columns[count], page.row)
-    first_of_kind = {stage.kind: stage for stage in reversed(of("grad") + of("after"))}
-    learning = [stage for stage in lesson.tabs if stage in first_of_kind.values()]
-    explore = [stage for stage in lesson.tabs if stage.kind == "exercises"] + of("explore")
-    explore += [x for x in of("appendix") if x not in lesson.annexed.values()]
-    for group, stages in (("explore", explore), ("gen", of("gen")), ("grad", learning)):
-        if stages:
-            aside.title(group)
-            aside.stack(stages)
+    listed: dict[str, dict[object, Stage]] = {}
+    for stage in lesson.tabs:
+        if (title := GROUPS[stage.stack].aside) and stage not in (FRONT, *lesson.annexed.values()):
+            # Of those that mirror other sheets, the first of a kind stands for all.
+            listed.setdefault(title, {}).setdefault(stage.kind if stage.mirrors else stage, stage)
+    for title in sorted(listed, key=lambda title: title != "explore"):
+        aside.title(title)
+        aside.stack(list(listed[title].values()))
     page.row = max(tower.row for tower in (*towers, aside))
 
 
-def _cross(page: Page, encoder: Tower, decoder: Tower) -> None:
+def _cross(page: LessonPage, encoder: Tower, decoder: Tower) -> None:
     """A wire from the encoder's last box to each cross-attention."""
     col, source = encoder.col + _TOWER, encoder.row - 2
     lines = [source, *decoder.crossings]
-    _upright(page, col, min(lines), max(lines), left=False, joins=[source])
+    _upright(page, col, min(lines), max(lines), False, source)
     for row in decoder.crossings:
         label = replace(_ASIDE, size=8, vertical="bottom", left=None, bottom=_WIRE)
         page.put(row, col + 1, "K, V ▸", label)

@@ -5,18 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from xlsxformer.graph.blocks import Stage
+from xlsxformer.pages.lesson import Lesson, LessonPage
 from xlsxformer.workbook.format import FORMAT_VERSION, SPEC_NAME, VERSION_NAME, spec_rows
-from xlsxformer.workbook.layout import charts, stages, styles
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.workbook.layout import charts, styles
+from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Grid, Span
 
 _CHART_ROWS = 22
 
 
-def training_page(lesson: Lesson, stage: Stage) -> Page:
-    page, say = Page(lesson, stage, unit=12), lesson.say
-    stages.introduce(page)
+def training_page(lesson: Lesson, stage: Stage) -> LessonPage:
+    page, say = LessonPage(lesson, stage, unit=12).introduced(), lesson.say
     page.section("")
     history, top, title = np.array(lesson.spec.history), page.row, page.sheet.title
     for col, key in enumerate(("step", "loss", "held_out")):
@@ -35,9 +34,8 @@ def training_page(lesson: Lesson, stage: Stage) -> Page:
     return page
 
 
-def spec_page(lesson: Lesson, stage: Stage) -> Page:
-    page = Page(lesson, stage, unit=26)
-    stages.introduce(page)
+def spec_page(lesson: Lesson, stage: Stage) -> LessonPage:
+    page = LessonPage(lesson, stage, unit=26).introduced()
     page.section("")
     look = replace(styles.cell_look("table", "@"), horizontal="left")
     page.put(page.row, LEFT, VERSION_NAME, look)

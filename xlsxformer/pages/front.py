@@ -1,26 +1,21 @@
 """The front sheet: type, read the answer, and find the way to everything else."""
 
+import re
 from dataclasses import replace
 
-from xlsxformer.graph.blocks import FRONT, Block
-from xlsxformer.workbook.layout import (
-    architecture,
-    charts,
-    figures,
-    forms,
-    grids,
-    rules,
-    stages,
-    styles,
-    words,
-)
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from xlsxformer.graph.blocks import Block, Stage
+from xlsxformer.pages import architecture
+from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
+from xlsxformer.pages.stages import draw_bands
+from xlsxformer.workbook.layout import charts, figures, forms, grids, rules, styles
 from xlsxformer.workbook.layout.bands import bands_of
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Span
 
 # The long fields in their order, each with the size of its letters and its height in lines.
-_FIELDS = {
+FIELDS = {
     "in_text": (16, 1.0),
     "in_other_text": (11, 1.0),
     "out_text": (16, 1.0),
@@ -29,57 +24,62 @@ _FIELDS = {
     "out_checks": (10, 1.0),
     "out_exercise": (11, 1.0),
 }
-_SETTINGS = ("in_temperature", "in_top_k", "in_seed")
+SETTINGS = ("in_temperature", "in_top_k", "in_seed")
 _LABEL, _FIELD = 3, 11  # columns
 _CHART_HEIGHT = 230  # points, at least
 _MOST_WORDS = 256
+_LONGEST_LIST = 255  # characters, in Excel
+_LISTABLE = re.compile(r'[^\W\d_][^,;"\x00-\x1f]*')  # neither a formula, a number nor two entries
 _TOKEN = replace(styles.COLUMN_LABEL, size=11, color=styles.INK)
 _CAPTION = replace(styles.BASE, bold=True, wrap=True)
 
 
-def front_page(lesson: Lesson, own: list[Block]) -> Page:
-    """Drawn last, because its chart reads other sheets."""
-    page = Page(lesson, FRONT, unit=6.5)
+def front_page(lesson: Lesson, stage: Stage) -> LessonPage:
+    page = LessonPage(lesson, stage, unit=6.5)
     page.width = architecture.WIDTH
-    blocks = {block.name: block for block in own}
     page.skip()
     page.paragraph(lesson.spec.prose(lesson.spec.description))
     page.paragraph(lesson.say("stage.front.about"))
     for remark in lesson.source.remarks:
         page.paragraph(remark, styles.NOTE)
     page.skip()
-
-    top = page.row
-    if "in_vector" in blocks and blocks["in_vector"].cols.size <= _FIELD:
-        _vector(page, blocks.pop("in_vector"))
-    for name in filter(blocks.__contains__, _FIELDS):
-        _field(page, blocks.pop(name))
-    page.skip()
-    for name in filter(blocks.__contains__, _SETTINGS):
-        _setting(page, blocks.pop(name))
-    _examples(page)
-    _chart(page, top)
-    _tokens(page)
-    _legend(page)
-    if "out_vector" in lesson.graph:
-        page.section(words.block_text(lesson, lesson.graph["out_vector"], "title"))
-        figures.place(page, figures.copy(page, lesson.graph["out_vector"][:, : page.width - 1]))
-    stages.draw_bands(page, bands_of(lesson, list(blocks.values())))
-    architecture.draw_map(page)
-    _vocabularies(page)
+    for panel in PANELS:
+        panel(page)
     return page
 
 
-def _caption(page: Page, text: str) -> None:
+def _console(page: LessonPage) -> None:
+    """What is typed and what is answered, with the chart beside it."""
+    top, blocks = page.row, page.blocks
+    if "in_vector" in blocks and blocks["in_vector"].cols.size <= _FIELD:
+        _vector(page, blocks.pop("in_vector"))
+    for name in filter(blocks.__contains__, FIELDS):
+        _field(page, blocks.pop(name))
+    page.skip()
+    for name in filter(blocks.__contains__, SETTINGS):
+        _setting(page, blocks.pop(name))
+    _examples(page)
+    _chart(page, top)
+
+
+def _others(page: LessonPage) -> None:
+    """An encoder's vector, and whatever blocks of the front stage no panel has taken."""
+    for vector in page.lesson.among(["out_vector"]):
+        page.section(page.lesson.title(vector))
+        figures.place(page, figures.copy(page, vector[:, : page.width - 1]))
+    draw_bands(page, bands_of(page.lesson, list(page.blocks.values())))
+
+
+def _caption(page: LessonPage, text: str) -> None:
     page.box(Span(page.row, LEFT, 1, _LABEL), text, _CAPTION)
 
 
-def _field(page: Page, block: Block) -> None:
-    lesson, (size, lines) = page.lesson, _FIELDS[block.name]
+def _field(page: LessonPage, block: Block) -> None:
+    lesson, (size, lines) = page.lesson, FIELDS[block.name]
     look = replace(grids.look_of(lesson, block), size=size, horizontal="left", indent=1)
     look = replace(look, shrink=False, wrap=True, bold=block.name == "out_text")
     span = Span(page.row, LEFT + _LABEL, 1, _FIELD)
-    _caption(page, words.block_text(lesson, block, "title"))
+    _caption(page, lesson.title(block))
     forms.draw_field(page, block, span, look)
     # Room for the longest text that the model takes or gives, at five letters a token.
     tokens = lesson.spec.steps if block.name == "out_text" else lesson.spec.max_tokens
@@ -88,33 +88,53 @@ def _field(page: Page, block: Block) -> None:
     page.grow(page.row, 1.4 * size * lines + 0.8 * size)
     if block.name == "out_status" or (block.name == "out_checks" and not block.waits_for):
         rules.alert_unless(page, span, "OK")
-    if block.role == "input" and not page.sheet.selected:
-        page.sheet.selected = Span(span.row, span.col)
+    if block.role == "input":
+        page.sheet.validations.append((Span(span.row, span.col), _offer(lesson, block)))
+        page.sheet.selected = page.sheet.selected or Span(span.row, span.col)
     page.row += 1
-    if note := words.note(lesson, block):
+    if note := lesson.notes.get(block.name, ""):
         page.box(span._replace(row=page.row), note, styles.NOTE)
         page.row += 1
 
 
-def _vector(page: Page, block: Block) -> None:
+def _offer(lesson: Lesson, block: Block) -> DataValidation:
+    """Any text may be typed, because `out_status` says better what is wrong with it.
+
+    The examples are in a list. Without any, the cell asks whether a text too long was meant.
+    """
+    spec, source, offered = lesson.spec, lesson.source, ""
+    for example in filter(_LISTABLE.fullmatch, spec.examples if block.name == "in_text" else ()):
+        if len((offered + example).encode("utf-16-le")) <= 2 * _LONGEST_LIST:
+            offered += f"{example},"
+    if offered:
+        return DataValidation("list", f'"{offered[:-1]}"', allow_blank=True)
+    tokenizer = source.output_tokenizer if block.name == "in_target" else source.tokenizer
+    longest = max(spec.max_bytes, spec.max_tokens * (1 + max(map(len, tokenizer.vocabulary))))
+    rule = DataValidation("textLength", longest, operator="lessThanOrEqual", allow_blank=True)
+    rule.error, rule.errorStyle = lesson.say("accepts.text", tokens=spec.max_tokens), "warning"
+    rule.showErrorMessage = True
+    return rule
+
+
+def _vector(page: LessonPage, block: Block) -> None:
     grids.draw_labels(page, block.cols, page.row, LEFT + _LABEL, down=False)
     page.row += 1
-    _caption(page, words.block_text(page.lesson, block, "title"))
+    _caption(page, page.lesson.title(block))
     page.sheet.selected = grids.draw_block(page, block, page.row, LEFT + _LABEL)._replace(width=1)
     page.grow(page.row, 28)
     page.row += 1
 
 
-def _setting(page: Page, block: Block) -> None:
-    _caption(page, words.block_text(page.lesson, block, "title"))
+def _setting(page: LessonPage, block: Block) -> None:
+    _caption(page, page.lesson.title(block))
     grids.draw_block(page, block, page.row, LEFT + _LABEL)
     look = replace(styles.SMALL, wrap=True, indent=1, horizontal="left")
-    about = words.block_text(page.lesson, block, "about")
+    about = page.lesson.about(block)
     page.box(Span(page.row, LEFT + _LABEL + 1, 1, _FIELD - 1), about, look)
     page.row += 1
 
 
-def _examples(page: Page) -> None:
+def _examples(page: LessonPage) -> None:
     """Each in a cell of its own, so that it can be copied."""
     examples = page.lesson.spec.examples
     if not examples:
@@ -132,20 +152,20 @@ def _examples(page: Page) -> None:
         page.row += 1
 
 
-def _chart(page: Page, top: int) -> None:
+def _chart(page: LessonPage, top: int) -> None:
     lesson = page.lesson
     if "out_top_probs" not in lesson.graph:
         return
     while page.points(top, page.row) < _CHART_HEIGHT:
         page.row += 1
-    labels, values = (lesson.cells(lesson.graph[f"out_top_{x}"]) for x in ("tokens", "probs"))
+    labels, values = (lesson.names[f"out_top_{x}"] for x in ("tokens", "probs"))
     title = lesson.say("chart.first" if lesson.spec.stacks[1:] else "chart.next")
-    chart = charts.bars(title, labels, values, styles.HUES["out"].dark)
+    chart = charts.bars(title, labels, values, GROUPS["out"].hue.dark)
     col = LEFT + _LABEL + _FIELD + 1
     page.sheet.charts.append((Span(top, col, page.row - top, LEFT + page.width - col), chart))
 
 
-def _tokens(page: Page) -> None:
+def _tokens(page: LessonPage) -> None:
     """How the text was cut up, as far as the page is wide."""
     lesson = page.lesson
     if not lesson.spec.stacks:
@@ -159,7 +179,7 @@ def _tokens(page: Page) -> None:
         page.row += 1
 
 
-def _legend(page: Page) -> None:
+def _legend(page: LessonPage) -> None:
     page.skip()
     _caption(page, page.lesson.say("legend.title"))
     looks = {role: styles.cell_look(role, "General") for role in styles.CELLS}
@@ -171,7 +191,7 @@ def _legend(page: Page) -> None:
     page.row += 1
 
 
-def _vocabularies(page: Page) -> None:
+def _vocabularies(page: LessonPage) -> None:
     """The words that the model knows, if they are few."""
     lesson, source = page.lesson, page.lesson.source
     special = {lesson.spec.start_token, lesson.spec.end_token, lesson.spec.unknown_token}
@@ -183,3 +203,7 @@ def _vocabularies(page: Page) -> None:
             page.section(lesson.say(f"front.{side}"))
             known = [token for token in vocabulary if token not in special]
             page.paragraph("    ".join(known))
+
+
+# From top to bottom. A panel takes the blocks that it draws out of `page.blocks`.
+PANELS = (_console, _tokens, _legend, _others, architecture.draw_map, _vocabularies)

@@ -1,13 +1,13 @@
-"""A graph and its values to a workbook."""
+"""The sheets that know a Transformer. They are drawn with `workbook.layout`, which does not."""
 
 from pathlib import Path
 
 from xlsxformer.graph.blocks import Graph
 from xlsxformer.graph.expr import Array
+from xlsxformer.pages.contents import lay_out
+from xlsxformer.pages.lesson import Lesson
 from xlsxformer.source import Source
 from xlsxformer.workbook.layout import styles
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.sheets import lay_out
 from xlsxformer.workbook.package import save
 
 

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import figures, stages, styles, words
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.page import Page
+from xlsxformer.pages.lesson import Lesson, LessonPage
+from xlsxformer.workbook.layout import figures, styles
 
 _CELL = replace(styles.cell_look("copy", "0.00"), color=styles.INK, italic=False)
 
@@ -20,15 +19,14 @@ def patterns(lesson: Lesson) -> dict[Stage, list[Block]]:
     return found
 
 
-def glance_page(lesson: Lesson, stage: Stage) -> Page:
-    page = Page(lesson, stage)
-    stages.introduce(page)
+def glance_page(lesson: Lesson, stage: Stage) -> LessonPage:
+    page = LessonPage(lesson, stage).introduced()
     found = patterns(lesson)
     pitch = 2 + max(3, *(heads[0].cols.size for heads in found.values()))  # heads line up
     for origin, heads in found.items():
-        page.section(" › ".join(words.whereabouts(lesson, origin)))
+        page.section(" › ".join(lesson.whereabouts(origin)))
         if origin.layer == 1:
-            page.paragraph(words.stage_text(lesson, origin, "more"))
+            page.paragraph(lesson.stage_text(origin, "more"))
         page.links([(lesson.say("sheet.used_in", tab=lesson.tabs[origin].title), heads[0].name)])
         maps = [figures.copy(page, block, look=_CELL) for block in heads]
         figures.place(page, figures.across([replace(figure, width=pitch) for figure in maps]))

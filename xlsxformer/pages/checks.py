@@ -2,33 +2,32 @@
 
 from dataclasses import replace
 
-from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import figures, forms, grids, rules, stages, styles, words
-from xlsxformer.workbook.layout.lesson import Lesson
-from xlsxformer.workbook.layout.page import LEFT, Page
+from xlsxformer.graph.blocks import Stage
+from xlsxformer.pages.lesson import Lesson, LessonPage
+from xlsxformer.workbook.layout import figures, forms, grids, rules, styles
+from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Span
 
 _UNIT = 13.0
 _WIDE = 4 * _UNIT
 
 
-def checks_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
-    page = Page(lesson, stage, _UNIT)
+def checks_page(lesson: Lesson, stage: Stage) -> LessonPage:
+    page = LessonPage(lesson, stage, _UNIT)
     page.sheet.widths[LEFT] = _WIDE
     page.width -= round(_WIDE / _UNIT) - 1
-    stages.introduce(page)
-    page.section(lesson.say("check.summary"))
+    page.introduced().section(lesson.say("check.summary"))
     _table(page, "check_titles", "check_rules", "check_counts")
     page.section(lesson.say("check.details"))
     _table(page, "check_blocks", "check_applied", "check_fails")
     page.section("")
-    forms.draw_form(page, [block for block in blocks if block.name.startswith("check_first")])
+    forms.draw_form(page, lesson.among(("check_first", "check_first_rule", "check_first_place")))
     return page
 
 
-def _table(page: Page, *names: str) -> None:
+def _table(page: LessonPage, *names: str) -> None:
     """Two columns of text, and one that counts failures and shows 0 as a tick."""
-    lesson, blocks = page.lesson, [page.lesson.graph[name] for name in names]
+    lesson, blocks = page.lesson, page.lesson.among(names)
     if blocks[0] in lesson.annexed:
         figures.place(page, figures.signpost(page, blocks[-1]))
         return
@@ -36,7 +35,7 @@ def _table(page: Page, *names: str) -> None:
     text = replace(styles.cell_look("table", "General"), horizontal="left", indent=1)
     count = replace(styles.cell_look("result", marks), horizontal="center", bold=True)
     for col, (block, look) in enumerate(zip(blocks, (text, text, count), strict=True), LEFT):
-        page.box(Span(page.row, col), words.block_text(lesson, block, "title"), styles.COLUMN_TITLE)
+        page.box(Span(page.row, col), lesson.title(block), styles.COLUMN_TITLE)
         span = grids.draw_block(page, block, page.row + 1, col, look)
     page.sheet.rules.append((span, rules.when(f"{Span(span.row, span.col).ref}>0", **rules.ALERT)))
     page.row = span.bottom

@@ -5,9 +5,10 @@ from dataclasses import replace
 from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.workbook.layout import forms, grids, rules, stages, styles, words
+from xlsxformer.pages.lesson import Lesson, LessonPage
+from xlsxformer.pages.stages import draw_bands
+from xlsxformer.workbook.layout import forms, grids, rules, styles, words
 from xlsxformer.workbook.layout.bands import bands_of
-from xlsxformer.workbook.layout.lesson import Lesson
 from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Edge, Look, Span
 
@@ -19,11 +20,10 @@ _DIGITS = '[<-9999]"−∞";[<0]-0.0000;0.0000'
 _ABOUT = replace(styles.BASE, size=10, color=styles.MUTED, horizontal="left", indent=1)
 
 
-def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
-    page = Page(lesson, stage, _UNIT)
-    stages.introduce(page)
+def trace_page(lesson: Lesson, stage: Stage) -> LessonPage:
+    page = LessonPage(lesson, stage, _UNIT).introduced()
     _choices(page)
-    numbers = [block for block in blocks if block.bands and block.caption.style != "text"]
+    numbers = [x for x in page.blocks.values() if x.bands and x.caption.style != "text"]
     over_keys = [block for block in numbers if block.cols.name == "key"]
     vectors = numbers[: numbers.index(lesson.graph["trace_score"])]
 
@@ -43,25 +43,25 @@ def trace_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
     return page
 
 
-def tables_page(lesson: Lesson, stage: Stage, blocks: list[Block]) -> Page:
+def tables_page(lesson: Lesson, stage: Stage) -> LessonPage:
     """Like any stage, but that the sublayers' long names run on over the cells beside them."""
-    page, names = Page(lesson, stage, _UNIT), lesson.graph["trace_attention_list"]
-    stages.introduce(page)
-    page.section(words.block_text(lesson, names, "title"))
-    page.paragraph(words.block_text(lesson, names, "about"))
+    page = LessonPage(lesson, stage, _UNIT).introduced()
+    names = page.blocks.pop("trace_attention_list")
+    page.section(lesson.title(names))
+    page.paragraph(lesson.about(names))
     grids.draw_labels(page, names.rows, page.row, LEFT, down=True)
     page.row = grids.draw_block(page, names, page.row, LEFT + 1, styles.BASE).bottom
-    stages.draw_bands(page, bands_of(lesson, [block for block in blocks if block is not names]))
+    draw_bands(page, bands_of(lesson, list(page.blocks.values())))
     return page
 
 
-def _choices(page: Page) -> None:
+def _choices(page: LessonPage) -> None:
     """A drop-down keeps its text when the sentence changes, so the token traced stands below."""
     lesson, col = page.lesson, LEFT
     page.skip(5)
     for name, width in _CHOICES.items():
         block, span = lesson.graph[f"in_trace_{name}"], Span(page.row + 1, col, 1, width)
-        page.put(page.row, col, words.block_text(lesson, block, "title"), styles.STRONG_NAME)
+        page.put(page.row, col, lesson.title(block), styles.STRONG_NAME)
         look = replace(grids.look_of(lesson, block), size=12, horizontal="center")
         forms.draw_field(page, block, span, look)
         if token := lesson.graph.blocks.get(f"trace_{name}_token"):
@@ -74,7 +74,7 @@ def _choices(page: Page) -> None:
     page.row += 3
 
 
-def _part(page: Page, key: str) -> None:
+def _part(page: LessonPage, key: str) -> None:
     """A heading that leaves the rest of its row for the labels of columns."""
     look = replace(styles.BASE, bold=True, color=page.hue.dark, vertical="bottom")
     look = replace(look, bottom=Edge("thin", page.hue.dark))
@@ -83,12 +83,12 @@ def _part(page: Page, key: str) -> None:
     page.row += 1
 
 
-def _line(page: Page, block: Block) -> None:
+def _line(page: LessonPage, block: Block) -> None:
     """A title, an equation, the numbers, and a sentence if there is room for it."""
     lesson, row = page.lesson, page.row
     is_result = block.name in ("trace_weight", "trace_cell")
     title = replace(styles.BASE, size=10, bold=is_result, shrink=True)
-    page.box(Span(row, LEFT, 1, _TITLE), words.block_text(lesson, block, "title"), title)
+    page.box(Span(row, LEFT, 1, _TITLE), lesson.title(block), title)
     symbols = replace(styles.EQUATION, size=10, horizontal="right", indent=1)
     equation = words.equation(block.caption.equation, symbols) if block.caption.equation else None
     page.box(Span(row, LEFT + _TITLE, 1, _EQUATION), equation, symbols)
@@ -96,7 +96,7 @@ def _line(page: Page, block: Block) -> None:
     look = replace(look, bold=True, fill=page.hue.pale) if is_result else look
     span = grids.draw_block(page, block, row, _FIRST, look)
     page.right = max(page.right, span.right)
-    about = words.block_text(lesson, block, "about")
+    about = lesson.about(block)
     if span.right + page.columns_for(about, _ABOUT) <= LEFT + page.width:
         page.put(row, span.right, about, _ABOUT)
     page.row += 1

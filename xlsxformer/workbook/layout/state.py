@@ -1,5 +1,6 @@
 """What every sheet of one workbook needs to know."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,19 +9,24 @@ from math import prod
 from typing import NamedTuple
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.blocks import Block, Graph, Stage
+from xlsxformer.graph.blocks import Block, Graph, Stage, blocks_in
 from xlsxformer.graph.expr import Array, Expr, Slice, Transpose, as_text
 from xlsxformer.graph.formula import Place, Window
-from xlsxformer.source import Source
-from xlsxformer.spec import Spec
-from xlsxformer.texts import text
+from xlsxformer.texts import Language, text
+from xlsxformer.workbook.layout.styles import Hue
 from xlsxformer.workbook.sheet import Fill, Span
+
+_HEAD = re.compile(r"_h\d+(?![^_, ])")
+
+
+def any_head(name: str) -> str:
+    return _HEAD.sub("_h*", name)
 
 
 class Tab(NamedTuple):
     title: str  # the sheet's name
     heading: str  # what its first row says
-    stack: str  # gives it its colour
+    hue: Hue
 
     @property
     def top(self) -> str:
@@ -28,28 +34,44 @@ class Tab(NamedTuple):
 
 
 @dataclass
-class Lesson:
-    source: Source
+class Layout:
+    language: Language
     graph: Graph
     values: dict[str, Array]  # of the results
+    notes: dict[str, str] = field(default_factory=dict)  # shown with the block of that name
     tabs: dict[Stage, Tab] = field(default_factory=dict)  # in the workbook's order
     annexed: dict[Block, Stage] = field(default_factory=dict)  # blocks on sheets of their own
     # These fill up as the sheets are drawn, so formulas are made only when they are written.
     places: dict[str, Place] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)  # the defined names
 
-    @property
-    def spec(self) -> Spec:
-        return self.source.spec
-
     @cached_property
     def is_single_precision(self) -> bool:
-        shapes = self.source.shapes
-        smallest = min(shapes, key=lambda name: prod(shapes[name]))
-        return self.source.weights[smallest].itemsize <= 4
+        weights = (block for block in self.graph.blocks.values() if block.role == "weight")
+        return min(weights, key=lambda block: prod(block.shape)).value().itemsize <= 4
+
+    @cached_property
+    def heat_rows(self) -> int:
+        return sum(x.rows.size for x in self.graph.blocks.values() if x.caption.style == "heat")
 
     def say(self, key: str, /, **values: object) -> str:
-        return text(self.spec.lang, key, **values)
+        return text(self.language, key, **values)
+
+    def title(self, block: Block) -> str:
+        return self.say(f"block.{block.caption.kind}.title", **self.placeholders(block))
+
+    def about(self, block: Block) -> str:
+        return self.say(f"block.{block.caption.kind}.about", **self.placeholders(block))
+
+    def placeholders(self, block: Block) -> dict[str, object]:
+        """For a block's texts, which speak for all the heads that it is shown with."""
+        values, several = block.caption.values, block.caption.head is not None
+        return {key: any_head(str(x)) if several else x for key, x in values.items()}
+
+    def band_title(self, block: Block) -> str:
+        """A block that is named after another, as a gradient is, also says what that one is."""
+        other = self.graph.blocks.get(str(block.caption.values.get("of")))
+        return " · ".join(self.title(x) for x in (block, other) if x)
 
     def value(self, expr: Expr) -> Array:
         if isinstance(expr, Block) and expr.name in self.values:
@@ -81,10 +103,6 @@ class Lesson:
             down, across = (tile.cols, tile.rows) if flipped else (tile.rows, tile.cols)
             yield Fill(down, across, tile.formula, tile.array)
 
-    def cells(self, block: Block) -> str:
-        """Where a block that has been drawn is, as in "'Tokens'!$B$2:$D$7"."""
-        return self.names[block.name]
-
     def is_array(self, block: Block) -> bool:
         """Whether a block's first formula must be an array formula, wherever it stands."""
         anywhere: dict[str, Place] = defaultdict(lambda: Place("", 1, 1))
@@ -103,3 +121,7 @@ def viewed(expr: Expr) -> Block | None:
     while isinstance(expr, Slice | Transpose):
         expr = expr.operands[0]
     return expr if isinstance(expr, Block) else None
+
+
+def inputs(block: Block) -> list[Block]:
+    return blocks_in(block.expr) if block.bands else []

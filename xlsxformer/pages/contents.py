@@ -1,0 +1,104 @@
+"""Which sheets a workbook has, in what order, and what draws each."""
+
+from collections.abc import Callable
+from typing import NamedTuple, get_args
+
+from xlsxformer.graph.blocks import FRONT, TICKS, Stage
+from xlsxformer.pages import appendix, checks, exercises, front, glance, plots, trace
+from xlsxformer.pages.architecture import MAP_NAME
+from xlsxformer.pages.lesson import GROUPS, Lesson
+from xlsxformer.pages.stages import stage_page
+from xlsxformer.spec.keys import Scoring
+from xlsxformer.workbook.layout.annex import annex_page, annexes
+from xlsxformer.workbook.layout.page import Page
+from xlsxformer.workbook.layout.state import Tab
+from xlsxformer.workbook.sheet import Sheet
+
+_LONGEST_TITLE = 31
+
+
+class Design(NamedTuple):
+    draw: Callable[..., Page] = stage_page  # is given the lesson, the stage and the highlights
+    highlights: tuple[str, ...] = ()
+    place: int = 0  # within its group; sheets of one place are in the graph's order
+    group: str = ""  # for a sheet that has no blocks of its own,
+    when: Callable[[Lesson], object] = bool  # and whether this model has it
+
+
+# By the kind of stage. Any other kind gets the ordinary sheet.
+PAGES = {
+    "front": Design(front.front_page),
+    "exercises": Design(exercises.list_page),
+    "next": Design(highlights=("out_top_tokens", "out_top_probs")),
+    # A prompt yields its first token before the decoder takes a step, but steps read better first.
+    "candidates": Design(highlights=("gen_best_tokens", "gen_best_probs"), place=1),
+    "sampling": Design(place=2),
+    "text": Design(place=3),
+    "tok_decode": Design(place=4),
+    "update": Design(highlights=("out_loss",)),
+    "glance": Design(glance.glance_page, place=-1, group="explore", when=glance.patterns),
+    "switches": Design(highlights=("out_text", "out_loss")),
+    "compare": Design(highlights=tuple(f"compare_{way}_pattern" for way in get_args(Scoring))),
+    "trace": Design(trace.trace_page),
+    "trace_tables": Design(trace.tables_page),
+    "checks": Design(checks.checks_page),
+    "training": Design(appendix.training_page, group="explore", when=lambda x: x.spec.history),
+    "spec": Design(appendix.spec_page, group="appendix"),
+}
+
+
+def lay_out(lesson: Lesson) -> list[Sheet]:
+    """The sheets in order. Afterwards the lesson holds the defined names."""
+    _plan(lesson)
+    pages = {}
+    for stage in sorted(lesson.tabs, key=FRONT.__eq__):  # the front's chart reads the others
+        tab, blocks, design = (
+            lesson.tabs[stage],
+            lesson.sheets[stage],
+            PAGES.get(stage.kind, Design()),
+        )
+        if blocks and lesson.annexed.get(blocks[0]) == stage:
+            pages[tab.title] = annex_page(lesson, tab, blocks)
+        else:
+            pages[tab.title] = design.draw(lesson, stage, *design.highlights)
+    for name, place in lesson.places.items():
+        pages[place.sheet].later(plots.tint, lesson.graph[name])
+    sheets = [pages[tab.title].finish(_links(lesson, stage)) for stage, tab in lesson.tabs.items()]
+    return sheets + exercises.hidden_sheets(lesson)
+
+
+def _plan(lesson: Lesson) -> None:
+    """Fill in the lesson's sheets and their tabs."""
+    sheets = {stage: blocks for stage, blocks in lesson.graph.stages.items() if stage != TICKS}
+    sheets |= {Stage(kind, x.group): [] for kind, x in PAGES.items() if x.group and x.when(lesson)}
+    groups = list(GROUPS)
+    order = sorted(sheets, key=lambda x: (groups.index(x.stack), PAGES.get(x.kind, Design()).place))
+    names = {stage: (lesson.tab_text(stage), lesson.heading(stage)) for stage in order}
+    names[FRONT] = names[FRONT][0], lesson.say("front.heading", name=lesson.spec.name)
+    for blocks in [group for stage in order for group in annexes(sheets[stage])]:
+        first, stage = blocks[0], Stage(blocks[0].name, "appendix")
+        tab = lesson.say(f"annex.{first.role}", name=first.name)
+        sheets[stage], names[stage] = blocks, (tab, f"{lesson.title(first)} › {first.name}")
+        lesson.annexed |= dict.fromkeys(blocks, stage)
+    lesson.sheets, digits = sheets, max(2, len(str(len(sheets))))
+    for number, (stage, (tab, heading)) in enumerate(names.items()):
+        if digits + 1 + len(tab) > _LONGEST_TITLE:  # a defined name may be longer than a tab
+            tab = lesson.say("annex.unnamed")
+        lesson.tabs[stage] = Tab(f"{number:0{digits}} {tab}", heading, GROUPS[stage.stack].hue)
+
+
+def _links(lesson: Lesson, stage: Stage) -> list[tuple[str, str]]:
+    """The texts and targets in a sheet's second row."""
+    order = list(lesson.tabs)
+    at = order.index(stage)
+    targets = {
+        "front": FRONT if at else None,
+        "previous": order[at - 1] if at > 1 else None,
+        "next": order[at + 1] if at + 1 < len(order) else None,
+        "gradients": Stage("gradients", "grad", mirrors=stage),
+        "forward": stage.mirrors,
+    }
+    tabs = {key: lesson.tabs[other] for key, other in targets.items() if other in lesson.tabs}
+    links = [(lesson.say(f"nav.{key}", tab=tab.title), tab.top) for key, tab in tabs.items()]
+    links.insert(bool(at), (lesson.say("nav.map"), MAP_NAME))
+    return links
