@@ -8,7 +8,7 @@ from typing import Any
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
-from xlsxformer.spec.given import fitting_weights
+from xlsxformer.spec.given import fitting_weights, model_keys
 from xlsxformer.spec.parse import tidy_keys, tidy_value
 from xlsxformer.spec.templates import find_spec, is_checkpoint, read_spec_file
 from xlsxformer.texts import text
@@ -31,12 +31,7 @@ def load_source(
     path = find_spec(source)
     values = read_spec_file(path, encoding) if path == Path(source) else read_spec_file(path)
     given = values.pop("weights", {})
-    spec = parse_spec(values | settings)
-    changed = [key for key in settings if getattr(spec, key) != _as_written(values, key)]
-    remarks: tuple[str, ...] = ()
-    if _outgrown(spec, changed):
-        spec = spec.model_copy(update=dict.fromkeys(_VOCABULARIES, ()))
-        remarks = (text(spec.lang, "remark.new_vocabulary"),)
+    spec, changed, remarks = with_settings(values, settings)
     if not (spec.vocabulary or spec.target_vocabulary or "".join(_texts(spec)).strip()):
         raise XlsxformerError(
             f'vocabulary: {path} gives none, and no text to make one from. Add text = "...".'
@@ -45,10 +40,23 @@ def load_source(
     bare.check_size()
     weights, seeded = fitting_weights(given, path, spec, bare.shapes, changed)
     missing = {name: shape for name, shape in bare.shapes.items() if name not in weights}
-    if not weights:
+    if not weights or model_keys(changed):
         spec = spec.model_copy(update={"history": ()})
     weights = {**weights, **seeded_weights(missing, spec.seed)}
     return replace(bare, spec=spec, weights=weights, remarks=remarks + seeded)
+
+
+def with_settings(
+    values: Mapping[str, Any], settings: Mapping[str, object]
+) -> tuple[Spec, dict[str, object], tuple[str, ...]]:
+    """The spec; what each key that the settings change was before; and what to say of it."""
+    spec = parse_spec({**values, **settings})
+    before = {key: _as_written(values, key) for key in settings}
+    changed = {key: value for key, value in before.items() if getattr(spec, key) != value}
+    if not _outgrown(spec, changed):
+        return spec, changed, ()
+    spec = spec.model_copy(update=dict.fromkeys(_VOCABULARIES, ()))
+    return spec, changed, (text(spec.lang, "remark.new_vocabulary"),)
 
 
 def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
@@ -87,7 +95,7 @@ def _as_written(values: Mapping[str, Any], key: str) -> object:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _outgrown(spec: Spec, changed: list[str]) -> bool:
+def _outgrown(spec: Spec, changed: Mapping[str, object]) -> bool:
     """Whether the settings chose a tokenizer that cannot give the tokens that the spec lists."""
     if not {"tokenizer", "target_tokenizer"} & {*changed} or _VOCABULARIES & {*changed}:
         return False

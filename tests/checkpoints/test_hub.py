@@ -11,8 +11,10 @@ from huggingface_hub import constants
 from huggingface_hub.utils._http import default_client_factory, hf_request_event_hook
 
 from tests.checkpoints.tiny import FIXTURES, copy_of, edit_json, edit_tensors
+from xlsxformer.build import build_workbook
 from xlsxformer.checkpoints import load_checkpoint
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.workbook.read import Area, open_book
 
 COMMIT = "a" * 40
 SOURCE = "hf:someone/tiny"
@@ -87,8 +89,10 @@ def test_a_repository_gives_what_its_folder_gives(hub, name):
     hub.folder = FIXTURES / name
     ours = load_checkpoint(SOURCE, {"max_tokens": 9})
     local = load_checkpoint(hub.folder, {"max_tokens": 9, "name": "tiny"})
-    assert "someone/tiny" in ours.spec.description
-    assert ours.spec.model_copy(update={"description": ""}) == local.spec
+    assert "someone/tiny" in ours.spec.description["en"]
+    assert COMMIT in ours.spec.description["zh"]
+    differing = {"description"}
+    assert ours.spec.model_dump(exclude=differing) == local.spec.model_dump(exclude=differing)
     np.testing.assert_equal(dict(ours.weights), dict(local.weights))
     assert "expected.npz" not in hub.fetched
 
@@ -135,11 +139,49 @@ def test_a_model_that_the_hub_does_not_give(hub, failure, words):
     assert words in refusal()
 
 
+def test_a_revision_is_asked_for_and_its_commit_is_recorded(hub, tmp_path):
+    asked = []
+    hub.failure = lambda request: asked.append(request.url.path)
+    settings = {"description": "Mine", "max_tokens": 4, "steps": 0}
+    built = build_workbook(f"{SOURCE}@v1.0", tmp_path / "tiny.xlsx", settings=settings)
+    assert asked[0].endswith("/revision/v1.0")
+    assert all(COMMIT in path for path in asked if "/resolve/" in path)
+    book = open_book(built.path)
+    assert COMMIT in str(book.read(Area(book.sheets[0], 1, 2, 10, 1)).tolist())
+
+
+def test_a_revision_that_the_model_lacks(hub):
+    hub.failure = lambda request: error(404, "RevisionNotFound")
+    assert "no such revision" in refusal(f"{SOURCE}@v9")
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        RuntimeError("Data processing error: CAS service error :\nReqwest Error"),
+        huggingface_hub.errors.XetDownloadError("no token"),
+        PermissionError("the token has expired"),
+    ],
+)
+def test_a_download_that_fails_in_the_xet_layer(hub, monkeypatch, failure):
+    def download(*arguments, **options):
+        raise failure
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert "HF_HUB_DISABLE_XET=1" in refusal()
+
+
+def test_no_bar_is_drawn_off_a_terminal(hub, monkeypatch, capfd):
+    monkeypatch.setenv("TQDM_POSITION", "-1")  # with which the client draws them anywhere
+    load_checkpoint(SOURCE, {})
+    assert "model.safetensors" in hub.fetched and capfd.readouterr().err == ""
+
+
 def test_offline_mode(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert "HF_HUB_OFFLINE" in refusal()
 
 
-@pytest.mark.parametrize("source", ["hf:", "hf:a/b/c", "hf:two words"])
+@pytest.mark.parametrize("source", ["hf:", "hf:a/b/c", "hf:two words", "hf:a/b@"])
 def test_a_name_that_is_no_name(hub, source):
     assert "hf:OWNER/NAME" in refusal(source)

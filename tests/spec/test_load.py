@@ -3,6 +3,9 @@ import pytest
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.load import load_source
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.spec import Spec
+from xlsxformer.spec.limits import MAX_BLOCKS, count_blocks
 from xlsxformer.spec.templates import templates
 
 SPEC = 'text = "我 爱 苹果"\narchitecture = "decoder-only"\nd_model = 4\n'
@@ -87,7 +90,14 @@ def test_a_misspelt_template_gets_the_nearest():
 
 @pytest.mark.parametrize(
     ("name", "remedy"),
-    [("pairs.tsv", "xlsxformer train"), ("book.XLSX", "verify"), ("config.json", "folder")],
+    [
+        *[("pairs.tsv", "xlsxformer train"), ("book.XLSX", "verify"), ("config.json", "folder")],
+        *[
+            (f"model.{kind}", "safetensors")
+            for kind in ("pt", "PTH", "bin", "ckpt", "gguf", "onnx")
+        ],
+        ("book.ods", "save it as .xlsx"),
+    ],
 )
 def test_a_file_that_is_no_spec_gets_its_own_remedy(tmp_path, name, remedy):
     with pytest.raises(XlsxformerError, match=f"is not a TOML spec. .*{remedy}"):
@@ -135,6 +145,35 @@ def test_trained_weights_survive_a_change_that_leaves_the_model_alone():
     assert np.array_equal(source.weights["w_dec_embed"], trained.weights["w_dec_embed"])
 
 
+@pytest.mark.parametrize(
+    "change", [{"compare_scoring": True}, {"layers": 2}, {"embedding_norm": True, "layers": 3}]
+)
+def test_a_key_that_only_adds_weights_keeps_the_trained_ones(change):
+    trained, source = load_source("translate"), load_source("translate", change)
+    assert all(np.array_equal(source.weights[name], w) for name, w in trained.weights.items())
+    assert source.remarks[0].startswith(f"{len(source.shapes) - len(trained.shapes)} of the ")
+    assert bool(source.spec.history) == ("compare_scoring" in change)
+
+
+def test_a_key_that_adds_weights_does_not_excuse_one_that_changes_them():
+    source = load_source("translate", {"compare_scoring": True, "heads": 4})
+    assert source.remarks[0].startswith("Changing heads leaves")
+
+
+@pytest.mark.parametrize("change", [{}, {"backward": True}, {"steps": 0}])
+def test_the_estimate_of_blocks_is_near_the_truth(change):
+    source = load_source("paper", {"heads": 8, "layers": 3, "steps": 2} | change)
+    assert count_blocks(source.spec) == pytest.approx(len(build_graph(source).blocks), rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("layers", "heads"), [(30, 9), (12, 12)], ids=["SmolLM2-135M", "gpt2 and bert-base"]
+)
+def test_real_checkpoints_are_far_from_the_limit_on_blocks(layers, heads):
+    spec = Spec(architecture="decoder-only", layers=layers, heads=heads, d_model=64 * heads)
+    assert count_blocks(spec) < MAX_BLOCKS / 3
+
+
 def test_typed_weights_stay_when_an_option_adds_others():
     source = load_source("walkthrough", {"norm": "after"})
     assert source.weights["w_enc_embed"][0].tolist() == [0.11, 0.21, 0.31, 0.41]
@@ -148,6 +187,7 @@ def test_typed_weights_stay_when_an_option_adds_others():
         ({"d_model": 512, "backward": True}, "weights to differentiate"),
         ({"max_tokens": 512, "heads": 64, "d_head": 1, "layers": 8}, "computed cells"),
         ({"steps": 60, "heads": 8, "layers": 64}, "formulas"),
+        ({"layers": 64, "heads": 64, "d_model": 64, "max_tokens": 2, "steps": 0}, "blocks"),
     ],
 )
 def test_a_model_past_a_limit_is_refused(settings, what):

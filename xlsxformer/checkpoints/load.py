@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import get_args
 
 from pydantic import BaseModel
 
@@ -17,6 +18,7 @@ from xlsxformer.source import Source
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
 from xlsxformer.spec.limits import check_size
 from xlsxformer.spec.weights import MAX_WEIGHTS, count_weights
+from xlsxformer.texts import Language
 
 _EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
 # Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
@@ -133,11 +135,13 @@ def _apply_settings(
     recipe.change(**settings)  # first, because some of the defaults follow from them
     defaults = {
         "name": place.name,
-        "description": place.credit(recipe.spec.lang),
+        "description": {lang: place.credit(lang) for lang in get_args(Language)},
         "max_bytes": min(_BYTES_A_TOKEN * recipe.spec.max_tokens, _MAX_BYTES),
         **({} if "text" in settings else family.example),
     }
     recipe.change(**{key: value for key, value in defaults.items() if key not in settings})
+    if "description" in settings and (credit := place.credit(recipe.spec.lang)):
+        recipe.remarks.append(credit)  # the workbook always says where its weights came from
 
 
 def _check_positions(spec: Spec) -> None:

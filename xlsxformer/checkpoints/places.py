@@ -1,7 +1,8 @@
 """Where a checkpoint lies: in a folder, or on the Hugging Face Hub."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from xlsxformer.checkpoints.tensors import (
@@ -46,23 +47,25 @@ class Folder:
 class Repository(Folder):
     """A snapshot in the Hub's cache, which has the small files until the weights are fetched."""
 
-    def __init__(self, repository: str) -> None:
+    def __init__(self, repository: str, revision: str | None) -> None:
         from huggingface_hub import snapshot_download
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
         with _explained(), disable_progress_bars():
-            super().__init__(Path(snapshot_download(repository, allow_patterns=_SMALL_FILES)))
+            snapshot = snapshot_download(repository, revision=revision, allow_patterns=_SMALL_FILES)
+        super().__init__(Path(snapshot))
         self.name = repository.rpartition("/")[2]
         self._repository = repository
         self._commit = self.path.name
 
     def credit(self, lang: Language) -> str:
-        return text(lang, "checkpoint.credit", repository=self._repository, commit=self._commit[:7])
+        return text(lang, "checkpoint.credit", repository=self._repository, commit=self._commit)
 
     def fetch_weights(self) -> None:
         from huggingface_hub import hf_hub_download
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        with _explained():
+        with _explained(), nullcontext() if sys.stderr.isatty() else disable_progress_bars():
             for file in weight_files(self.path):
                 hf_hub_download(self._repository, file, revision=self._commit)
 
@@ -83,9 +86,14 @@ class Repository(Folder):
 
 
 def find_place(source: str | Path) -> Folder:
-    scheme, colon, repository = str(source).partition(":")
-    on_hub = colon and scheme.lower() == "hf"
-    return Repository(repository.strip()) if on_hub else Folder(Path(source))
+    """A folder, `hf:OWNER/NAME`, or `hf:OWNER/NAME@REVISION` with a branch, a tag or a commit."""
+    scheme, colon, rest = str(source).partition(":")
+    if not (colon and scheme.lower() == "hf"):
+        return Folder(Path(source))
+    repository, at, revision = map(str.strip, rest.partition("@"))
+    if at and not revision:
+        raise XlsxformerError("nothing follows the @. Write hf:OWNER/NAME@REVISION, or drop the @.")
+    return Repository(repository, revision or None)
 
 
 @contextmanager
@@ -105,6 +113,8 @@ def _explained() -> Iterator[None]:
             "the Hub has no such model, or it is private. "
             "Check the spelling, or run `hf auth login`."
         )
+    except errors.RevisionNotFoundError:
+        message = "the model has no such revision. Name one of its branches, tags or commits."
     except errors.SafetensorsParsingError:
         message = "the header of its weights is damaged on the Hub. Choose another checkpoint."
     except (HTTPError, errors.LocalEntryNotFoundError, ConnectionError) as error:
@@ -112,11 +122,14 @@ def _explained() -> Iterator[None]:
             f"it is not in the cache, and {constants.ENDPOINT} did not give it ({_cause(error)}). "
             "Check the connection and HF_HUB_OFFLINE, or build from a folder."
         )
-    except OSError as error:
-        message = (
-            f"the download into {constants.HF_HUB_CACHE} failed ({_cause(error)}). "
+    except (OSError, RuntimeError, ValueError, errors.XetDownloadError) as error:
+        # The Xet layer raises any of these, and its own OSErrors carry no number.
+        remedy = (
             "Check that there is room and permission to write there, and try again."
+            if getattr(error, "errno", None)
+            else "Try again. If it fails again, set HF_HUB_DISABLE_XET=1 to use plain HTTP."
         )
+        message = f"the download into {constants.HF_HUB_CACHE} failed ({_cause(error)}). {remedy}"
     else:
         return
     raise XlsxformerError(message)

@@ -1,5 +1,6 @@
 """The weights that a spec file gives, and which of them still apply after `--set`."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,23 @@ from safetensors.numpy import load_file
 
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.spec.keys import RUN_KEYS, Spec
-from xlsxformer.spec.weights import Shapes, Weights
+from xlsxformer.spec.parse import parse_spec
+from xlsxformer.spec.weights import Shapes, Weights, weight_shapes
 from xlsxformer.texts import text
 
 
 def fitting_weights(
-    entry: object, spec_file: Path, spec: Spec, shapes: Shapes, changed: list[str]
+    entry: object, spec_file: Path, spec: Spec, shapes: Shapes, changed: Mapping[str, object]
 ) -> tuple[Weights, tuple[str, ...]]:
-    """Those of the `weights` entry that outlast the changed keys, and what to say of the rest."""
+    """Those of the `weights` entry that outlast the changed keys, and what to say of the rest.
+
+    `changed` has the value that each of those keys had before.
+    """
     given, trained = _read_weights(entry, spec_file), isinstance(entry, str)
     fitting = {name: w for name, w in given.items() if shapes.get(name) == w.shape}
     whole = len(fitting) == len(given) == len(shapes)
-    reshaping = [key for key in changed if key not in RUN_KEYS]
+    adding = [key for key, before in changed.items() if _only_adds(spec, key, before)]
+    reshaping = [key for key in changed if key not in RUN_KEYS and key not in adding]
     if len(fitting) < len(given):
         # The number of tokens and of steps sets the height of a learned position table.
         reshaping = reshaping or [key for key in changed if key in ("max_tokens", "steps")]
@@ -31,16 +37,35 @@ def fitting_weights(
             )
     if trained and reshaping:  # trained weights mean something only all together
         return {}, (text(spec.lang, "remark.untrained", keys=", ".join(reshaping)),)
-    if trained and not whole:
-        lost = next(name for name in shapes if name not in given)
+    needed = _shapes(spec.model_copy(update={key: changed[key] for key in adding}))
+    if trained and (lost := [name for name in needed if name not in given]):
         raise XlsxformerError(
-            f"weights: the file has no {lost}. Restore the spec that the weights were trained "
+            f"weights: the file has no {lost[0]}. Restore the spec that the weights were trained "
             "with, or leave out the key to get seeded weights."
         )
     if given and not whole:
         count = len(shapes) - len(fitting)
         return fitting, (text(spec.lang, "remark.some_seeded", count=count, total=len(shapes)),)
     return fitting, ()
+
+
+def model_keys(keys: Iterable[str]) -> list[str]:
+    """Those that change the model's answer, and not only how it is run or shown."""
+    return [key for key in keys if key not in RUN_KEYS and key != "compare_scoring"]
+
+
+def _only_adds(spec: Spec, key: str, before: object) -> bool:
+    """Whether changing the key gave the model new weights, and left it all its old ones."""
+    try:
+        old = parse_spec(spec.model_dump() | {key: before})
+    except XlsxformerError:  # it was changed together with another, on which it depends
+        return False
+    return {*_shapes(old).items()} < {*_shapes(spec).items()}
+
+
+def _shapes(spec: Spec) -> Shapes:
+    """Its weights, whatever the vocabulary."""
+    return weight_shapes(spec, 1, 1)
 
 
 def _read_weights(given: object, spec_file: Path) -> Weights:

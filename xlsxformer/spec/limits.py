@@ -1,11 +1,12 @@
 """How large a workbook may be. The counts are estimates, so that a refusal costs no time."""
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.spec.keys import Spec
+from xlsxformer.spec.keys import Spec, Stack
 from xlsxformer.spec.weights import MAX_WEIGHTS, Shapes, count_weights
 
 MAX_CELLS = 60_000_000
 MAX_FORMULAS = 1_000_000
+MAX_BLOCKS = 30_000
 MAX_BACKWARD_WEIGHTS = 1_000_000
 
 
@@ -23,6 +24,7 @@ def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
         ),
         (cells, MAX_CELLS, "computed cells", "Lower max_tokens, steps, heads or layers"),
         (formulas, MAX_FORMULAS, "formulas", "Lower max_tokens, steps, heads or layers"),
+        (count_blocks(spec), MAX_BLOCKS, "blocks", "Lower heads or layers"),
     )
     for count, limit, what, remedy in limits:
         if count > limit:
@@ -30,6 +32,17 @@ def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
                 f"This workbook would have about {count:,} {what}, and the limit is {limit:,}. "
                 f"{remedy}."
             )
+
+
+def count_blocks(spec: Spec) -> int:
+    """Roughly how many blocks the layers have. Each costs time, however small it is."""
+
+    def one_pass(stack: Stack) -> int:
+        attentions = len(spec.sublayers_in(stack)) - 1
+        return spec.layers_in(stack) * (attentions * (13 * spec.heads + 20) + 15)
+
+    taught = sum(map(one_pass, spec.stacks)) * (3 if spec.backward else 1)
+    return taught + one_pass("dec") * spec.generates
 
 
 def _computed(spec: Spec, vocabulary: int) -> tuple[int, int]:

@@ -16,6 +16,16 @@ SPEC_FILE = "spec.toml"  # in a trained model's folder
 _NOT_SPECS = {
     (".tsv", ".csv"): "Train a model on it with `xlsxformer train`, and build that folder.",
     (".xlsx",): "Use `xlsxformer verify` on a built workbook, or `xlsxformer train` on a corpus.",
+    (".xls", ".xlsm", ".xlsb", ".ods", ".numbers"): "To build from a workbook, save it as .xlsx.",
+    (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle"): (
+        "It looks like a pickle, which can run code and is never opened. Save the model as "
+        "safetensors, with its config.json and tokenizer, as save_pretrained does, and name "
+        "that folder."
+    ),
+    (".gguf", ".onnx", ".h5", ".keras", ".msgpack", ".tflite", ".npz", ".npy"): (
+        "Weights are read only from safetensors. Name a folder that has model.safetensors and "
+        "config.json, or hf:OWNER/NAME."
+    ),
     (".json", ".safetensors"): "Name the model's folder instead.",
 }
 
