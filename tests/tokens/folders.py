@@ -1,0 +1,113 @@
+"""Small tokenizers of each class, each with one of the settings that Transformers reads."""
+
+import json
+from pathlib import Path
+
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+from tests.checkpoints.tiny import FIXTURES as CHECKPOINTS
+
+FIXTURES = Path(__file__).parent / "fixtures"
+TEXTS = (
+    "the cat sat",
+    " The CÁT  12 cats 海南",
+    "cafe\u0301 <new> the<NEW>cat <new>s",
+    "<|endoftext|><|padding|> [MASK] <s>the </s> <extra_id_1> <pad>",
+)
+
+
+def listed(content, **flags):
+    plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+    return {"content": content, **plain, **flags}
+
+
+def _copied(name, *files):
+    return {file: (CHECKPOINTS / name / file).read_text("utf-8") for file in files}
+
+
+def _changed(name, **parts):
+    tokenizer = Tokenizer.from_file(str(CHECKPOINTS / name / "tokenizer.json"))
+    for part, value in parts.items():
+        setattr(tokenizer, part, value)
+    return {"tokenizer.json": tokenizer.to_str()}
+
+
+def _llama():
+    tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁thecas"]
+    merges = [("▁", "t"), ("h", "e"), ("▁t", "he"), ("a", "t"), ("▁", "c"), ("▁c", "at")]
+    vocabulary = {token: id_ for id_, token in enumerate([*tokens, *map("".join, merges)])}
+    tokenizer = Tokenizer(models.BPE(vocabulary, merges, byte_fallback=True))
+    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer, tokenizer.decoder = normalizers.Sequence(steps), decoders.Metaspace()
+    tokenizer.post_processor = processors.TemplateProcessing(
+        "<s> $A", "<s> $A <s> $B", [("<s>", 1)]
+    )
+    tokenizer.add_special_tokens(tokens[:3])
+    return {"tokenizer.json": tokenizer.to_str()}
+
+
+def _cased_bert():
+    tokenizer = Tokenizer(models.WordPiece.from_file(str(CHECKPOINTS / "bert" / "vocab.txt")))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Whitespace(), decoders.WordPiece()
+    return {"tokenizer.json": tokenizer.to_str()}
+
+
+_BEHIND_START = processors.TemplateProcessing("<|endoftext|> $A", None, [("<|endoftext|>", 0)])
+_DIGITS = [pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+LAYOUTS = {  # a model_type, and the files
+    "gpt2": ("gpt2", _changed("neox_serial")),
+    "gpt2 in two files": ("gpt2", _copied("gpt2", "vocab.json", "merges.txt")),
+    "gpt2 with a template": ("gpt2", _changed("neox_serial", post_processor=_BEHIND_START)),
+    "neox": ("gpt_neox", _changed("neox_serial", post_processor=_BEHIND_START)),
+    "smol": ("llama", _changed("neox_serial", pre_tokenizer=pre_tokenizers.Sequence(_DIGITS))),
+    "llama": ("llama", _llama()),
+    "bert": ("bert", _copied("bert", "vocab.txt")),
+    "bert with a cased file": ("bert", _cased_bert()),
+    "t5": ("t5", _changed("t5")),
+}
+_CONFIG, _MAP, _ADDED = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"
+_FOR_ALL = [
+    {},
+    {_CONFIG: {"added_tokens_decoder": {"900": listed("<new>")}}},
+    {_CONFIG: {"added_tokens_decoder": {"900": listed("<new>", normalized=True, lstrip=True)}}},
+    {_CONFIG: {"added_tokens_decoder": {}}, _ADDED: {"<new>": 900}, _MAP: {"pad_token": "<NEW>"}},
+    {_CONFIG: {"additional_special_tokens": ["<new>"]}},
+    {_CONFIG: {"extra_special_tokens": {"image_token": "<new>"}, "video_token": "<NEW>"}},
+    {_CONFIG: {"mask_token": {"__type": "AddedToken", **listed("<new>", rstrip=True)}}},
+    {_CONFIG: {"add_prefix_space": True}},
+    {_CONFIG: {"add_bos_token": True, "add_eos_token": True}},
+    {_CONFIG: {"model_max_length": 2, "padding_side": "left", "chat_template": "{{ 1 }}"}},
+    {_ADDED: {"<new>": 900}},
+    {_ADDED: {"<new>": 900}, _MAP: {"pad_token": "<new>"}},
+    {_MAP: {"additional_special_tokens": ["<new>"], "eos_token": listed("<NEW>")}},
+]
+_FOR_SOME = {
+    "gpt2": [{"tokenizer_class": "GPTNeoXTokenizerFast"}],
+    "neox": [{"tokenizer_class": name} for name in ("GPT2Tokenizer", "PreTrainedTokenizerFast")],
+    "smol": [{"tokenizer_class": name} for name in ("GPT2Tokenizer", "LlamaTokenizer")],
+    "llama": [
+        {"tokenizer_class": "LlamaTokenizer", **keys}
+        for keys in ({}, {"legacy": True}, {"add_prefix_space": False}, {"add_bos_token": False})
+    ],
+    "bert": [
+        *({key: False} for key in ("do_lower_case", "strip_accents", "tokenize_chinese_chars")),
+        {"do_basic_tokenize": False, "never_split": ["<new>"]},
+        {"tokenizer_class": "DistilBertTokenizer", "cls_token": "[MASK]", "unk_token": "[PAD]"},
+    ],
+    "bert with a cased file": [{"tokenizer_class": "TokenizersBackend"}],
+    "t5": [{"extra_ids": 0}, {"extra_ids": 2}, {"tokenizer_class": "PreTrainedTokenizerFast"}],
+}
+CASES = {
+    f"{layout}: {json.dumps(files)}": (layout, files)
+    for layout in LAYOUTS
+    for files in [*_FOR_ALL, *({_CONFIG: keys} for keys in _FOR_SOME.get(layout, []))]
+}
+
+
+def write_folder(folder, layout, settings):
+    family, files = LAYOUTS[layout]
+    settings = settings | {"config.json": {"model_type": family}}
+    for name, content in (files | {n: json.dumps(keys) for n, keys in settings.items()}).items():
+        (folder / name).write_text(content, "utf-8")
+    return folder
