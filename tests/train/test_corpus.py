@@ -166,7 +166,7 @@ def test_another_encoding_must_be_named(read, encoding):
         ("c.csv", "a,b;c\nd,e;f\n", "commas as well as at semicolons"),
         ("c.tsv", "a\tb\tc\nd\te\tf\n", "--columns"),
         ("c.txt", "a\tb\nc\nd\n", "--as pairs or --as text"),
-        ("c.jsonl", "{}", "not read as a corpus"),
+        ("c.pdf", "%PDF", "not read as a corpus"),
     ],
 )
 def test_faults_are_named(read, name, text, message):

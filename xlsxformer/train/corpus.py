@@ -1,5 +1,6 @@
-"""Reading a corpus: sentence pairs from a table, or plain text."""
+"""Reading a corpus: sentence pairs from a table, records or two files, or plain text."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,14 +15,16 @@ from xlsxformer.tabular import (
     tabbed_share,
     tidy,
 )
-from xlsxformer.train.headers import is_header, is_name, is_title, main_columns, sides
+from xlsxformer.train.columns import Table
+from xlsxformer.train.headers import is_header, is_name, number_columns, titles
+from xlsxformer.train.records import record_rows
 
 MAX_BYTES = 20_000_000
 Kind = Literal["pairs", "text"]
 
-_OTHER_FORMATS = (".json", ".jsonl", ".xml", ".tmx", ".docx", ".pdf", ".parquet", ".gz", ".zip")
-_MOST_TITLES = 10
-_FORMATS = "Give sentence pairs as TSV, CSV or .xlsx, or plain text as .txt."
+_TABBED, _RECORDS = (".tsv", ".tab"), (".json", ".jsonl", ".ndjson")
+_OTHER_FORMATS = (".xml", ".tmx", ".docx", ".pdf", ".parquet", ".gz", ".zip")
+_FORMATS = "Give sentence pairs as TSV, CSV, .xlsx, JSON lines or two files, or plain text as .txt."
 
 
 class Line(NamedTuple):
@@ -39,7 +42,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)  # how it was read, for the user
 
     def reject(self, faults: dict[int, str]) -> None:
-        """Stop at the first of these lines, or leave them all out if the user asked for that."""
+        """Stop at the first of these lines, or leave them out if asked to. Some must be left."""
         if faults:
             first, *others = faults
             more = ", ".join(map(str, others[:5])) + (", ..." if others[5:] else "")
@@ -49,9 +52,6 @@ class Corpus:
                 raise XlsxformerError(f"{self.path}, {fault}, or use --skip-bad-lines.{also}")
             self.notes.append(f"Skipped {fault}.{also}")
             self.lines = [line for line in self.lines if line.number not in faults]
-        self.check_filled()
-
-    def check_filled(self) -> None:
         if not self.lines:
             raise XlsxformerError(
                 f"{self.path}, line 1: the corpus is empty, or has no usable line. {_FORMATS}"
@@ -65,36 +65,35 @@ def read_corpus(
     columns: str | None = None,
     header: bool | None = None,
     skip_bad_lines: bool = False,
+    targets: Path | None = None,
 ) -> Corpus:
     """Whatever the user does not say about the file is inferred, and told in the notes."""
-    _check_file(path)
     corpus, suffix = Corpus(path, skip_bad_lines), path.suffix.lower()
-    if read_as is None and (columns is not None or suffix in (".tsv", ".tab")):
-        read_as = "pairs"
-    if suffix in SHEETS:
-        rows = read_table(path, encoding, corpus.notes)
-    else:
-        rows = _text_rows(path, read_lines(path, encoding), read_as)
-    if rows and (read_as == "pairs" or (read_as is None and len(_columns_of(rows)) > 1)):
-        _read_pairs(corpus, rows, columns, header)
-    else:
-        if read_as is None and suffix in (".csv", *SHEETS):
+    for file in filter(None, (path, targets)):
+        _check_file(file)
+    if targets:
+        if columns or read_as == "text" or {suffix, targets.suffix.lower()} & {*SHEETS, *_RECORDS}:
+            raise XlsxformerError(
+                "Two files are read as plain text that matches line by line, without --columns "
+                "or --as text. Give a table or records as one file."
+            )
+        return _read_parallel(corpus, targets, encoding, bool(header))
+    rows = _rows(corpus, encoding, "pairs" if columns else read_as)
+    filled = {column for row in rows for column in row.cells}
+    if len(filled) == 1 and read_as is None and rows[0].line:
+        read_as = "pairs" if suffix in _TABBED and not columns else None
+        if suffix in (".csv", *SHEETS):
             corpus.notes.append(f"{path} has one column, and sentence pairs would take two.")
-        _read_text(corpus, rows, header)
+    tabular = len(filled) > 1 and (read_as != "text" or number_columns(rows[1:]))
+    if rows and (tabular or columns or read_as == "pairs" or not rows[0].line):
+        return _read_table(corpus, rows, read_as, columns, header)
+    corpus.lines = [Line(row.line, " ".join(row.cells.values())) for row in rows]
+    if corpus.lines and (is_name(corpus.lines[0].text) if header is None else header):
+        number, name, _ = corpus.lines.pop(0)
+        corpus.notes.append(f"Line {number} is a header, {name[:60]} (if not: --no-header).")
+    corpus.reject({})
+    corpus.notes.append(f"Read {len(corpus.lines):,} lines of plain text.")
     return corpus
-
-
-def _columns_of(rows: list[Row]) -> set[int]:
-    return {column for row in rows for column in row.cells}
-
-
-def _text_rows(path: Path, lines: list[str], read_as: Kind | None) -> list[Row]:
-    """The rows of a table, or else each line as one cell."""
-    if read_as == "pairs" or (
-        read_as is None and (path.suffix.lower() == ".csv" or _holds_pairs(path, lines))
-    ):
-        return delimited_rows(path, lines)
-    return [Row(number, {0: text}) for number, text in enumerate(map(tidy, lines), 1) if text]
 
 
 def _check_file(path: Path) -> None:
@@ -104,7 +103,7 @@ def _check_file(path: Path) -> None:
     if path.suffix.lower() in _OTHER_FORMATS:
         raise XlsxformerError(f"{path}: a {path.suffix} file is not read as a corpus. {_FORMATS}")
     if not (size := path.stat().st_size):
-        Corpus(path).check_filled()
+        Corpus(path).reject({})
     if size > MAX_BYTES:
         raise XlsxformerError(
             f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}: more than a model that "
@@ -112,72 +111,93 @@ def _check_file(path: Path) -> None:
         )
 
 
-def _holds_pairs(path: Path, lines: list[str]) -> bool:
-    """A .txt is what Excel calls its tab-separated files."""
-    share = tabbed_share(lines)
-    if 0.2 < share < 0.6:
+def _rows(corpus: Corpus, encoding: str, read_as: Kind | None) -> list[Row]:
+    """The rows of a table or of records, or else each line as one cell."""
+    path, suffix = corpus.path, corpus.path.suffix.lower()
+    if suffix in SHEETS:
+        return read_table(path, encoding, corpus.notes)
+    lines = read_lines(path, encoding)
+    filled = [line for line in map(str.strip, lines) if line]
+    if suffix in _RECORDS or (read_as != "text" and _share(r'\{\s*"[^\t]*\}$', filled) > 0.5):
+        return record_rows(path, lines)
+    tabs = tabbed_share(lines)  # a .txt is what Excel calls its tab-separated files
+    table = suffix in (".csv", *_TABBED) or tabs >= 0.6
+    if read_as == "pairs" or (table and (not read_as or _share(r'"?\d+"?[\t,;|]', filled) > 0.7)):
+        return delimited_rows(path, lines)
+    if read_as is None and tabs > 0.2:
         line = next(number for number, line in enumerate(lines, 1) if "\t" in line.strip())
         raise XlsxformerError(
-            f"{path}, line {line}: it has a tab, as {share:.0%} of the lines do, so the file may "
+            f"{path}, line {line}: it has a tab, as {tabs:.0%} of the lines do, so the file may "
             "hold sentence pairs or plain text. Say which, with --as pairs or --as text."
         )
-    return share >= 0.6
+    return [Row(number, {0: text}) for number, text in enumerate(map(tidy, lines), 1) if text]
 
 
-def _read_text(corpus: Corpus, rows: list[Row], header: bool | None) -> None:
-    corpus.lines = [Line(row.line, " ".join(row.cells.values())) for row in rows]
-    if corpus.lines and (is_name(corpus.lines[0].text) if header is None else header):
-        number, name, _ = corpus.lines.pop(0)
-        corpus.notes.append(f"Line {number} is a header, {name[:60]} (if not: --no-header).")
-    corpus.check_filled()
-    corpus.notes.append(f"Read {len(corpus.lines):,} lines of plain text.")
+def _share(pattern: str, lines: list[str]) -> float:
+    return sum(bool(re.match(pattern, line)) for line in lines) / max(len(lines), 1)
 
 
-def _read_pairs(corpus: Corpus, rows: list[Row], columns: str | None, header: bool | None) -> None:
-    corpus.kind = "pairs"
-    rows = _below_titles(corpus, rows)
-    filled, names = main_columns(rows), None
+def _read_parallel(corpus: Corpus, second: Path, encoding: str, header: bool) -> Corpus:
+    texts, targets = ([*map(tidy, read_lines(x, encoding))] for x in (corpus.path, second))
+    for lines in (texts, targets):
+        while lines and not lines[-1]:
+            lines.pop()
+    if len(texts) != len(targets):
+        raise XlsxformerError(
+            f"{corpus.path} has {len(texts):,} lines, and {second} has {len(targets):,}. Each "
+            "line needs its translation on the same line of the other file."
+        )
+    pairs = [Line(n, *pair) for n, pair in enumerate(zip(texts, targets, strict=True), 1)]
+    corpus.kind, corpus.lines = "pairs", [x for x in pairs[header:] if x.text or x.target]
+    halves = {n: second if x else corpus.path for n, x, y in corpus.lines if not (x and y)}
+    corpus.reject({n: f"it is empty in {file}. Fill it in" for n, file in halves.items()})
+    corpus.notes.append(
+        f"Read {len(corpus.lines):,} sentence pairs, from {corpus.path} to {second}."
+    )
+    return corpus
+
+
+def _read_table(
+    corpus: Corpus, rows: list[Row], read_as: Kind | None, columns: str | None, header: bool | None
+) -> Corpus:
+    keyed = not rows[0].line
+    for line, cells in [] if keyed else titles(rows):
+        title, rows = next(iter(cells.values())), rows[1:]
+        corpus.notes.append(f"Line {line} has one cell, so it is taken for a title: {title[:60]}")
     if header is None:
-        named = {cell.lower() for cell in rows[0].cells.values()}
         asked = {name.strip().lower() for name in (columns or "").split(",")}
-        by_name = asked <= named and not any(name.isdigit() for name in asked)
-        header = by_name or is_header(rows[0], rows[1:])
-    if header:
-        names = rows[0]  # Files that were joined end to end repeat it.
-        rows = [row for row in rows if row.cells != names.cells]
-        filled = sorted({*filled, *names.cells}) if columns else filled
-    text, target = sides(corpus.path, filled, names, columns)
+        named = {cell.lower() for cell in rows[0].cells.values() if not cell.isdigit()}
+        header = asked <= named or is_header(rows[0], rows[1:])
+    first, names = rows[0].line, rows[0].cells if header or keyed else {}
+    # Files that were joined end to end repeat their header.
+    table = Table(corpus.path, [row for row in rows if row.cells != names], names, keyed)
+    if not table.rows:
+        corpus.reject({})
+    wanted = {"text": 1, "pairs": 2, None: None}[read_as]
+    chosen = table.named(columns) if columns else table.choose(wanted, corpus.notes)
+    if len(chosen) != (wanted or len(chosen)):
+        raise table.question(f"--as {read_as} and --columns {columns} disagree")
 
-    faults, expected = {}, {*filled, *(names.cells if names else ())}
-    for line, cells in rows:
-        if text not in cells or target not in cells:
-            side, column = ("text", text) if text not in cells else ("target", target)
-            faults[line] = f"the {side} is missing from column {column + 1}. Fill it in"
+    faults, expected = {}, {*table.filled(), *names}
+    for line, cells in table.rows:
+        if missing := [column for column in chosen if column not in cells]:
+            side = "text" if missing[0] == chosen[0] else "target"
+            faults[line] = (
+                f"the {side} is missing from column {table.label(missing[0])}. Fill it in"
+            )
         elif columns is None and (extra := cells.keys() - expected):
             faults[line] = (
                 f"it has an extra cell, in column {min(extra) + 1}. Take the delimiter out of "
-                "the sentence (in a CSV, quotes around it will do), name the two --columns"
+                "the sentence (in a CSV, quotes around it will do), name the --columns"
             )
         else:
-            corpus.lines.append(Line(line, cells[text], cells[target]))
+            corpus.lines.append(Line(line, *(cells[column] for column in chosen)))
+    corpus.kind = "pairs" if chosen[1:] else "text"
     corpus.reject(faults)
-    top = (
-        f"Line {names.line} is a header, {' | '.join(names.cells.values())} (if not: --no-header)."
-        if names
-        else f"Line {rows[0].line} is a pair (if it is a header: --header)."
-    )
+    what = "sentence pairs" if chosen[1:] else "lines of plain text"
+    top = "is a header (if not: --no-header)" if names else "is no header (if it is: --header)"
     corpus.notes.append(
-        f"Read {len(corpus.lines):,} sentence pairs, from column {text + 1} to column "
-        f"{target + 1}. {top}"
+        f"Read {len(corpus.lines):,} {what}, from column "
+        f"{' to column '.join(map(table.label, chosen))}.{f' Line {first} {top}.' * (not keyed)}"
     )
-
-
-def _below_titles(corpus: Corpus, rows: list[Row]) -> list[Row]:
-    """Titles are lone cells above the first full row."""
-    top = next((i for i, row in enumerate(rows[: _MOST_TITLES + 1]) if len(row.cells) > 1), 0)
-    if not all(is_title(row, rows[top:]) for row in rows[:top]):
-        return rows
-    for line, cells in rows[:top]:
-        title = next(iter(cells.values()))
-        corpus.notes.append(f"Line {line} has one cell, so it is taken for a title: {title[:60]}")
-    return rows[top:]
+    return corpus
