@@ -1,4 +1,4 @@
-"""`chars` and `words` as formulas. `Typist.check` compares each block with the reference."""
+"""`chars`, `words` and `prose` as formulas. `Typist.check` compares each block with the reference."""
 
 import pytest
 
@@ -11,6 +11,7 @@ from xlsxformer.workbook.read import CellError
 VOCABULARIES = {
     "words": ["cat", "Cat", "*", "c?t", "TRUE", "7", "007", "😀", "=1+1", "a😀b"],
     "chars": ["a", "A", "*", "?", "~", "7", "😀", "😁", "机", "\u200d"],
+    "prose": [" cat", " Cat", " cats", "s", ",", " ", "7", "007", "*", " 😀", "😀", "TRUE", " ="],
 }
 
 
@@ -42,6 +43,12 @@ def typists(request, book):
         ("chars", "😁\u200d😀 机😁\n", [7, 9, 6, 8, 7]),
         ("chars", 77.0, [5, 5]),
         ("chars", "", []),
+        ("prose", "cats, Cats", [2, 4, 1, 3]),
+        ("prose", " \tcat*\u3000\n=0077 ", [0, 8, 12, 7, 6]),
+        ("prose", "😀😀,😀 😀", [9, 10, 4, 10, 9]),
+        ("prose", True, [5, 11]),
+        ("prose", 77.0, [5, 6, 6]),
+        ("prose", " ", []),
     ],
     ids=lambda value: ascii(value)[:20],
 )
@@ -58,6 +65,10 @@ def test_typing_gives_the_ids(typists, kind, typed, ids):
         ("words", "c*t", "“c*t”"),
         ("words", "x" * 32_767, f"“{'x' * 40}”"),
         ("words", "7 " * 16_383, "16383 tokens"),
+        ("prose", "cat?", "“?”"),
+        ("prose", "cat😂", "“😂”"),
+        ("prose", "cat" + "," * 6, "more than 6 tokens"),
+        ("prose", "7" * 32_767, "more than 6 tokens"),
         ("chars", "a😂", "“😂”"),
         ("chars", "😀" * 6 + "a" * 32_755, "32761 tokens"),
     ],
@@ -88,12 +99,17 @@ def test_a_blank_or_an_error_reads_as_no_text(book, tmp_path, cell):
 def test_any_text_gives_what_the_reference_does(book, kind):
     typist = Typist(book(kind))
     for text in seeded_texts(40, seed=1, most_bytes=24, extra=VOCABULARIES[kind]):
-        assert typist.check(text)["tok_count"][0, 0] <= len(text)
+        assert typist.check(text)["tok_count"][0, 0] <= len(text) + (kind == "prose")
 
 
 @pytest.mark.libreoffice
 @pytest.mark.parametrize(
-    ("kind", "typed"), [("words", "😀\u3000 a😀b\n007 TRUE CAT"), ("chars", "😁?\u200d 😀b")]
+    ("kind", "typed"),
+    [
+        ("words", "😀\u3000 a😀b\n007 TRUE CAT"),
+        ("chars", "😁?\u200d 😀b"),
+        ("prose", "Cats007\n😀😂"),
+    ],
 )
 def test_libreoffice_agrees(book, tmp_path, kind, typed):
     with edited(book(kind), tmp_path / "typed.xlsx") as edit:

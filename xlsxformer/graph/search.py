@@ -42,6 +42,21 @@ class Find(Match):
     template = 'IFERROR(MATCH(TRUE,EXACT({cells}&"",{wanted}),0)-1,{missing})'
 
 
+class LongestStart(Match):
+    """The length of the longest entry that each text starts with, but `missing` or more."""
+
+    template = 'MAX(EXACT(LEFT({wanted},LEN({cells}&"")),{cells}&"")*LEN({cells}&""),{missing})'
+
+    def value(self, *operands: Array) -> Array:
+        cells, wanted, missing = operands
+        entries = [*map(as_text, cells.flat)]
+
+        def longest(text: str, least: float) -> float:
+            return max([least, *(len(entry) for entry in entries if text.startswith(entry))])
+
+        return each(longest, float)(wanted, missing)
+
+
 class Step(Expr):
     """For each key, the result beside the last of the rising edges that it has reached."""
 

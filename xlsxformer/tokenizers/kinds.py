@@ -10,8 +10,9 @@ from pathlib import Path
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.tokenizers.base import Tokenizer
 from xlsxformer.tokenizers.plain import Chars, Plain, Words
+from xlsxformer.tokenizers.prose import Prose
 
-_PLAIN: dict[str, type[Plain]] = {"chars": Chars, "words": Words}
+_PLAIN: dict[str, type[Plain]] = {"chars": Chars, "words": Words, "prose": Prose}
 
 
 def make_tokenizer(
@@ -67,6 +68,6 @@ def _check_kind(kind: str) -> None:
 
     if kind not in (encodings := list_encoding_names()):
         raise XlsxformerError(
-            f"tokenizer: {kind!r} is not chars, words or one of tiktoken's encodings. "
+            f"tokenizer: {kind!r} is not chars, words, prose or one of tiktoken's encodings. "
             f"The nearest is {nearest(kind, [*_PLAIN, *encodings])}."
         )

@@ -30,6 +30,7 @@ from xlsxformer.spec import Spec
 from xlsxformer.tokenizers import Tokenizer
 from xlsxformer.tokenizers.labels import bytes_of, is_hexadecimal
 from xlsxformer.tokenizers.plain import Plain
+from xlsxformer.tokenizers.prose import Prose
 from xlsxformer.tokenizers.subword import Subword
 
 _BROKEN = "\ufffd"
@@ -48,8 +49,9 @@ def write_text(scope: Scope, spec: Spec, tokenizer: Tokenizer, rows: Expr, alive
         text = decode(scope, parts, parts.rows.size * most_units(tokenizer.vocabulary), aside=scope)
     else:
         text = _joined(scope, parts)
-    if joining == "sentencepiece":
-        text = scope.block("text_spaced", "", SUBSTITUTE(text, "▁", " "), style="text")
+    if joining == "sentencepiece" or isinstance(tokenizer, Prose):
+        name = "text_spaced" if joining else "text_joined"
+        text = scope.block(name, "", SUBSTITUTE(text, "▁", " ") if joining else text, style="text")
         return MID(text, 1 + EXACT(LEFT(text, 1), " "), LONGEST_TEXT)
     text = MID(text, 2, LONGEST_TEXT) if spaced else text
     return SUBSTITUTE(text, " ##", "") if joining == "wordpiece" else text

@@ -9,7 +9,7 @@ from xlsxformer.spec import Spec
 def read_text(record: Record, spec: Spec, side: str) -> Tokens:
     """Note every block of the text ("tok"), the target ("tgt") or a second text ("other")."""
     reader = Side(record, spec, side)
-    if reader.kind in ("chars", "words"):
+    if reader.kind in ("chars", "words", "prose"):
         return read_plain(reader)
     from xlsxformer.reference.tokens import subword  # its libraries are slow to import
 

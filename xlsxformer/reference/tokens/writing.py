@@ -23,6 +23,10 @@ def write_text(record: Record, spec: Spec, prefix: str, rows: ArrayLike, alive: 
     pairs = zip(np.ravel(rows), np.ravel(alive), strict=True)
     parts = [gap + vocabulary[int(row)] if flag else "" for row, flag in pairs]
     _note(record, prefix, "text_parts", parts)
+    if side.kind == "prose":
+        text = _joined(record, prefix, parts)
+        _note(record, prefix, "text_joined", [text])
+        return text.removeprefix(" ")
     if gap or side.kind == "chars":
         text = _joined(record, prefix, parts).removeprefix(gap)
         return text.replace(" ##", "") if side.kind == "wordpiece" else text
