@@ -1,4 +1,4 @@
-"""`chars`, `words` and `prose` as formulas. `Typist.check` compares each block with the reference."""
+"""Plain tokenizers as formulas. `Typist.check` compares each block with the reference."""
 
 import pytest
 

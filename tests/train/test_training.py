@@ -6,36 +6,15 @@ import tomllib
 import pytest
 
 from tests.tokens.ranks import supply_cl100k
+from tests.train.digits import DIGITS, NUMBERS, PAIRS, answer
 from xlsxformer.build import build_workbook
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
-from xlsxformer.model.transformer import build_graph
-from xlsxformer.train import train_model
-from xlsxformer.train.choices import choose_tokenizer
 from xlsxformer.train.network import Network
+from xlsxformer.train.vocabulary import choose_tokenizer
 from xlsxformer.verify import verify_workbook
 
-DIGITS = {"1": "one", "2": "two", "3": "three", "4": '="four"', "5": "fi\\ve", "6": "six"}
-NUMBERS = {
-    "".join(digits): " ".join(DIGITS[digit] for digit in reversed(digits))
-    for digits in itertools.product(DIGITS, repeat=3)
-}
-PAIRS = "".join(f"{text}\t{target}\n" for text, target in NUMBERS.items())
 STORY = "the fox saw a hen and the hen saw a fox " * 10
-
-
-@pytest.fixture
-def train(tmp_path):
-    def train(content=PAIRS, name="corpus.tsv", output="model", **options):
-        (tmp_path / name).write_bytes(content.encode())
-        return train_model(tmp_path / name, tmp_path / output, **{"train_steps": 2} | options)
-
-    return train
-
-
-def answer(folder, text):
-    return evaluate(build_graph(load_source(folder, {"text": text})))["out_text"].item()
 
 
 def files(folder):
@@ -203,7 +182,10 @@ def test_a_key_that_sounds_like_a_training_option_is_explained(train, key, optio
         (["我爱苹果"], "chars"),
         (["我 爱 苹果"], "chars"),
         (["2024-01-02", "emma"], "chars"),
+        (["I love tea.", "Yes, he does"], "prose"),
+        (["¿Quieres té?", "sí"], "prose"),
+        ([f"word{n} and" for n in range(4000)], "prose"),
     ],
 )
 def test_the_tokenizer_suits_the_script(texts, kind):
-    assert choose_tokenizer(texts) == kind
+    assert choose_tokenizer(texts, 4000) == kind

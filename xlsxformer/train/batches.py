@@ -16,6 +16,7 @@ class Example(NamedTuple):
     line: int
     text: tuple[int, ...]
     target: tuple[int, ...] = ()  # none for plain text, which is its own target
+    leftover: bool = False  # the short end of a line that was cut, which is too easy to match
 
     @property
     def length(self) -> int:

@@ -1,8 +1,7 @@
 """The spec to train: what the user asked for, and for the rest, what suits the corpus."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,16 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec, parse_spec
 from xlsxformer.spec.templates import find_spec, read_spec_file
 from xlsxformer.tokenizers import split_text
+from xlsxformer.tokenizers.prose import Prose
 from xlsxformer.train.corpus import Corpus
-from xlsxformer.train.headers import UNSPACED
 from xlsxformer.train.network import context
+from xlsxformer.train.vocabulary import choose_tokenizer, choose_vocabulary, count_tokens
 
 Keys = dict[str, Any]
+Lengths = dict[int, tuple[int, int]]  # the tokens of each line's text and target
 
 LONGEST_SENTENCE = 64  # tokens, unless max_tokens is set
+MOST_TOKENS = 512  # that a spec allows, and that `prose` may spell such a sentence with
 LONGEST_PROMPT = 16  # tokens of plain text, likewise; as many more are generated
 LARGE_CORPUS = 200_000  # tokens
 
@@ -53,16 +55,18 @@ def choose_spec(
     keys = {key: getattr(draft, key) for key in keys}  # as validated
 
     for prefix, texts in _sides(corpus, keys).items():
-        kind = draft.tokenizer if "tokenizer" in asked else choose_tokenizer(texts)
+        kind = draft.tokenizer if "tokenizer" in asked else choose_tokenizer(texts, vocabulary_size)
         keys.setdefault(f"{prefix}tokenizer", kind)
-    keys = _lengths(corpus, keys) | keys
-    keys = _byte_limit(corpus, keys) | keys
-    tokens = 0
+    if corpus.kind == "pairs":  # first, so that no vocabulary has the tokens of a skipped line
+        _reject_long(corpus, _lengths(corpus, keys), keys.get("max_tokens", LONGEST_SENTENCE))
     for prefix, texts in _sides(corpus, keys).items():
-        counts = _count_tokens(keys[f"{prefix}tokenizer"], texts)
-        tokens += counts.total()
         if not keys.get(f"{prefix}vocabulary"):
-            keys[f"{prefix}vocabulary"] = _commonest(counts, vocabulary_size, corpus, prefix)
+            kind = keys[f"{prefix}tokenizer"]
+            keys[f"{prefix}vocabulary"] = choose_vocabulary(kind, texts, vocabulary_size)
+    lengths = _lengths(corpus, keys, spelled=True)
+    keys = _room(corpus, lengths, keys.get("max_tokens", MOST_TOKENS)) | keys
+    keys = _byte_limit(corpus, keys) | keys
+    tokens = sum(map(sum, lengths.values()))
 
     if not base:
         keys = _FAMILIES[corpus.kind] | (_LARGE if tokens > LARGE_CORPUS else _SMALL) | keys
@@ -71,17 +75,6 @@ def choose_spec(
         return spec
     rows = spec.position_rows if spec.has_target else context(spec)
     return parse_spec(keys | {"max_positions": rows})  # so that the table outlasts a --set
-
-
-def choose_tokenizer(texts: Sequence[str]) -> str:
-    """`words` where spaces part words, and `chars` for Chinese, numbers, names and the like."""
-    spaced = sum(" " in text for text in texts)
-    return "chars" if 2 * spaced < len(texts) or _is_unspaced(texts) else "words"
-
-
-def _is_unspaced(texts: Sequence[str]) -> bool:
-    sample = "".join(texts[:: len(texts) // 1000 + 1])[:100_000]
-    return 3 * len(re.findall(f"[{UNSPACED}]", sample)) > len(sample)
 
 
 def _base_keys(base: str | Path, settings: Keys, corpus: Corpus) -> Keys:
@@ -96,8 +89,8 @@ def _base_keys(base: str | Path, settings: Keys, corpus: Corpus) -> Keys:
 
 def _covers(spec: Spec, corpus: Corpus) -> bool:
     """Whether a spec's vocabularies have every token of the corpus."""
-    texts = _count_tokens(spec.tokenizer, [line.text for line in corpus.lines])
-    targets = _count_tokens(spec.output_tokenizer, [line.target for line in corpus.lines])
+    texts = count_tokens(spec.tokenizer, [line.text for line in corpus.lines])
+    targets = count_tokens(spec.output_tokenizer, [line.target for line in corpus.lines])
     outputs = spec.target_vocabulary or spec.vocabulary
     return texts.keys() <= {*spec.vocabulary} and targets.keys() <= {*outputs}
 
@@ -128,51 +121,44 @@ def _sides(corpus: Corpus, keys: Keys) -> dict[str, list[str]]:
     return {"": texts, "target_": targets}
 
 
-def _lengths(corpus: Corpus, keys: Keys) -> Keys:
-    """Room for the longest sentence. Those past the limit are rejected."""
-    kind = keys["tokenizer"]
-    lengths = {line.number: len(split_text(kind, line.text)) for line in corpus.lines}
-    if corpus.kind == "text":
-        longest = min(max(lengths.values()), LONGEST_PROMPT)
-        return {"max_tokens": longest, "steps": longest}
-    kind = keys.get("target_tokenizer") or kind
-    targets = {line.number: len(split_text(kind, line.target)) for line in corpus.lines}
-    limit = keys.get("max_tokens", LONGEST_SENTENCE)
+def _lengths(corpus: Corpus, keys: Keys, spelled: bool = False) -> Lengths:
+    """`prose` counts whole words, until there is a vocabulary to spell them with."""
+
+    def splitter(prefix: str) -> Callable[[str], list[str]]:
+        kind = keys.get(f"{prefix}tokenizer") or keys["tokenizer"]
+        if kind != "prose":
+            return partial(split_text, kind)
+        listed = keys.get(f"{prefix}vocabulary") or keys.get("vocabulary")
+        return Prose(listed).tokens if spelled and listed else str.split
+
+    read, read_target = splitter(""), splitter("target_")
+    return {n: (len(read(text)), len(read_target(target))) for n, text, target in corpus.lines}
+
+
+def _reject_long(corpus: Corpus, lengths: Lengths, limit: int) -> None:
     corpus.reject(
         {
-            line: f"it has {length:,} tokens, and the limit is {limit}. Shorten it, raise the "
+            line: f"it has {max(sides):,} tokens, and the limit is {limit}. Shorten it, raise the "
             "limit with --set max_tokens=N"
-            for line in lengths
-            if (length := max(lengths[line], targets[line])) > limit
+            for line, sides in lengths.items()
+            if max(sides) > limit
         }
     )
-    steps = max(targets[line.number] for line in corpus.lines)
-    longest = max(lengths[line.number] for line in corpus.lines)
+
+
+def _room(corpus: Corpus, lengths: Lengths, limit: int) -> Keys:
+    """For the longest sentence. Pairs past the limit are rejected."""
+    if corpus.kind == "pairs":
+        _reject_long(corpus, lengths, limit)
+    longest, steps = map(max, zip(*(lengths[line.number] for line in corpus.lines), strict=True))
+    if corpus.kind == "text":
+        return dict.fromkeys(("max_tokens", "steps"), min(longest, LONGEST_PROMPT))
     return {"max_tokens": max(longest, steps), "steps": min(steps + 1, 256)}
 
 
 def _byte_limit(corpus: Corpus, keys: Keys) -> Keys:
     """A subword tokenizer's sheets grow with the square of the bytes that they can read."""
-    if {keys["tokenizer"], keys.get("target_tokenizer")} <= {"chars", "words", None}:
+    if {keys["tokenizer"], keys.get("target_tokenizer")} <= {"chars", "words", "prose", None}:
         return {}
     longest = max(len(side.encode()) for line in corpus.lines for side in (line.text, line.target))
     return {"max_bytes": min(longest + 16, 8 * keys["max_tokens"], 1024)}
-
-
-def _count_tokens(kind: str, texts: Sequence[str]) -> Counter[str]:
-    counts = Counter(token for text in texts for token in split_text(kind, text))
-    if kind == "chars" and _is_unspaced(texts):
-        del counts[" "]  # so that 我 爱 苹果 reads like 我爱苹果
-    return counts
-
-
-def _commonest(counts: Counter[str], size: int, corpus: Corpus, prefix: str) -> list[str]:
-    kept = dict(counts.most_common(size))
-    if len(kept) < len(counts):
-        lost = 1 - sum(kept.values()) / counts.total()
-        corpus.notes.append(
-            f"The {prefix.rstrip('_') or 'text'} has {len(counts):,} distinct tokens. The "
-            f"commonest {size:,} are kept (--vocabulary-size), and the rest, {lost:.1%} of it, "
-            "become the unknown token."
-        )
-    return list(kept)

@@ -57,7 +57,7 @@ class Table:
             others = {c: "numbers" for c in filled if c in numbers}
             others |= {c: "credits" for c in filled if self._mostly(c, _CREDITS)}
             others |= {c: "one text" for c in filled if len(set(self._cells(c))) == 1}
-            idle = others | idle if len({*filled} - {*others, *idle}) == (wanted or 2) else idle
+            idle = others | idle if len({*filled} - {*others, *idle}) == (wanted or 2) else {}
         left = [c for c in filled if c not in idle]
         if len(left) not in ((wanted,) if wanted else (1, 2)):
             raise self.question("which columns to train on is not clear")
@@ -84,7 +84,8 @@ class Table:
             return False
         prose = wanted == 1 or any(self._mostly(other, _SENTENCE) for other in {*filled} - numbers)
         distinct = column in numbers and len(set(cells)) == len(cells)
-        return bool(re.fullmatch(_ID, self._name(column))) or (distinct and prose)
+        named = re.fullmatch(_ID, self._name(column))  # id and no are also languages
+        return bool(named and self._mostly(column, r"^\S*\d\S*$")) or (distinct and prose)
 
     def _counts_up(self, column: int) -> bool:
         numbers = [int(x) for x in re.findall(r"\d{1,18}", " ".join(self._cells(column)))]

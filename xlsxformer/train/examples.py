@@ -1,14 +1,16 @@
 """From a corpus's lines to rows of the embedding, and from those to sentences to try."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from xlsxformer.source import Source
 from xlsxformer.train.batches import Example
 from xlsxformer.train.corpus import Corpus
 from xlsxformer.train.network import context, prompt_length
+from xlsxformer.train.vocabulary import count_tokens
 
 SUGGESTIONS = 6
+MUCH_UNKNOWN = 0.02
 
 
 def make_examples(corpus: Corpus, source: Source) -> list[Example]:
@@ -23,7 +25,10 @@ def make_examples(corpus: Corpus, source: Source) -> list[Example]:
         rows = (*read(text), *end)
         # A piece starts with the last token of the one before, so that every token is predicted.
         starts = range(0, len(rows) - 1, size - 1)
-        examples += [Example(number, rows[start : start + size]) for start in starts]
+        examples += [
+            Example(number, rows[start : start + size], leftover=start > max(len(rows) - size, 0))
+            for start in starts
+        ]
         cut += [number] * (len(starts) > 1)
     if cut:
         corpus.notes.append(
@@ -33,11 +38,29 @@ def make_examples(corpus: Corpus, source: Source) -> list[Example]:
     return examples
 
 
+def unknown_tokens(corpus: Corpus, source: Source, examples: Sequence[Example]) -> Iterator[str]:
+    """A note for each side that has any."""
+    spec = source.spec
+    for side, kind, tokenizer in (
+        ("text", spec.tokenizer, source.tokenizer),
+        ("target", spec.output_tokenizer, source.output_tokenizer),
+    ):
+        rows = [row for example in examples for row in getattr(example, side)]
+        if share := rows.count(tokenizer.unknown_row) / (len(rows) or 1):
+            distinct = count_tokens(kind, [getattr(line, side) for line in corpus.lines])
+            note = (
+                f"The {side} has {len(distinct):,} distinct tokens, and {share:.2%} of it becomes "
+                f"the unknown token, {spec.unknown_token}."
+            )
+            remedy = "Raise --vocabulary-size" + ", or --set tokenizer=prose" * (kind == "words")
+            yield note if share < MUCH_UNKNOWN else f"Warning: {note} {remedy}."
+
+
 def suggestions(source: Source, training: Sequence[Example]) -> dict[str, Any]:
     """The spec's `text`, `target` and `examples`: lines of the corpus, from short to long."""
     spec, found = source.spec, {}
     openings = list({example.line: example for example in reversed(training)}.values())
-    for _, rows, answer in openings[:: len(openings) // 1000 + 1]:
+    for _, rows, answer, _ in openings[:: len(openings) // 1000 + 1]:
         if not spec.has_target:
             rows = rows[: prompt_length(len(rows), spec)]
         text = source.tokenizer.decode(rows)

@@ -47,7 +47,7 @@ def is_header(row: Row, below: Sequence[Row]) -> bool:
 
 
 def titles(rows: Sequence[Row]) -> Sequence[Row]:
-    """The lone cells above the first full row, unless one is a sentence that lost its other side."""
+    """The lone cells above the first full row, unless one is a sentence that lost its target."""
     top = next((i for i, row in enumerate(rows[: _MOST_TITLES + 1]) if len(row.cells) > 1), 0)
     if not top or is_header(rows[top], rows[top + 1 :]):
         return rows[:top]

@@ -16,9 +16,10 @@ from xlsxformer.texts import Language, text
 from xlsxformer.train.batches import Example, hold_out
 from xlsxformer.train.choices import choose_spec
 from xlsxformer.train.corpus import Kind, read_corpus
-from xlsxformer.train.examples import make_examples, suggestions
+from xlsxformer.train.examples import make_examples, suggestions, unknown_tokens
 from xlsxformer.train.fit import ENOUGH_TO_JUDGE, Fitted, Schedule, fit
 from xlsxformer.train.folder import check_vacant, save_model
+from xlsxformer.train.judging import Judgement, Sample, judge
 from xlsxformer.train.network import Network, Scores
 
 MAX_WEIGHTS = 5_000_000
@@ -44,12 +45,17 @@ class Trained:
     loss: float
     exact_match: float
     token_accuracy: float
+    chrf: float | None = None  # for sentence pairs
+    baseline: Scores | None = None  # the same figures, of guesses that need no model
+    samples: tuple[Sample, ...] = ()
+    learned_little: bool = False
 
 
 def train_model(
     corpus: str | Path,
     output: str | Path,
     *,
+    targets: str | Path | None = None,
     spec: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     encoding: str = "utf-8-sig",
@@ -67,6 +73,7 @@ def train_model(
 ) -> Trained:
     """Train on a corpus file, and save the model in the folder `output`.
 
+    With `targets`, the corpus holds the texts and that file their targets, line by line.
     `say` is told what was chosen, and then the results. Ctrl-C ends the training early and
     keeps the best weights so far. `docs/training.md` explains each option.
     """
@@ -76,13 +83,16 @@ def train_model(
     _check_positive(
         vocabulary_size=vocabulary_size, train_steps=train_steps, batch_size=batch_size, rate=rate
     )
-    lines = read_corpus(Path(corpus), encoding, read_as, columns, header, skip_bad_lines)
+    second = None if targets is None else Path(targets)
+    lines = read_corpus(Path(corpus), encoding, read_as, columns, header, skip_bad_lines, second)
     for key in settings:
         if key in _LOOKALIKES:
             say(_LOOKALIKES[key])
     chosen = choose_spec(lines, spec, settings, vocabulary_size)
     source = Source(chosen, *make_tokenizers(chosen), weights={})
-    training, held_out = hold_out(make_examples(lines, source), chosen.seed)
+    examples = make_examples(lines, source)
+    lines.notes += unknown_tokens(lines, source, examples)
+    training, held_out = hold_out(examples, chosen.seed)
     _check_size(source, training, batch_size)
     source = replace(source, weights=seeded_weights(source.shapes, chosen.seed))
 
@@ -98,10 +108,16 @@ def train_model(
     final = _final_spec(source, training, fitted, scores)
     check_vacant(folder, force)  # another run may have filled it meanwhile
     save_model(folder, final, fitted.weights)
-    for line in _results(final, fitted, scores):
+    judged = judge(replace(source, weights=fitted.weights), lines, training, held_out, network)
+    for line in _results(fitted, judged):
         say(line)
-    figures = scores.loss, scores.exact_match, scores.token_accuracy
-    return Trained(folder, final, fitted.step, fitted.interrupted, len(held_out), *figures)
+    return Trained(
+        *(folder, final, fitted.step, fitted.interrupted, len(held_out)),
+        **judged.model._asdict(),
+        baseline=judged.baseline,
+        samples=judged.samples,
+        learned_little=judged.learned_little,
+    )
 
 
 def _check_positive(**options: float | None) -> None:
@@ -165,19 +181,23 @@ def _plan(
         )
 
 
-def _results(spec: Spec, fitted: Fitted, scores: Scores) -> Iterator[str]:
+def _results(fitted: Fitted, judged: Judgement) -> Iterator[str]:
+    yield "Held-out examples:"
+    for sample in judged.samples:
+        yield "  text    {}\n  corpus  {}\n  model   {}\n".format(*sample)
     last = fitted.history[-1][0]
     if fitted.interrupted:
         yield f"Interrupted after step {last:,}."
+    if fitted.step and (fitted.interrupted or fitted.step < last):
+        yield f"Kept the best weights, those of step {fitted.step:,}."
     if not fitted.step:
         yield (
-            "No step beat the seeded weights, so those are kept: the model has learned nothing. "
-            "Try a lower --rate, or more --train-steps."
+            "Warning: no step beat the seeded weights, so those are kept: the model has learned "
+            "nothing. Try a lower --rate, or more --train-steps."
         )
-    elif fitted.interrupted or fitted.step < last:
-        yield f"Kept the best weights, those of step {fitted.step:,}."
-    answers = "" if spec.has_target else " (of a line's second half, given its first)"
-    yield (
-        f"Held-out loss {scores.loss:.4f}, next token right {scores.token_accuracy:.1%}, "
-        f"exact match {scores.exact_match:.1%}{answers}."
-    )
+    elif judged.learned_little:
+        yield (
+            "Warning: the model has learned little, as it hardly beats the trivial baseline. Check "
+            "how the corpus was read, and try more text or more --train-steps."
+        )
+    yield judged.figures()

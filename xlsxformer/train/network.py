@@ -1,8 +1,8 @@
 """The workbook's own graph, run on batches: gradients to learn from, and scores to judge by."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,17 @@ from xlsxformer.tokenizers.plain import Words
 from xlsxformer.train.batches import Example, in_batches
 from xlsxformer.train.program import Program
 
+Ids = tuple[int, ...]
+
 _SCORED_AT_ONCE = 32
 _SCORES = ("out_token_loss", "out_scored", "out_ids", "out_labels")
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NamedTuple):
     loss: float  # the mean cross-entropy of a token
     token_accuracy: float  # the share of tokens predicted, given the right ones before them
     exact_match: float  # the share of answers that greedy generation gives whole
+    chrf: float | None = None  # of the answers to sentence pairs, from 0 to 100
 
 
 class Network:
@@ -31,6 +33,8 @@ class Network:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._program = cache(self._compile)
+        token = source.spec.end_token
+        self.end = source.output_tokenizer.vocabulary.index(token) if token else -1
 
     def gradients(
         self, weights: Mapping[str, Array], batch: Sequence[Example]
@@ -45,14 +49,39 @@ class Network:
         loss = tokens = right_tokens = right_answers = 0.0
         for batch in in_batches(examples, _SCORED_AT_ONCE):
             values = self._run(weights, batch, backward=False)
-            losses, scored, predicted, labels = (values[name][..., 0] for name in _SCORES)
-            right = (predicted == labels) & (labels != self._source.output_tokenizer.unknown_row)
+            losses, scored, likeliest, labels = (values[name][..., 0] for name in _SCORES)
+            right = (likeliest == labels) & (labels != self._source.output_tokenizer.unknown_row)
             loss += float(losses.sum())
             tokens += float(scored.sum())
             right_tokens += float((right * scored).sum())
             for example, hits, counted in zip(batch, right, scored, strict=True):
-                right_answers += self._is_generated(example, hits[counted > 0])
-        return Scores(loss / tokens, right_tokens / tokens, right_answers / len(examples))
+                if not example.leftover:
+                    right_answers += self._is_generated(example, hits[counted > 0])
+        answers = sum(not example.leftover for example in examples) or 1
+        return Scores(loss / tokens, right_tokens / tokens, right_answers / answers)
+
+    def answers(self, weights: Mapping[str, Array], texts: Sequence[Ids]) -> list[Ids]:
+        """What greedy generation writes for each text, without the end token."""
+        spec = self._source.spec
+        written: list[Ids] = [()] * len(texts)
+        running = list(range(len(texts)))
+        most = spec.max_tokens + 1 if spec.has_target else spec.steps or 1
+        for step in range(min(spec.steps or most, most)):
+            unfinished = [
+                Example(n, texts[n], written[n])
+                if spec.has_target
+                else Example(n, texts[n] + written[n])
+                for n in running
+            ]
+            for batch in in_batches(unfinished, _SCORED_AT_ONCE):
+                likeliest = self._run(weights, batch, backward=False)["out_ids"][..., 0]
+                for example, rows in zip(batch, likeliest, strict=True):
+                    row = int(rows[step if spec.has_target else len(example.text) - 1])
+                    if row == self.end:
+                        running.remove(example.line)
+                    else:
+                        written[example.line] += (row,)
+        return written
 
     def _is_generated(self, example: Example, hits: Array) -> bool:
         """Whether greedy generation gives the whole answer, and stops there.
@@ -110,6 +139,19 @@ def context(spec: Spec) -> int:
 def prompt_length(tokens: int, spec: Spec) -> int:
     """How much of a plain text is given, when the rest is to be generated."""
     return min(tokens // 2, spec.max_tokens)
+
+
+def asked_for(example: Example, spec: Spec) -> tuple[Ids, Ids]:
+    """What the model is given, and what it should generate."""
+    if spec.has_target:
+        return example.text, example.target
+    given = prompt_length(len(example.text), spec)
+    return example.text[:given], example.text[given:][: spec.steps or 1]
+
+
+def predicted(example: Example, spec: Spec, end: int) -> Ids:
+    """The tokens that the loss scores."""
+    return example.target + (end,) * bool(spec.end_token) if spec.has_target else example.text[1:]
 
 
 def _padded(side: str, texts: Sequence[Sequence[int]], rows: int) -> dict[str, Array]:
