@@ -11,7 +11,8 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.tabular import Row
 from xlsxformer.train.headers import LANGUAGES, TARGET_NAMES, TEXT_NAMES, is_name, number_columns
 
-_CREDITS = r"(?i)\bCC[- ]?(BY|0)\b|attribution|https?://|©|public domain"
+_LICENCE = r"\bCC[- ]?(BY|0)\b"
+_CREDITS = rf"(?i){_LICENCE}|attribution|https?://|©|public domain"
 _SENTENCE = r"[.!?。！？]\W*$"
 _ID = r"(.*[ _])?(id|idx|index|no\.?|nr\.?|#|row|line)|序号|编号"
 
@@ -53,6 +54,7 @@ class Table:
         if len(pair) == 2 and wanted != 1:
             return pair
         idle = {c: "row numbers" for c in filled if self._is_id(c, numbers, wanted)}
+        idle |= {c: "credits" for c in filled[1:] if self._mostly(c, _LICENCE)}
         if len(filled) > 2:
             others = {c: "numbers" for c in filled if c in numbers}
             others |= {c: "credits" for c in filled if self._mostly(c, _CREDITS)}
@@ -88,7 +90,7 @@ class Table:
         return bool(named and self._mostly(column, r"^\S*\d\S*$")) or (distinct and prose)
 
     def _counts_up(self, column: int) -> bool:
-        numbers = [int(x) for x in re.findall(r"\d{1,18}", " ".join(self._cells(column)))]
+        numbers = [int(x) for x in re.findall(r"(?m)^\d{1,18}", "\n".join(self._cells(column)))]
         return sum(b == a + 1 for a, b in pairwise(numbers)) > max(0.9 * (len(numbers) - 1), 1)
 
     def _name(self, column: int) -> str:

@@ -27,7 +27,7 @@ def is_name(cell: str) -> bool:
 
 def number_columns(rows: Sequence[Row]) -> set[int]:
     cells = [cell for row in rows[:_SAMPLE] for cell in row.cells.items()]
-    return {c for c, _ in cells} - {c for c, x in cells if not re.fullmatch(r"\d{1,18}[.)]?", x)}
+    return {c for c, _ in cells} - {c for c, x in cells if not re.fullmatch(r"\d+(\.0*|\))?", x)}
 
 
 def is_header(row: Row, below: Sequence[Row]) -> bool:

@@ -21,10 +21,14 @@ def record_rows(path: Path, lines: list[str]) -> list[Row]:
                 f"{path}, line {line + error.lineno - 1}: it is not JSON ({error.msg}). Put one "
                 'record on each line, as in {"text": "Hello."}, or use --as text on a .txt file.'
             ) from None
-    keys: dict[str, int] = {}
+    fields = [
+        {key: x for key, x in _fields(record) if x}
+        for record in (records[0] if listed else records)
+    ]
+    keys = {key: column for column, key in enumerate(max(fields, key=len, default={}))}
     rows = [
-        Row(line, {keys.setdefault(key, len(keys)): text for key, text in _fields(record) if text})
-        for line, record in enumerate(records[0] if listed else records, 1)
+        Row(line, {keys.setdefault(key, len(keys)): text for key, text in record.items()})
+        for line, record in enumerate(fields, 1)
     ]
     return [row for row in (Row(0, dict(enumerate(keys))), *rows) if row.cells]
 
@@ -35,4 +39,4 @@ def _fields(value: object, key: str = "") -> Iterator[tuple[str, str]]:
         for name, inner in value.items():
             yield from _fields(inner, f"{key}.{name}" if key else name)
     elif type(value) in (str, int, float):
-        yield key or "text", tidy(str(value))
+        yield key or "text", tidy(str(value).replace("\0", ""))
