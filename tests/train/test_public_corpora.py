@@ -85,7 +85,6 @@ def read(tmp_path):
         ),
         ("c.tsv", lines("{n}\t{}"), {}, TEXTS, "Column 1 holds row numbers"),
         ("c.tsv", lines("{0}\t{n}0"), {}, TEXTS, "Column 2 holds row numbers"),
-        ("c.tsv", lines("{n}\t{}"), {"read_as": "text"}, TEXTS, "row numbers"),
         ("c.tsv", lines("{n}\t{}", "\ttext\n"), {}, TEXTS, "Line 1 is a header"),
         ("c.tsv", lines("{n}.\t{}", "Nr.\tSatz\n"), {}, TEXTS, "Line 1 is a header"),
         ("c.tsv", NUMBERS, {"columns": "2"}, [(x, "") for x in NUMBERS.split()[1::2]], ""),

@@ -84,7 +84,7 @@ class Table:
         filled, cells = self.filled(), self._cells(column)
         if len(filled) == (wanted or 1):
             return False
-        prose = wanted == 1 or any(self._mostly(other, _SENTENCE) for other in {*filled} - numbers)
+        prose = any(self._mostly(other, _SENTENCE) for other in {*filled} - numbers)
         distinct = column in numbers and len(set(cells)) == len(cells)
         named = re.fullmatch(_ID, self._name(column))  # id and no are also languages
         return bool(named and self._mostly(column, r"^\S*\d\S*$")) or (distinct and prose)

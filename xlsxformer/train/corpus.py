@@ -16,7 +16,7 @@ from xlsxformer.tabular import (
     tidy,
 )
 from xlsxformer.train.columns import Table
-from xlsxformer.train.headers import is_header, is_name, number_columns, titles
+from xlsxformer.train.headers import is_header, is_name, titles
 from xlsxformer.train.records import record_rows
 
 MAX_BYTES = 20_000_000
@@ -84,7 +84,7 @@ def read_corpus(
         read_as = "pairs" if suffix in _TABBED and not columns else None
         if suffix in (".csv", *SHEETS):
             corpus.notes.append(f"{path} has one column, and sentence pairs would take two.")
-    tabular = len(filled) > 1 and (read_as != "text" or number_columns(rows[1:]))
+    tabular = len(filled) > 1 and read_as != "text"
     if rows and (tabular or columns or read_as == "pairs" or not rows[0].line):
         return _read_table(corpus, rows, read_as, columns, header)
     corpus.lines = [Line(row.line, " ".join(row.cells.values())) for row in rows]
@@ -117,12 +117,11 @@ def _rows(corpus: Corpus, encoding: str, read_as: Kind | None) -> list[Row]:
     if suffix in SHEETS:
         return read_table(path, encoding, corpus.notes)
     lines = read_lines(path, encoding)
-    filled = [line for line in map(str.strip, lines) if line]
-    if suffix in _RECORDS or (read_as != "text" and _share(r'\{\s*"[^\t]*\}$', filled) > 0.5):
+    records = [bool(re.fullmatch(r'\s*\{\s*"[^\t]*\}\s*', x)) for x in lines if x.strip()]
+    if suffix in _RECORDS or (read_as != "text" and 2 * sum(records) > len(records)):
         return record_rows(path, lines)
     tabs = tabbed_share(lines)  # a .txt is what Excel calls its tab-separated files
-    table = suffix in (".csv", *_TABBED) or tabs >= 0.6
-    if read_as == "pairs" or (table and (not read_as or _share(r'"?\d+"?[\t,;|]', filled) > 0.7)):
+    if read_as == "pairs" or (read_as is None and (suffix in (".csv", *_TABBED) or tabs >= 0.6)):
         return delimited_rows(path, lines)
     if read_as is None and tabs > 0.2:
         line = next(number for number, line in enumerate(lines, 1) if "\t" in line.strip())
@@ -131,10 +130,6 @@ def _rows(corpus: Corpus, encoding: str, read_as: Kind | None) -> list[Row]:
             "hold sentence pairs or plain text. Say which, with --as pairs or --as text."
         )
     return [Row(number, {0: text}) for number, text in enumerate(map(tidy, lines), 1) if text]
-
-
-def _share(pattern: str, lines: list[str]) -> float:
-    return sum(bool(re.match(pattern, line)) for line in lines) / max(len(lines), 1)
 
 
 def _read_parallel(corpus: Corpus, second: Path, encoding: str, header: bool) -> Corpus:

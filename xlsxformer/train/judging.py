@@ -95,7 +95,7 @@ def judge(
 def _chrf(answers: Sequence[str], expected: Sequence[str]) -> float:
     from sacrebleu.metrics.chrf import CHRF  # slow to import
 
-    return CHRF().corpus_score(answers, [expected]).score
+    return float(CHRF().corpus_score(answers, [expected]).score)
 
 
 def _baseline(source: Source, training: Sequence[Example], held_out: Sequence[Example]) -> Scores:

@@ -25,7 +25,7 @@ def record_rows(path: Path, lines: list[str]) -> list[Row]:
         {key: x for key, x in _fields(record) if x}
         for record in (records[0] if listed else records)
     ]
-    keys = {key: column for column, key in enumerate(max(fields, key=len, default={}))}
+    keys = {key: column for column, key in enumerate(max([{}, *fields], key=len))}
     rows = [
         Row(line, {keys.setdefault(key, len(keys)): text for key, text in record.items()})
         for line, record in enumerate(fields, 1)
