@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from xlsxformer.carry import Carried, carry_over
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import Edition, exercise_and_key
+from xlsxformer.model.inputs import with_inputs
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.pages import write_workbook
 from xlsxformer.source import Source
@@ -46,19 +48,18 @@ def build_workbook(
     force: bool = False,
     progress: bool = False,
 ) -> Built:
-    """Write the workbook of a template, a TOML spec, a model's folder or `hf:OWNER/NAME`.
+    """Write the workbook of a template, a TOML spec, a model's folder, `hf:OWNER/NAME`, or
+    another workbook as it has been edited.
 
     `settings` override keys of the spec. A file at `output` is replaced only if it is a workbook
     of ours that nobody has edited, or with `force`.
     """
     flags = {"text": text, "target": target, "lang": lang, "backward": backward or None}
     given = {key: value for key, value in flags.items() if value is not None}
-    model = load_source(source, {**(settings or {}), **given}, encoding)
+    model, left_behind = find_source(source, {**(settings or {}), **given}, encoding, progress)
     _check_inputs(model.spec, text, target)
     exercise = exercise or bool(model.spec.exercise)
-    path = _destination(output, model.spec, exercise)
-    key = path.with_stem(f"{path.stem}-key") if exercise else None
-    paths = [path, key] if key else [path]
+    paths = _destinations(source, output, model.spec, exercise)
     for file in paths:
         if file.is_file() and not force and not is_untouched(file):
             raise XlsxformerError(
@@ -78,17 +79,26 @@ def build_workbook(
         if name not in graph
     ]
     return Built(
-        path,
-        key,
+        paths[0],
+        paths[1] if exercise else None,
         weights=count_weights(model.shapes),
         status=values["out_status"].item(),
         answer=values["out_text"].item() if "out_text" in values else None,
-        remarks=(*model.remarks, *lost_notes),
+        remarks=(*model.remarks, *left_behind, *lost_notes),
     )
 
 
+def find_source(
+    source: str | Path, settings: Mapping[str, object], encoding: str, progress: bool = False
+) -> Carried:
+    """Whatever `build` takes, a workbook included."""
+    if Path(source).suffix.lower() == ".xlsx" and not Path(source).is_dir():
+        return carry_over(source, settings, progress)
+    return Carried(load_source(source, settings, encoding), ())
+
+
 def _whole(model: Source) -> Edition:
-    graph = build_graph(model)
+    graph = with_inputs(build_graph(model), model)
     return Edition(model, graph, evaluate(graph))
 
 
@@ -102,6 +112,27 @@ def _check_inputs(spec: Spec, text: str | None, target: str | None) -> None:
         raise XlsxformerError(
             f"--target: this model {cause}, so it has no target. Use --text only."
         )
+
+
+def _destinations(
+    source: str | Path, output: str | Path | None, spec: Spec, exercise: bool
+) -> list[Path]:
+    """The workbook, and an exercise's key. Neither is ever the source, even with `force`."""
+
+    def with_key(path: Path) -> list[Path]:
+        return [path, path.with_stem(f"{path.stem}-key")] if exercise else [path]
+
+    path = _destination(output, spec, exercise)
+    if not any(
+        x.is_file() and Path(source).is_file() and x.samefile(source) for x in with_key(path)
+    ):
+        return with_key(path)
+    if output is not None and path == Path(output):
+        raise XlsxformerError(
+            f"-o: that would replace the source, {source}, which is never changed. "
+            "Choose another name."
+        )
+    return _destinations(source, path.with_stem(f"{path.stem}-new"), spec, exercise)
 
 
 def _destination(output: str | Path | None, spec: Spec, exercise: bool) -> Path:

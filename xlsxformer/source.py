@@ -1,7 +1,11 @@
 """A model that is ready to be written as a workbook."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
 
 from xlsxformer.spec import Spec, Weights, weight_shapes
 from xlsxformer.spec.limits import check_size
@@ -15,6 +19,9 @@ class Source:
     output_tokenizer: Tokenizer  # reads `in_target` and names the logits; may be `tokenizer`
     weights: Weights  # may load each matrix only when it is asked for
     remarks: tuple[str, ...] = ()  # what the user should be told, such as a change of weights
+    # What input cells start with, by name, where that is not what the spec puts there.
+    inputs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    as_is: bool = False  # its weights are someone's own already: an exercise does not nudge them
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, int]]:

@@ -32,7 +32,7 @@ def build(source: str, settings: tuple[str, ...], then_verify: bool, **options: 
     """Write a workbook.
 
     SOURCE is a template's name (translate by default), a TOML spec, a folder from `train` or
-    with a Hugging Face checkpoint, or hf:OWNER/NAME.
+    with a Hugging Face checkpoint, hf:OWNER/NAME[@REVISION], or a workbook with your edits.
     """
     # A build keeps nearly every object that it makes, so a search for garbage only costs time.
     gc.set_threshold(100_000)

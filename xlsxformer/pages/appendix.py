@@ -6,7 +6,13 @@ import numpy as np
 
 from xlsxformer.graph.blocks import Stage
 from xlsxformer.pages.lesson import Lesson, LessonPage
-from xlsxformer.workbook.format import FORMAT_VERSION, SPEC_NAME, VERSION_NAME, spec_rows
+from xlsxformer.workbook.format import (
+    FORMAT_VERSION,
+    PROSE_KEYS,
+    SPEC_NAME,
+    VERSION_NAME,
+    spec_rows,
+)
 from xlsxformer.workbook.layout import charts, styles
 from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Grid, Span
@@ -46,6 +52,8 @@ def spec_page(lesson: Lesson, stage: Stage) -> LessonPage:
         page.put(page.row, col, lesson.say(f"spec.{key}"), styles.STRONG_NAME)
     table = Grid(page.row + 1, LEFT, np.array(spec_rows(lesson.spec), object), look)
     page.sheet.grids.append(table)
+    keys = enumerate(table.load()[:, 0], table.row)
+    page.sheet.hidden_rows |= {row for row, key in keys if key in PROSE_KEYS}
     lesson.names[SPEC_NAME] = table.span.on(page.sheet.title)
     page.row = table.span.bottom
     return page

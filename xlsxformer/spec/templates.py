@@ -15,7 +15,9 @@ SPEC_FILE = "spec.toml"  # in a trained model's folder
 # What to do with a file that is given in place of a spec.
 _NOT_SPECS = {
     (".tsv", ".csv"): "Train a model on it with `xlsxformer train`, and build that folder.",
-    (".xlsx",): "Use `xlsxformer verify` on a built workbook, or `xlsxformer train` on a corpus.",
+    (
+        ".xlsx",
+    ): "Name a template or a spec here. A workbook is for `xlsxformer build` and `verify`.",
     (".xls", ".xlsm", ".xlsb", ".ods", ".numbers"): "To build from a workbook, save it as .xlsx.",
     (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle"): (
         "It looks like a pickle, which can run code and is never opened. Save the model as "

@@ -43,6 +43,11 @@ def make_tokenizer(
     return _PLAIN[kind](tokens, unknown)
 
 
+def is_plain(kind: str) -> bool:
+    """Whether its vocabulary is all that it needs."""
+    return kind in _PLAIN
+
+
 def split_text(kind: str, text: str) -> list[str]:
     """The tokens of a text, as a vocabulary would list them."""
     if kind in _PLAIN:

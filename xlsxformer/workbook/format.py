@@ -13,16 +13,20 @@ SPEC_NAME = "spec_table"  # a row for each key: its name, its value as JSON, a c
 ROW_COUNT = "rows_above"  # the table's last key, so that a deleted row shows
 
 # These keys only fill other cells, which users may then change.
-_KEYS_ELSEWHERE = frozenset(
-    {"description", "examples", "notes", "history", "vocabulary", "target_vocabulary"}
-    | {"text", "other_text", "target", "vector", "temperature", "top_k", "learning_rate"}
+KEYS_ELSEWHERE = frozenset(
+    {"vocabulary", "target_vocabulary", "text", "other_text", "target", "vector"}
+    | {"temperature", "top_k"}
 )
+# No formula follows these. They have hidden rows, for a workbook that is built from this one.
+PROSE_KEYS = frozenset({"description", "examples", "notes", "history", "learning_rate"})
+_LONGEST_CELL = 16_000  # characters: half of Excel's limit, where an emoji counts twice
 
 
 def spec_rows(spec: Spec) -> list[tuple[str, str, str]]:
-    values = spec.model_dump(exclude=set(_KEYS_ELSEWHERE))
-    values[ROW_COUNT] = len(values)
+    values = spec.model_dump(exclude=set(KEYS_ELSEWHERE))
     cells = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+    cells = {k: x for k, x in cells.items() if k not in PROSE_KEYS or len(x) <= _LONGEST_CELL}
+    cells[ROW_COUNT] = str(len(cells))
     return [(key, cell, check_code(key, cell)) for key, cell in cells.items()]
 
 

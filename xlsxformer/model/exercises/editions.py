@@ -12,6 +12,7 @@ from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.graph.expr import Array
 from xlsxformer.model.exercises.blanks import leave_blank
 from xlsxformer.model.exercises.choosing import choose_blocks
+from xlsxformer.model.inputs import with_inputs
 from xlsxformer.model.site import Site
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.source import Source
@@ -33,7 +34,7 @@ class Edition(NamedTuple):
 def exercise_and_key(source: Source) -> tuple[Edition, Edition]:
     """The key is an ordinary workbook. The exercise's spec lists its blank blocks by name."""
     source, language = _with_own_numbers(source), source.spec.lang
-    graph = build_graph(source)
+    graph = with_inputs(build_graph(source), source)
     names = choose_blocks(graph, source.spec)
     values = evaluate(graph)
     remark = text(language, "exercise.key", names=", ".join(names))
@@ -41,7 +42,7 @@ def exercise_and_key(source: Source) -> tuple[Edition, Edition]:
 
     # A note may quote numbers that the student is to work out.
     source = _changed(source, text(language, "exercise.remark"), exercise=names, notes={})
-    graph = build_graph(source)
+    graph = with_inputs(build_graph(source), source)
     return Edition(source, graph, leave_blank(Site(graph, FRONT, source=source), values)), key
 
 
@@ -53,7 +54,7 @@ def _changed(source: Source, remark: str, **keys: object) -> Source:
 def _with_own_numbers(source: Source) -> Source:
     """A seed draws seeded weights anew. Fixed and trained ones, it nudges."""
     seed = source.spec.seed
-    if not seed:
+    if not seed or source.as_is:
         return source
     small = {name: shape for name, shape in source.shapes.items() if np.prod(shape) <= LARGE_WEIGHT}
     nudged = {
