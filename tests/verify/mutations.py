@@ -30,5 +30,5 @@ def broken(source, target, name, index=None):
 
 def blamed(source, target, name):
     """The block that `verify` names when this one is broken."""
-    failure = verify_workbook(broken(source, target, name)).failure
+    failure = verify_workbook(broken(source, target, name), trials=0).failure
     return failure and failure.block

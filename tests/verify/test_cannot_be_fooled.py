@@ -6,34 +6,16 @@ from pathlib import Path
 import pytest
 
 from tests.support import edited, make_workbook, resave_in_libreoffice, resave_in_openpyxl
+from tests.verify.conftest import SMALL
 from tests.verify.mutations import blamed, broken, computed_blocks
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.verify import Report, find_workbooks, verify_workbook
 from xlsxformer.workbook.read import CellError, open_book
 
-SMALL = {"layers": 1, "d_model": 4, "d_ff": 4, "max_tokens": 5, "steps": 3}
-
-
-@pytest.fixture
-def book(built):
-    return built("paper", settings=SMALL)
-
 
 @pytest.fixture
 def backward(built):
     return built("llama", backward=True, settings=SMALL | {"heads": 2, "kv_heads": 1})
-
-
-@pytest.fixture
-def after(book, tmp_path):
-    """The report on a copy of the workbook with one edit."""
-
-    def verify(change, source=book):
-        with edited(source, tmp_path / "copy.xlsx") as edit:
-            change(edit)
-        return verify_workbook(tmp_path / "copy.xlsx")
-
-    return verify
 
 
 def assert_fails(report, block, kind, cell=None):
@@ -45,7 +27,7 @@ def assert_fails(report, block, kind, cell=None):
 
 
 def test_every_block_with_a_formula_is_compared_and_the_file_is_left_alone(backward):
-    before, report = backward.read_bytes(), verify_workbook(backward)
+    before, report = backward.read_bytes(), verify_workbook(backward, trials=0)
     assert report.ok and not report.remarks
     book = open_book(backward)
     assert report.cells >= sum(book.area(name).size for name in computed_blocks(backward))
@@ -186,15 +168,6 @@ def test_a_vocabulary_that_fits_no_embedding_gets_a_message(after):
         after(widen)
 
 
-def test_a_block_of_ours_that_nothing_checks_fails_but_a_user_s_own_does_not(after):
-    def alias(name):
-        return after(lambda edit: edit.define(name, str(edit.book.area("enc_out"))))
-
-    assert_fails(alias("enc_9_attn_q"), "enc_9_attn_q", "unknown")
-    own = alias("my_sum")
-    assert own.ok and "my_sum" in own.remarks[0]
-
-
 def test_nothing_compared_fails(tmp_path):
     report = verify_workbook(make_workbook(tmp_path / "spec only.xlsx"))
     assert (report.ok, report.cells) == (False, 0)
@@ -208,7 +181,7 @@ def test_wrong_cached_values_under_right_formulas_pass_with_a_remark(after):
 
 
 def test_a_file_without_cached_values_passes(book, tmp_path):
-    report = verify_workbook(resave_in_openpyxl(book, tmp_path / "copy.xlsx"))
+    report = verify_workbook(resave_in_openpyxl(book, tmp_path / "copy.xlsx"), trials=0)
     assert report.ok and "no cached values" in report.remarks[0]
 
 
@@ -234,7 +207,7 @@ def test_the_other_engines_see_through_cached_values_too(book, tmp_path):
     with pytest.raises(XlsxformerError, match="prove nothing"):
         verify_workbook(book, "saved")
     saved = resave_in_libreoffice(book, tmp_path / "saved.xlsx")
-    assert verify_workbook(saved, "saved").ok
+    assert verify_workbook(saved, "saved", trials=0).ok
     with edited(saved, tmp_path / "miscalculated.xlsx") as edit:
         edit.spoil_cached("dec_out")
     assert_fails(verify_workbook(tmp_path / "miscalculated.xlsx", "saved"), "dec_out", "value")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,47 +21,83 @@ from xlsxformer.errors import XlsxformerError
     show_default=True,
     help="What recalculates; saved takes the values that Excel or LibreOffice stored.",
 )
+@click.option(
+    "--trials",
+    type=click.IntRange(0),
+    metavar="N",
+    help="On how many other inputs to try the formulas.  [default: 3, or 1 for a large model]",
+)
 @json_option
-def verify(files: tuple[str, ...], engine: str, as_json: bool) -> None:
+def verify(files: tuple[str, ...], engine: str, trials: int | None, as_json: bool) -> None:
     """Check every block against NumPy, or mark returned exercises.
 
-    A FILE may be a folder. Without any, every workbook in out/ is checked.
+    A FILE may be a folder, which is searched with its subfolders. Without any, every workbook in
+    out/ is checked.
     """
     from xlsxformer.verify import find_workbooks
-    from xlsxformer.verify.marking import is_exercise, mark_exercises
+    from xlsxformer.verify.marking import is_exercise
 
-    paths = find_workbooks(files)
+    paths = find_workbooks(files, everything=True)
     exercises = [path for path in paths if is_exercise(path)]
-    if exercises and (files or exercises == paths):
-        if engine != "formulas":
-            raise XlsxformerError(
-                "Exercises are marked by the formulas engine. Leave out --engine."
-            )
-        marks = mark_exercises(paths, progress=True)
-        say(json.dumps(marks.as_json(), indent=2) if as_json else marks.table())
-        sys.exit(marks.exit_status)
-    for path in exercises:
-        say(f"Passing over the exercise {path}. To mark it, name it.", err=True)
-    sys.exit(verify_all([path for path in paths if path not in exercises], engine, as_json))
+    workbooks = [path for path in paths if path not in exercises]
+    if not workbooks and engine != "formulas":
+        raise XlsxformerError("Exercises are marked by the formulas engine. Leave out --engine.")
+    mark = bool(files) or not workbooks  # those in out/ are as `build` left them: blank
+    sys.exit(verify_all(workbooks, engine, as_json, trials, exercises, mark))
 
 
-def verify_all(paths: list[Path], engine: Any, as_json: bool) -> int:
-    """Report on each workbook, going on past one that cannot be checked. Returns the status."""
+def verify_all(
+    paths: Sequence[Path],
+    engine: str,
+    as_json: bool,
+    trials: int | None = None,
+    exercises: Sequence[Path] = (),
+    mark: bool = True,
+) -> int:
+    """Report on each file, going on past one that cannot be checked. Returns the exit status."""
     from xlsxformer.verify import verify_workbook
+    from xlsxformer.verify.marking import mark_exercises
 
-    status, reports = MATCH, []
+    status, parts = MATCH, 0
+    reports: list[dict[str, Any]] = []
+    left_out = [] if mark else [f"{path} (an exercise: to mark it, name it)" for path in exercises]
+    data: dict[str, Any] = {}
+
+    def show(text: str) -> None:
+        nonlocal parts
+        if not as_json:
+            say("\n" * (parts > 0) + text)
+        parts += 1
+
     for path in paths:
         try:
-            report = verify_workbook(path, engine, progress=True)
+            report = verify_workbook(path, engine, progress=True, trials=trials)
         except XlsxformerError as error:
             say(f"Error: {error}", err=True)
             status = FAILURE
             reports.append({"path": str(path), "ok": False, "error": str(error)})
+            left_out.append(str(path))
             continue
         status = max(status, MATCH if report.ok else MISMATCH)
         reports.append(report.as_json())
-        if not as_json:
-            say(str(report) if path is paths[0] else f"\n{report}")
+        show(str(report))
+
+    failed = [report["path"] for report in reports if not (report["ok"] or "error" in report)]
+    done = f"{sum(report['ok'] for report in reports)} of {len(reports)} workbooks verified"
+    done += f"; failed: {', '.join(map(str, failed))}" if failed else ""
+    if exercises and mark:
+        marks = mark_exercises(exercises, progress=True)
+        status = max(status, marks.exit_status)
+        data = marks.as_json() | {"skipped": [str(path) for path in paths]}
+        left_out += [str(each.path) for each in marks.submissions if each.error]
+        marked = sum(not each.error for each in marks.submissions)
+        done += f"; {marked} of {len(exercises)} exercises marked"
+        show(marks.table())
+
     if as_json:
-        say(json.dumps({"ok": status == MATCH, "workbooks": reports}, indent=2))
+        data |= {"ok": status == MATCH, "workbooks": reports, "not_checked": left_out}
+        say(json.dumps(data, indent=2))
+    elif paths and len(paths) + len(exercises) > 1:
+        verdict = "OK" if status == MATCH else "FAILED"
+        show(f"{verdict}: {done}. Files not checked: {', '.join(left_out) or 'none'}.")
     return status

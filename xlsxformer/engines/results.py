@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from xlsxformer.workbook.read import CellError, Values, Workbook
+
+if TYPE_CHECKING:
+    from xlsxformer.engines.blockwise import Evaluator
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,11 @@ class Circular(CellError):
 class Blocks(Mapping[str, Values]):
     """A workbook's blocks, each fetched when it is asked for, so that no weight is held twice."""
 
-    def __init__(self, book: Workbook, fetch: Callable[[str], Values]) -> None:
+    def __init__(
+        self, book: Workbook, fetch: Callable[[str], Values], evaluator: "Evaluator | None" = None
+    ) -> None:
         self._names, self._fetch = book.areas, fetch
+        self.evaluator = evaluator  # that made them, and can run again without parsing again
 
     def __getitem__(self, name: str) -> Values:
         if name not in self:

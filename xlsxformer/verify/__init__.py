@@ -2,6 +2,14 @@
 
 from xlsxformer.verify.comparison import compare, verify_workbook
 from xlsxformer.verify.paths import find_workbooks
-from xlsxformer.verify.report import Failure, Report, StageResult
+from xlsxformer.verify.report import Failure, Report, StageResult, Trial
 
-__all__ = ["Failure", "Report", "StageResult", "compare", "find_workbooks", "verify_workbook"]
+__all__ = [
+    "Failure",
+    "Report",
+    "StageResult",
+    "Trial",
+    "compare",
+    "find_workbooks",
+    "verify_workbook",
+]

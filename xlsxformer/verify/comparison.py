@@ -1,23 +1,27 @@
-"""Compare each block that the reference computes with the workbook's, in the same order."""
+"""From a workbook to its report: the values, then what a reader sees, then other inputs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from xlsxformer.engines import recalculate
+from xlsxformer.engines.results import Blocks
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.progress import progress_bar
-from xlsxformer.reference.record import Array, Record, UnusableError
-from xlsxformer.reference.transformer import run_reference
-from xlsxformer.verify import failures
-from xlsxformer.verify.agreement import errors, first
-from xlsxformer.verify.expectation import as_numbers, is_flipped, record_of
-from xlsxformer.verify.report import Failure, Report, StageResult
+from xlsxformer.reference.record import Array
+from xlsxformer.verify import failures, sight
+from xlsxformer.verify.agreement import errors
+from xlsxformer.verify.copies import copy_remarks, stale_views
+from xlsxformer.verify.expectation import STATUS
+from xlsxformer.verify.inventory import Inventory
+from xlsxformer.verify.judging import Judgement, judge
+from xlsxformer.verify.report import Failure, Report, StageResult, counted, some
+from xlsxformer.verify.scene import Scene
 from xlsxformer.verify.stages import ORDER, stage_of
 from xlsxformer.workbook.read import Book, open_book
+
+TRIALS = 3
+LARGE_MODEL = 2_000_000  # cells in blocks; past this, one trial is the default
 
 # A checkpoint's stored results come from its float32 weights, and a recalculation from their
 # shortest decimals. These tokenizers are a checkpoint's.
@@ -25,132 +29,115 @@ _PRETRAINED = ("bpe", "sentencepiece", "wordpiece")
 _FLOAT32_SLACK = 1e7  # times the tolerance; it decides only a remark
 
 
-class _Outcome(NamedTuple):
-    """Of one block."""
-
-    failure: Failure | None
-    row: int = 0  # of the failure, as the reference counts rows
-    cells: int = 0
-    largest_error: float = 0.0
-
-
-def verify_workbook(path: str | Path, engine: str = "formulas", progress: bool = False) -> Report:
+def verify_workbook(
+    path: str | Path, engine: str = "formulas", progress: bool = False, trials: int | None = None
+) -> Report:
     """Recalculate a workbook with "formulas" or "libreoffice", or take its "saved" values, and
     compare every computed block with the reference. The file is never changed.
 
+    The formulas are then run on `trials` sets of other inputs, always by the "formulas" engine:
+    by default on three, and for a large model on one.
+
     A mismatch is in the report. A file that cannot be checked raises `XlsxformerError`.
     """
+    if trials is not None and (type(trials) is not int or trials < 0):
+        raise XlsxformerError(f"trials: {trials!r} is no count. Give a whole number from 0 up.")
     book = open_book(path)
     if book.spec.exercise:
         raise XlsxformerError(
             f"{book.path}: it is an exercise, with blocks left blank. "
             "Mark it with `xlsxformer verify` or `mark_exercises`."
         )
-    return compare(book, recalculate(book, engine, progress), engine, progress)
+    return compare(book, recalculate(book, engine, progress), engine, progress, trials)
 
 
-def compare(book: Book, values: Mapping[str, Array], engine: str, progress: bool = False) -> Report:
+def compare(
+    book: Book,
+    values: Mapping[str, Array],
+    engine: str,
+    progress: bool = False,
+    trials: int | None = 0,
+) -> Report:
     """The second half of `verify_workbook`: `values` are the blocks as `engine` calculated them."""
-    record, stopped = record_of(book, values), None
-    try:
-        run_reference(record, book.spec)
-    except UnusableError as error:
-        stopped = failures.unusable(book, error, values)
-    except (LookupError, ValueError) as error:
-        raise XlsxformerError(
-            f"{book.path}: its vocabulary and tokenizer tables do not fit each other ({error}). "
-            "Undo any change to them, or build the workbook again."
-        ) from error
+    judgement = judge(book, values, progress=progress)
+    inventory = Inventory(book, judgement.record)
+    scene = Scene(book, inventory.blocks)
+    failure = judgement.failure and failures.diagnosed(book, judgement.failure)
+    failure = sight.rounds_its_numbers(book) or failure or _unseen(scene)
+    unchecked = inventory.unchecked
+    report = Report(
+        book.path,
+        engine,
+        tuple(_by_stage(judgement)),
+        failure,
+        tuple(_remarks(scene, values, judgement)),
+        status=str(values[STATUS].item(0)) if STATUS in values else None,
+        unchecked_blocks=tuple(unchecked),
+        not_checked=tuple(_left_out(scene, unchecked)),
+    )
+    if unchecked:
+        why = (
+            "because of the failure" if judgement.failure else "as the reference has no such block"
+        )
+        report = report.remarking(f"Not compared, {why}: {some(unchecked)}.")
+    if failure or trials == 0:
+        return report.without("other inputs")
 
-    outcomes, stale = {}, []
-    with progress_bar("Comparing", len(record.names), " blocks", progress) as bar:
-        for name in record.names:
-            actual = values.get(name)
-            outcomes[name] = _judge(book, record, name, actual, complete=stopped is None)
-            if actual is not None and _is_stale(book, name, actual):
-                stale.append(name)
-            bar.update()
+    from xlsxformer.engines.blockwise import Evaluator  # `formulas` takes a second to import
+    from xlsxformer.verify.trials import with_trials
 
-    others = [name for name in book.areas if name not in outcomes and _computes(book, name)]
-    unchecked = [name for name in others if stage_of(name) != "other"]
-    if failure := _first_failure(record, outcomes) or stopped:
-        failure = failures.diagnosed(book, failure)
-    remarks = list(_remarks(book, stale, unchecked if failure else [], others))
-    if unchecked and not failure:
-        failure = failures.unknown(book, unchecked[0])
-    return Report(book.path, engine, tuple(_by_stage(outcomes)), failure, tuple(remarks))
-
-
-def _judge(book: Book, record: Record, name: str, stored: Array | None, complete: bool) -> _Outcome:
-    """Unless `complete`, the reference may have stopped before the block's last row."""
-    if stored is None:
-        return _Outcome(failures.missing(book, name))
-    expected = record.noted(name)
-    rows, cols = expected.shape
-    flipped = is_flipped(stored.shape, cols)
-
-    def upright(cells: Array) -> Array:
-        return (cells.T if flipped else cells)[: None if complete else rows]
-
-    actual = upright(stored)
-    if actual.shape != expected.shape:
-        return _Outcome(failures.misshapen(book, name, f"should be {rows}×{cols}"))
-    wrong = errors(expected, actual, book.spec.mask_value) > 1
-    dead = np.zeros_like(wrong) if name in record.tables else ~upright(book.live(name))
-    with np.errstate(all="ignore"):
-        gaps = np.abs(as_numbers(actual) - as_numbers(expected))
-    largest = float(gaps.max(initial=0, where=np.isfinite(gaps)))
-    if (cell := first(wrong | dead)) is None:
-        return _Outcome(None, 0, expected.size, largest)
-    describe = failures.not_live if dead[cell] else failures.wrong_value
-    place = (cell[1], cell[0]) if flipped else cell
-    failure = describe(book, name, place, expected[cell], actual[cell])
-    return _Outcome(failure, cell[0], expected.size, largest)
+    if trials is None and sum(area.size for area in book.areas.values()) > LARGE_MODEL:
+        remark = f"The model is large, so it had 1 trial, not {TRIALS}. --trials asks for more."
+        trials, report = 1, report.remarking(remark)
+    if engine != "formulas":
+        report = report.remarking("The trials were calculated by the formulas engine.")
+    evaluator = (values.evaluator if isinstance(values, Blocks) else None) or Evaluator(book)
+    return with_trials(report, book, evaluator, inventory.inputs, trials or TRIALS, progress)
 
 
-def _first_failure(record: Record, outcomes: Mapping[str, _Outcome]) -> Failure | None:
-    """By the order of the notes: in generation, one block's second row follows another's first."""
-    for name, row, values in record.notes:
-        if outcomes[name].failure and row <= outcomes[name].row < row + len(values):
-            return outcomes[name].failure
-    return next((outcome.failure for outcome in outcomes.values() if outcome.failure), None)
+def _unseen(scene: Scene) -> Failure | None:
+    displaced = (sight.displaced(scene, name) for name in scene.blocks)
+    return next(filter(None, chain(displaced, sight.misprinted(scene))), None)
 
 
-def _computes(book: Book, name: str) -> bool:
-    """Inputs and weights may hold a user's formulas; the reference takes their values."""
-    given = name.startswith(("in_", "w_", "nav_"))
-    return not given and bool(book.formulas_in(book.areas[name]))
-
-
-def _is_stale(book: Book, name: str, actual: Array) -> bool:
-    stored, slack = book.stored(name), _FLOAT32_SLACK if book.spec.tokenizer in _PRETRAINED else 1
-    return stored.shape != actual.shape or bool((errors(actual, stored) > slack).any())
-
-
-def _remarks(
-    book: Book, stale: list[str], unreached: list[str], others: list[str]
-) -> Iterator[str]:
+def _remarks(scene: Scene, values: Mapping[str, Array], judgement: Judgement) -> Iterator[str]:
+    book = scene.book
+    if book.calculation.get("calcMode") == "manual":
+        yield (
+            "Calculation is set to manual, so the sheets follow an edit only after F9. Set it to "
+            "automatic (Excel: Formulas, Calculation Options; LibreOffice: Data, Calculate)."
+        )
     if not any(book.cells(title).has_results for title in book.sheets):
         yield "The file stores no cached values, so previews show none until it is saved again."
-    elif stale:
+    elif stale := _stale_blocks(book, values, judgement) or list(map(str, stale_views(scene))):
         yield (
-            f"The cached values of {_some(stale)} differ from a recalculation. Previews show "
+            f"The cached values of {some(stale)} differ from a recalculation. Previews show "
             "them until the file is recalculated and saved."
         )
-    if unreached:
-        yield f"Not compared, because of the failure: {_some(unreached)}."
-    if theirs := [name for name in others if stage_of(name) == "other"]:
-        yield f"Not part of the model, so not compared: {_some(theirs)}."
+    places = {name: sight.hidden_part(book, area) for name, area in scene.blocks.items()}
+    if hidden := [name for name, place in places.items() if place]:
+        yield f"A reader does not see {some(hidden)}: {hidden[0]} is {places[hidden[0]]}."
+    if not judgement.failure:  # else the cells of a lost block would be taken for a stranger's
+        yield from copy_remarks(scene)
 
 
-def _some(names: list[str]) -> str:
-    more = len(names) - 1
-    return names[0] + (f" and {more} more block{'s' * (more > 1)}" if more else "")
+def _stale_blocks(book: Book, values: Mapping[str, Array], judgement: Judgement) -> list[str]:
+    slack = _FLOAT32_SLACK if book.spec.tokenizer in _PRETRAINED else 1
+    names = (name for name in judgement.outcomes if name in values)
+    return [name for name in names if (errors(values[name], book.stored(name)) > slack).any()]
 
 
-def _by_stage(outcomes: Mapping[str, _Outcome]) -> Iterator[StageResult]:
+def _left_out(scene: Scene, unchecked: list[str]) -> Iterator[str]:
+    if unchecked:
+        yield f"{counted(len(unchecked), 'block')} ({some(unchecked)})"
+    named = {f for name in unchecked for f in scene.book.formulas_in(scene.book.areas[name])}
+    if loose := [f.area.address() for f, view in scene.loose.items() if not (view or f in named)]:
+        yield f"{counted(len(loose), 'formula')} without a name ({some(loose, 1)})"
+
+
+def _by_stage(judgement: Judgement) -> Iterator[StageResult]:
     groups = defaultdict(list)
-    for name, outcome in outcomes.items():
+    for name, outcome in judgement.outcomes.items():
         groups[stage_of(name)].append(outcome)
     for stage in sorted(groups, key=ORDER.index):
         group = groups[stage]

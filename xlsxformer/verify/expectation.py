@@ -10,6 +10,7 @@ from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.spec import weight_shapes
 from xlsxformer.workbook.read import Book
 
+STATUS = "out_status"
 _WIDE = 16_000  # a block with more columns may lie transposed, to fit its sheet
 
 
@@ -35,15 +36,15 @@ def record_of(book: Book, values: Mapping[str, Array]) -> Record:
         numbers = as_numbers(values[name])
         return numbers.T if is_flipped(numbers.shape, columns) else numbers
 
-    return Record(_Givens(book, values), calculated)
+    return Record(Givens(book, values), calculated)
 
 
-class _Givens(Mapping[str, Array]):
+class Givens(Mapping[str, Array]):
     """Each block is read once. A weight must have its shape, and numbers only."""
 
     def __init__(self, book: Book, values: Mapping[str, Array]) -> None:
         self._book, self._values = book, values
-        self._read: dict[str, Array] = {}
+        self.used: dict[str, Array] = {}
 
     def __contains__(self, name: object) -> bool:
         return name in self._book.areas or name in self._book.deleted
@@ -55,27 +56,27 @@ class _Givens(Mapping[str, Array]):
         return len(self._book.areas)
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self._read:
+        if name not in self.used:
             if name not in self._book.areas:
                 raise UnusableError(name, "is missing")
-            self._read[name] = self._weight(name) if name.startswith("w_") else self._values[name]
-        return self._read[name]
+            self.used[name] = self._weight(name) if name.startswith("w_") else self._values[name]
+        return self.used[name]
 
     @cached_property
-    def _vocabularies(self) -> tuple[str, str]:
+    def vocabularies(self) -> tuple[str, str]:
         output = output_vocabulary("tgt_vocab" in self)
         return "tok_vocab" if self._book.spec.stacks else output, output
 
     @cached_property
-    def _shapes(self) -> dict[str, tuple[int, int]]:
-        return weight_shapes(self._book.spec, *(len(self[name]) for name in self._vocabularies))
+    def shapes(self) -> dict[str, tuple[int, int]]:
+        return weight_shapes(self._book.spec, *(len(self[name]) for name in self.vocabularies))
 
     def _weight(self, name: str) -> Array:
-        cells, (rows, cols) = self._values[name], self._shapes[name]
+        cells, (rows, cols) = self._values[name], self.shapes[name]
         weight = cells.T if is_flipped(cells.shape, cols) else cells
         if weight.shape != (rows, cols):
             problem = f"should be {rows}×{cols}"
-            for vocabulary in self._vocabularies:
+            for vocabulary in self.vocabularies:
                 tokens = len(self[vocabulary])
                 if tokens in (rows, cols) and self._book.insertion(vocabulary):
                     raise UnusableError(vocabulary, f"does not fit {name}", None)

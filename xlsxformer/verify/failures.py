@@ -26,19 +26,19 @@ def wrong_value(book: Book, name: str, cell: Cell, expected: object, actual: obj
         kind, message = "unsupported", _uncalculated(name, actual)
     elif isinstance(actual, CellError):
         kind, message = "error", f"{name} holds an error."
-    return _at(book, name, cell, kind, message, expected, actual)
+    return at(book, name, cell, kind, message, expected, actual)
 
 
 def not_live(book: Book, name: str, cell: Cell, expected: object, actual: object) -> Failure:
     found = "is blank" if actual == "" else "holds a constant"
     message = f"{name} {found} where a formula belongs. {_UNDO}"
-    return _at(book, name, cell, "constant", message, expected, actual)
+    return at(book, name, cell, "constant", message, expected, actual)
 
 
 def misshapen(book: Book, name: str, problem: str) -> Failure:
     rows, cols = book.areas[name].shape
     message = book.insertion(name) or f"{name} is {rows}×{cols} cells and {problem}. {_UNDO}"
-    return _at(book, name, (0, 0), "shape", message)
+    return at(book, name, (0, 0), "shape", message)
 
 
 def missing(book: Book, name: str) -> Failure:
@@ -57,8 +57,8 @@ def unusable(book: Book, error: UnusableError, values: Mapping[str, Values] = {}
     if error.cell is None:
         return misshapen(book, error.name, error.problem)
     if error.name in values and isinstance(found := values[error.name][error.cell], Unsupported):
-        return _at(book, error.name, error.cell, "unsupported", _uncalculated(error.name, found))
-    return _at(book, error.name, error.cell, "input", f"{error.name} {error.problem}.")
+        return at(book, error.name, error.cell, "unsupported", _uncalculated(error.name, found))
+    return at(book, error.name, error.cell, "input", f"{error.name} {error.problem}.")
 
 
 def diagnosed(book: Book, failure: Failure) -> Failure:
@@ -77,23 +77,16 @@ def _lacks_braces(book: Book, failure: Failure) -> bool:
     return cell is not None and any(map(Plan(book, {}).intersects, book.formulas_in(cell)))
 
 
-def unknown(book: Book, name: str) -> Failure:
-    message = (
-        f"{name} is named like a block of the model, but this spec has no such block, so nothing "
-        "checks it. If it is yours, give it another name."
-    )
-    return _at(book, name, (0, 0), "unknown", message)
-
-
 def _uncalculated(name: str, value: Unsupported) -> str:
     return f"{name} was {value}. Try --engine libreoffice."
 
 
-def _at(
+def at(
     book: Book, name: str, cell: Cell, kind: FailureKind, message: str, *values: object
 ) -> Failure:
     area, formula = book.areas[name], book.formula_at(name, *cell)
-    return Failure(name, kind, message, area.sheet, area.cell(*cell), formula, *map(_plain, values))
+    expected, actual = map(_plain, values) if values else (None, None)
+    return Failure(name, kind, message, area.sheet, area.cell(*cell), formula, expected, actual)
 
 
 def _plain(value: object) -> float | str:

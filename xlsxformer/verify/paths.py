@@ -1,6 +1,7 @@
 """From the files and folders that a user names to the workbooks to check."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from xlsxformer.errors import XlsxformerError
@@ -8,14 +9,21 @@ from xlsxformer.errors import XlsxformerError
 DEFAULT_FOLDER = Path("out")
 # Office's and LibreOffice's lock files, and the resource forks that macOS leaves on other disks.
 _NOT_WORKBOOKS = ("~$", ".~lock", "._")
+# Any of these may hold a model, so a search finds it, even if only to say that it cannot be read.
+_SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xltx", ".xltm", ".xls", ".et"}
+_SPREADSHEETS |= {".ods", ".fods", ".ots", ".gnumeric", ".numbers"}
 
 
-def find_workbooks(paths: Iterable[str | Path] = ()) -> list[Path]:
-    """Each file, and the .xlsx files of each folder; with no paths, those of `out/`."""
+def find_workbooks(paths: Iterable[str | Path] = (), everything: bool = False) -> list[Path]:
+    """Each file, and the .xlsx files of each folder; with no paths, those of `out/`.
+
+    With `everything`, a folder gives spreadsheets of every format, and those of its subfolders.
+    """
     named = [Path(path) for path in paths]
-    found = [file for path in named for file in (_inside(path) if path.is_dir() else [path])]
+    inside = partial(_below, seen=set()) if everything else _inside
+    found = [file for path in named for file in (inside(path) if path.is_dir() else [path])]
     if not named and DEFAULT_FOLDER.is_dir():
-        found = _inside(DEFAULT_FOLDER)
+        found = inside(DEFAULT_FOLDER)
     workbooks = [file for file in dict.fromkeys(found) if not file.name.startswith(_NOT_WORKBOOKS)]
     if not workbooks:
         raise XlsxformerError(
@@ -26,10 +34,25 @@ def find_workbooks(paths: Iterable[str | Path] = ()) -> list[Path]:
 
 
 def _inside(folder: Path) -> list[Path]:
+    return [
+        file for file in _entries(folder) if file.suffix.lower() == ".xlsx" and not file.is_dir()
+    ]
+
+
+def _below(folder: Path, seen: set[Path]) -> list[Path]:
+    """Links are followed, to each folder once."""
+    if folder.resolve() in seen:
+        return []
+    seen.add(folder.resolve())
+    entries = _entries(folder)
+    own = [file for file in entries if file.suffix.lower() in _SPREADSHEETS and not file.is_dir()]
+    return own + [file for entry in entries if entry.is_dir() for file in _below(entry, seen)]
+
+
+def _entries(folder: Path) -> list[Path]:
     try:
-        files = sorted(folder.iterdir())
+        return sorted(folder.iterdir())
     except OSError as error:
         raise XlsxformerError(
             f"{folder} cannot be read: {error.strerror}. Check its permissions."
         ) from None
-    return [file for file in files if file.suffix.lower() == ".xlsx" and not file.is_dir()]

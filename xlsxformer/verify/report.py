@@ -1,12 +1,26 @@
 """The outcome of a verification, as data, as text and as JSON."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from textwrap import indent
 from typing import Any, Literal
 
+from xlsxformer.terminal import table
+
 FailureKind = Literal[
-    "value", "constant", "error", "unsupported", "missing", "shape", "input", "unknown"
+    "value",
+    "constant",
+    "error",
+    "unsupported",
+    "missing",
+    "shape",
+    "input",
+    "hidden",
+    "format",
+    "setting",
 ]
+_NEVER = "explanations, charts and colours"
 
 
 @dataclass(frozen=True)
@@ -19,6 +33,7 @@ class Failure:
     formula: str | None = None
     expected: float | str | None = None
     actual: float | str | None = None
+    trial: int | None = None  # the one that it failed in, from 1; None for the file's own inputs
 
     def __str__(self) -> str:
         details = {"sheet": self.sheet, "cell": self.cell, "formula": self.formula}
@@ -39,12 +54,29 @@ class StageResult:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """One set of other inputs."""
+
+    description: str
+    inputs: dict[str, list[list[Any]]]  # the cells of each input that was changed
+    weights: int  # how many were nudged
+    set_aside: str | None = None  # why it proves nothing
+
+    def __str__(self) -> str:
+        return self.description + (f" (set aside: {self.set_aside})" if self.set_aside else "")
+
+
+@dataclass(frozen=True)
 class Report:
     path: Path
     engine: str
     stages: tuple[StageResult, ...]
     failure: Failure | None  # the first in the order of computation; later ones may follow from it
     remarks: tuple[str, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    status: str | None = None  # what `out_status` says of the file's inputs
+    unchecked_blocks: tuple[str, ...] = ()  # computed, but not compared
+    not_checked: tuple[str, ...] = ()  # all that was left out, in words
 
     @property
     def blocks(self) -> int:
@@ -58,6 +90,13 @@ class Report:
     def ok(self) -> bool:
         return self.failure is None and self.cells > 0
 
+    def remarking(self, remark: str) -> "Report":
+        return replace(self, remarks=(*self.remarks, remark))
+
+    def without(self, what: str) -> "Report":
+        """The report, saying that this was not checked."""
+        return replace(self, not_checked=(*self.not_checked, what))
+
     def as_json(self) -> dict[str, Any]:
         return {
             "path": str(self.path),
@@ -68,19 +107,47 @@ class Report:
             "stages": [asdict(stage) for stage in self.stages],
             "failure": asdict(self.failure) if self.failure else None,
             "remarks": list(self.remarks),
+            "trials": [asdict(trial) for trial in self.trials],
+            "status": self.status,
+            "unchecked_blocks": list(self.unchecked_blocks),
+            "not_checked": [*self.not_checked, _NEVER],
         }
 
     def __str__(self) -> str:
-        row = "  {:<22}{:>7}{:>12}{:>15}  {}"
         lines = [f"{self.path} (engine: {self.engine})"]
         if self.stages:
-            lines.append(row.format("stage", "blocks", "cells", "largest error", "result"))
+            lines.append(indent(self._table(), "  "))
+        lines += [f"Trial {number}: {trial}" for number, trial in enumerate(self.trials, 1)]
+        if self.status not in ("OK", None):
+            lines.append(f"Status: {self.status}")
+        lines += [f"Remark: {remark}" for remark in self.remarks]
+        if not self.ok:
+            lines.append(str(self.failure or "Nothing was compared."))
+        return "\n".join([*lines, self.summary])
+
+    @property
+    def summary(self) -> str:
+        """What was checked and what was not, on one line."""
+        others = sum(not trial.set_aside for trial in self.trials)
+        cells = f"{self.cells:,} cells of {self.blocks} blocks"
+        inputs = "on the file's inputs" + (f" and in {counted(others, 'trial')}" if others else "")
+        verdict = f"OK: all {cells} match the reference"
+        verdict = verdict if self.ok else f"FAILED: compared {cells} with the reference"
+        return f"{verdict}, {inputs}. Not checked: {'; '.join([*self.not_checked, _NEVER])}."
+
+    def _table(self) -> str:
+        rows = [["stage", "blocks", "cells", "largest error", "result"]]
         for s in self.stages:
             result = f"{s.failed} FAILED" if s.failed else "ok"
             error = "-" if s.largest_error is None else f"{s.largest_error:.1g}"
-            lines.append(row.format(s.stage, s.blocks, f"{s.cells:,}", error, result))
-        lines += [f"Remark: {remark}" for remark in self.remarks]
-        if self.ok:
-            verdict = f"OK: all {self.cells:,} cells of {self.blocks} blocks match the reference."
-            return "\n".join([*lines, verdict])
-        return "\n".join([*lines, str(self.failure or "Nothing was compared."), "FAILED"])
+            rows.append([s.stage, str(s.blocks), f"{s.cells:,}", error, result])
+        return table(rows, flush_left=1)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(names: Sequence[str], shown: int = 3) -> str:
+    more = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {more:,} more" if more > 0 else "")

@@ -36,4 +36,4 @@ class Evaluator:
                 for formula in needed.values():
                     run.settle([formula])
                     bar.update(min(len(run.results), len(needed)) - bar.n)
-        return Blocks(book, lambda name: run.block(book.bounded(book.areas[name])))
+        return Blocks(book, lambda name: run.block(book.bounded(book.areas[name])), self)

@@ -15,6 +15,7 @@ from xlsxformer.workbook.read import limits
 from xlsxformer.workbook.read.archive import Archive
 from xlsxformer.workbook.read.areas import Area, parse_area
 from xlsxformer.workbook.read.cells import Cells, Values
+from xlsxformer.workbook.read.display import Styles, read_styles
 from xlsxformer.workbook.read.formula import Formula, objection
 from xlsxformer.workbook.read.scan import scan_sheet, shared_strings, unescape
 from xlsxformer.workbook.read.spec_table import check_version, read_spec
@@ -30,6 +31,8 @@ class Workbook:
         self.path = Path(path)
         self.areas: dict[str, Area] = {}  # by defined name, in lower case
         self.deleted: set[str] = set()  # the names whose cells are gone
+        self.hidden_sheets: set[str] = set()
+        self.calculation: dict[str, str] = {}  # the application's settings, such as calcMode
         self._archive = Archive(self.path)
         self._parts: dict[str, str] = {}  # by a sheet's title
         self._titles: dict[str, str] = {}  # by a sheet's title in lower case
@@ -54,6 +57,11 @@ class Workbook:
         """The program that saved the file last, if it says."""
         with self._reading():
             return self._archive.tree("docProps/app.xml").findtext("{*}Application", "")
+
+    @cached_property
+    def styles(self) -> Styles:
+        with self._reading():
+            return read_styles(self._archive.tree(self._styles_part))
 
     def area(self, name: str) -> Area:
         if name in self.areas:
@@ -179,11 +187,16 @@ class Workbook:
             raise XlsxformerError(f"it is not an .xlsx workbook. {_FOREIGN}")
         relations = archive.relations(starts["officedocument"])
         self._strings_part = dict(relations.values()).get("sharedstrings", "")
+        self._styles_part = dict(relations.values()).get("styles", "")
+        for settings in root.iterfind("{*}calcPr"):
+            self.calculation |= settings.attrib
         titles = []
         for sheet in root.iterfind("{*}sheets/{*}sheet"):
             titles.append(unescape(sheet.attrib["name"]))
             link = [value for key, value in sheet.items() if key.endswith("}id")]
             self._parts[titles[-1]] = relations[link[0]].part
+            if sheet.get("state", "visible") != "visible":
+                self.hidden_sheets.add(titles[-1])
         if len({part.lower() for part in self._parts.values()}) < len(titles):
             raise ValueError("two sheets are one")
         self._titles = {title.lower(): title for title in titles}

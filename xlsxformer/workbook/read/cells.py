@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlsxformer.workbook.read.areas import Area
+from xlsxformer.workbook.read.display import Display
 from xlsxformer.workbook.read.formula import Formula
 
 # Two-dimensional. float64 if all are numbers; else dtype object, with float, str, bool, CellError.
@@ -30,7 +31,8 @@ class CellError:
 class Cells:
     """Stored values and formulas. They must be added in reading order."""
 
-    def __init__(self) -> None:
+    def __init__(self, title: str) -> None:
+        self.display = Display(title)
         self.formulas: list[Formula] = []
         self.has_results = False  # whether any formula was saved with its value
         self.last_row = self.last_col = 1
@@ -66,6 +68,10 @@ class Cells:
                 if left <= col < left + width:
                     values[row - top, col - left] = value
         return values
+
+    def texts(self, row: int) -> list[tuple[int, str]]:
+        """The stored texts of a row, each with its column."""
+        return [(col, text) for col, text in self._others.get(row, ()) if isinstance(text, str)]
 
     def _numbers_in(self, area: Area) -> NDArray[np.float64]:
         """The stored numbers of an area, with NaN in every other cell."""

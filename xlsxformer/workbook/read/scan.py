@@ -19,18 +19,20 @@ from xlsxformer.workbook.read import limits
 from xlsxformer.workbook.read.archive import refuse_doctype
 from xlsxformer.workbook.read.areas import Area, column_number, parse_area
 from xlsxformer.workbook.read.cells import CellError, Cells
+from xlsxformer.workbook.read.display import Validation
 from xlsxformer.workbook.read.formula import Formula, objection
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS
 
 _STYLE = rb'(?: s="\d++")?+(?: t="n")?+>'
 _NUMBER = rb"<v>[-+.0-9eE]++</v></c>"
-# Either the cells after the first have one style and no address, as we write weights, or all have
-# an address, as applications write them.
+# The cells have one style. Either those after the first have no address, as we write weights, or
+# all have one, as applications write them.
 _RUN = re.compile(
     rb'<c(?: r="(?P<first>[A-Z]++)\d++")?+(?P<style>%b)%b' % (_STYLE, _NUMBER)
-    + rb'(?:(?:<c(?P=style)%b)++|(?:<c r="[A-Z]++\d++"%b%b)++)' % (_NUMBER, _STYLE, _NUMBER)
+    + rb'(?:(?:<c(?P=style)%b)++|(?:<c r="[A-Z]++\d++"(?P=style)%b)++)' % (_NUMBER, _NUMBER)
 )
 _VALUE = re.compile(rb"<v>([^<]++)")
+_STYLE_NUMBER = re.compile(rb"\d+")
 _LAST_COLUMN = re.compile(rb'<c r="([A-Z]+)')
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _DIGITS = "0123456789"
@@ -63,7 +65,9 @@ def unescape(text: str) -> str:
 
 class _Scanner:
     def __init__(self, title: str, strings: list[str]) -> None:
-        self.title, self.strings, self.cells = title, strings, Cells()
+        self.title, self.strings, self.cells = title, strings, Cells(title)
+        self.display = self.cells.display
+        self.validation: Validation | None = None  # the one being read
         self.row = self.col = 0  # of the latest cell
         self.kind: str | None = None  # the type of the cell being read; None between cells
         self.value: str | None = None
@@ -71,7 +75,7 @@ class _Scanner:
         self.has_formula = self.in_phonetics = self.past_cells = False
         self.pieces: list[str] = []  # the text since the latest tag
         self.shared: dict[str, tuple[str, str]] = {}
-        self.runs: dict[str, tuple[int | None, list[float]]] = {}
+        self.runs: dict[str, tuple[int | None, list[float], int]] = {}
         self.run_keys = map(str, count())
         self.unbroken_bytes = 0
 
@@ -104,17 +108,19 @@ class _Scanner:
         except orjson.JSONDecodeError:  # XML also allows ".5" and "+1"
             return run
         key = next(self.run_keys)
-        self.runs[key] = first, numbers
+        style = _STYLE_NUMBER.search(match["style"])
+        self.runs[key] = first, numbers, int(style[0]) if style else 0
         return f"<?run {key}?>".encode()
 
     def place_run(self, target: str, key: str) -> None:
         if target == "run":
-            first, numbers = self.runs.pop(key)
+            first, numbers, style = self.runs.pop(key)
             first = first or self.col + 1
             self.move_to(first)
             self.col += len(numbers) - 1
             self.cells.add_numbers(self.row, first, numbers)
             self.note_filled(self.row, self.col)
+            self.display.add_style(self.row, first, len(numbers), style)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         tag = tag.rpartition(":")[2]
@@ -123,6 +129,7 @@ class _Scanner:
             address = attributes.get("r")
             self.move_to(column_number(address.rstrip(_DIGITS)) if address else self.col + 1)
             self.kind, self.value, self.has_formula = attributes.get("t", "n"), None, False
+            self.display.add_style(self.row, self.col, 1, int(attributes.get("s", 0)))
         elif tag == "f":
             self.formula = attributes
         elif tag == "row" and not self.past_cells:
@@ -130,8 +137,13 @@ class _Scanner:
             if row <= self.row:
                 raise ValueError(f"row {row} of {self.title} is out of order")
             self.row, self.col = row, 0
+            self.display.add_row(row, attributes)
         elif tag == "rPh":
             self.in_phonetics = True
+        elif self.kind is None:
+            self.display.add_element(tag, attributes)
+            if tag == "dataValidation":
+                self.validation = self.display.validations[-1]
 
     def end(self, tag: str) -> None:
         tag = tag.rpartition(":")[2]
@@ -142,11 +154,21 @@ class _Scanner:
         elif tag == "f" and self.kind:
             self.end_formula("".join(self.pieces))
         elif tag == "f" or tag in _RULE_TAGS:
-            self.check("".join(self.pieces), lambda: f"a rule on the sheet {self.title}")
+            self.end_rule("".join(self.pieces))
+        elif tag == "sqref" and self.validation:  # Excel 2010's form, for a list on another sheet
+            self.validation.areas += self.display.areas("".join(self.pieces))
+        elif tag == "dataValidation":
+            self.validation = None
         elif tag == "rPh":
             self.in_phonetics = False
         elif tag == "sheetData":
             self.past_cells = True  # from here on, a <row> places a drawing
+
+    def end_rule(self, source: str) -> None:
+        self.check(source, lambda: f"a rule on the sheet {self.title}")
+        if self.validation and source.strip():
+            self.validation.formulas.append(unescape(source))
+        self.pieces.clear()
 
     def move_to(self, col: int) -> None:
         if col <= self.col or not self.row or self.past_cells:

@@ -1,0 +1,216 @@
+"""A block is checked where the reader sees it."""
+
+from pathlib import Path
+
+import pytest
+from openpyxl.formatting.rule import Rule
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
+
+from tests.support import edit_in_libreoffice, edited, resave_in_openpyxl
+from tests.support.editing import MAIN, SubElement
+from xlsxformer import verify_workbook
+from xlsxformer.engines.results import Blocks
+from xlsxformer.verify import compare
+from xlsxformer.verify.number_formats import misleads
+from xlsxformer.verify.scene import Scene
+from xlsxformer.workbook.read import open_book
+
+STORED = Path(__file__).parents[1] / "stored" / "1"
+TINY = {"layers": 1, "heads": 1, "d_model": 2, "d_ff": 2, "max_tokens": 3, "steps": 0}
+
+
+@pytest.fixture
+def book(built):
+    return built("gpt", settings=TINY, text="the")
+
+
+def moved(name, to, typed, keep_style=True):
+    """The name leads to a cell with the right formula, and its old cell holds `typed`."""
+
+    def change(edit):
+        area, formula = edit.book.area(name), edit.book.formula_at(name, 0, 0)
+        cell = area._replace(**to)
+        edit.formula(cell, formula, array=True)
+        if keep_style:
+            edit.cell(cell).set("s", edit.cell(area).get("s"))
+        edit.define(name, f"'{cell.sheet}'!${cell.cell().rstrip('0123456789')}${cell.row}")
+        edit.type(area, typed)
+
+    return change
+
+
+def hide_row(edit, area):
+    rows = edit.sheet(area.sheet).iter(f"{MAIN}row")
+    next(row for row in rows if row.get("r") == str(area.row)).set("hidden", "1")
+
+
+def hide_column(edit, area):
+    columns = edit.sheet(area.sheet).find(f"{MAIN}cols")
+    SubElement(columns, f"{MAIN}col", min=str(area.col), max=str(area.col), width="0")
+
+
+def hide_sheet(edit, area):
+    sheets = edit.tree("xl/workbook.xml").iter(f"{MAIN}sheet")
+    next(sheet for sheet in sheets if sheet.get("name") == area.sheet).set("state", "veryHidden")
+
+
+def merge_over(edit, area):
+    merges = edit.sheet(area.sheet).find(f"{MAIN}mergeCells")
+    SubElement(merges, f"{MAIN}mergeCell", ref=f"{area.cell(-1, 0)}:{area.cell()}")
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "hide"),
+    [
+        ("out_text", "wrong", hide_row),
+        ("out_text", "wrong", None),
+        ("out_loss", 0.25, hide_column),
+        ("out_loss", 0.25, merge_over),
+    ],
+)
+def test_a_name_that_leads_to_a_hidden_or_far_cell_fails(after, name, typed, hide):
+    def change(edit):
+        moved(name, {"row": 900, "col": 70}, typed)(edit)
+        if hide:
+            area = edit.book.area(name)._replace(row=900, col=70)
+            edit.type(area._replace(row=898), "a caption")
+            hide(edit, area)
+
+    report = after(change)
+    assert (report.failure.block, report.failure.kind) == (name, "hidden")
+    assert "which nothing checks" in report.failure.message
+
+
+def test_a_far_cell_fails_even_if_nothing_stands_in_its_place(after):
+    report = after(moved("out_text", {"row": 900}, None, keep_style=False))
+    assert (report.failure.block, report.failure.kind) == ("out_text", "hidden")
+
+
+@pytest.mark.parametrize("hide", [hide_row, hide_column, hide_sheet])
+def test_hiding_alone_is_a_remark_but_a_hidden_answer_fails(after, hide):
+    report = after(lambda edit: hide(edit, edit.book.area("dec_1_attn_q")))
+    assert report.ok and "A reader does not see" in report.remarks[0]
+    assert after(lambda edit: hide(edit, edit.book.area("out_text"))).failure.block == "out_text"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda e, a: e.type(a, 9.0), "typed over"),
+        (lambda e, a: e.formula(a, "=dec_embed*2"), "typed over"),
+        (lambda e, a: e.formula(a, "=dec_out"), "another block"),
+        (lambda e, a: e.type(a, 9.0, 1, 1), "cached"),
+    ],
+)
+def test_a_grey_copy_that_shows_something_else_is_named(after, change, words):
+    places = []
+
+    def spoil(edit):
+        views = Scene(edit.book, edit.book.areas).views.values()
+        places.extend(view.area for view in views if view.block == "dec_embed")
+        change(edit, places[0])
+
+    remarks = after(spoil).remarks
+    assert any(words in remark and places[0].address() in remark for remark in remarks), remarks
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda e, a: e.type(a, "wrong"),
+        lambda e, a: e.fill(a, [[word] for word in "xyz"]),
+        lambda e, a: e.formula(a, "=out_tokens"),
+        lambda e, a: e.formula(a, '=dec_tokens&"s"'),
+    ],
+)
+def test_token_labels_that_show_something_else_are_named(after, book, change):
+    area = open_book(book).area("dec_embed")
+    labels = area._replace(col=area.col - 1, width=1)
+    remarks = after(lambda edit: change(edit, labels)).remarks
+    assert any(remark.startswith("Labels") for remark in remarks), remarks
+
+
+@pytest.mark.parametrize("conditional", [False, True])
+def test_a_number_format_that_prints_a_fixed_number_fails(book, tmp_path, conditional):
+    area = open_book(book).area("out_probs").at(1, 1)
+
+    def change(workbook):
+        sheet = workbook[area.sheet]
+        if conditional:
+            look = DifferentialStyle(numFmt=NumberFormat(200, '"0.99"'))
+            rule = Rule("expression", dxf=look, formula=["TRUE"])
+            sheet.conditional_formatting.add(area.cell(), rule)
+        else:
+            sheet[area.cell()].number_format = '"0.99"'
+
+    failure = verify_workbook(
+        resave_in_openpyxl(book, tmp_path / "c.xlsx", change), trials=0
+    ).failure
+    assert (failure.block, failure.kind, failure.cell) == ("out_probs", "format", area.cell())
+
+
+@pytest.mark.parametrize(
+    ("code", "value", "expected"),
+    [
+        *((code, 0.5, True) for code in [";;;", '"wrong"', r"\1", "1.25", '"9"0', "0,,", "d-mmm"]),
+        *((code, 0.5, False) for code in ["General", "0%", "#,##0.00", "0.0E+00", "[Red]0.0_)"]),
+        ("0.00;;", -0.5, True),
+        ("0.00;;", 0.0, False),
+        ('0;-0;"7"', 0.0, True),
+        ('[>0.4]"high";0.00', 0.5, True),
+        ('[<-9999]"−∞";0.00', -1e9, False),
+        (';;;"wrong"', "right", True),
+        ("0.00", "right", False),
+    ],
+)
+def test_which_number_formats_mislead(code, value, expected):
+    assert misleads(code, value) == expected
+
+
+def setting(**attributes):
+    return lambda edit: edit.tree("xl/workbook.xml").find(f"{MAIN}calcPr").attrib.update(attributes)
+
+
+@pytest.mark.parametrize("off", ["0", "false"])
+def test_precision_as_displayed_fails_with_the_remedy(after, off):
+    failure = after(setting(fullPrecision=off)).failure
+    assert failure.kind == "setting" and "Turn it off" in failure.message
+
+
+def test_manual_calculation_gets_a_remark(after):
+    report = after(setting(calcMode="manual"))
+    assert report.ok and "manual" in report.remarks[0]
+
+
+def test_formulas_that_nothing_checks_are_counted_and_named_in_the_last_line(after):
+    def change(edit):
+        sheet = edit.book.sheets[0]
+        for row in (900, 901, 902):
+            edit.formula(f"'{sheet}'!B{row}", "=SUM(dec_out)")
+        edit.define("my_sum", f"'{sheet}'!$B$900")
+        edit.define("enc_9_attn_q", f"'{sheet}'!$B$901")
+
+    report = after(change)
+    assert report.ok and report.unchecked_blocks == ("my_sum", "enc_9_attn_q")
+    last = str(report).splitlines()[-1]
+    assert "2 blocks (my_sum, enc_9_attn_q)" in last and "1 formula without a name" in last
+
+
+def test_a_workbook_of_the_first_release_draws_no_remark():
+    book = open_book(STORED / "digits.xlsx")
+    report = compare(book, Blocks(book, book.stored), "saved")
+    assert report.ok and not report.remarks and report.not_checked == ("other inputs",)
+
+
+@pytest.mark.libreoffice
+def test_inserted_rows_and_a_save_in_libreoffice_draw_no_remark_and_hide_nothing(book, tmp_path):
+    statements = """For Each sheet In book.Sheets
+        sheet.Rows.insertByIndex(2, 3) : sheet.Columns.insertByIndex(0, 1)
+    Next"""
+    saved = edit_in_libreoffice(book, tmp_path / "saved.xlsx", statements)
+    report = verify_workbook(saved)
+    assert report.ok and not report.remarks and not report.not_checked, report
+    with edited(saved, tmp_path / "moved.xlsx") as edit:
+        moved("out_text", {"row": 900}, "wrong")(edit)
+    assert verify_workbook(tmp_path / "moved.xlsx").failure.kind == "hidden"

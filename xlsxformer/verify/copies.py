@@ -1,0 +1,101 @@
+"""Labels and grey copies. They have no names, so what they should show is inferred: a remark."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from xlsxformer.verify.expectation import as_numbers
+from xlsxformer.verify.scene import Scene, View
+from xlsxformer.workbook.read import Area
+
+_CACHED_DIGITS = 1e-4  # a checkpoint's long results are stored with six
+_WORD = re.compile(r"\w+", re.ASCII)
+_CAPTION_ROWS = 2
+
+
+def copy_remarks(scene: Scene) -> Iterator[str]:
+    findings = {
+        "Cells that look like results belong to no block": scene.lookalikes(scene.result_frame),
+        "A grey copy was typed over, and does not repeat its block": scene.lookalikes(
+            scene.copy_frame
+        ),
+        "A copy repeats another block than its caption names": list(_miscaptioned(scene)),
+        "Labels were typed over or lead elsewhere, and may name the wrong tokens": list(
+            dict.fromkeys(_wrong_labels(scene))
+        ),
+    }
+    for finding, areas in findings.items():
+        if areas:
+            more = f" and {len(areas) - 1:,} more" if areas[1:] else ""
+            yield f"{finding}: {areas[0]}{more}."
+
+
+def _miscaptioned(scene: Scene) -> Iterator[Area]:
+    """A copy's caption stands above it, or, in a list of single cells, beside it."""
+    for area, view in scene.views.items():
+        if scene.copy_frame and scene.frame(area) == scene.copy_frame:
+            texts = scene.book.cells(area.sheet).texts
+            above = [
+                text
+                for row in range(area.row - _CAPTION_ROWS, area.row)
+                for col, text in texts(row)
+                if area.col - 1 <= col <= area.col
+            ]
+            beside = [text for col, text in texts(area.row) if col > area.col and area.size == 1]
+            named = scene.blocks.keys() & _WORD.findall(" ".join(above + beside))
+            if named and view.block not in named:
+                yield area
+
+
+def stale_views(scene: Scene) -> Iterator[Area]:
+    """Those that have cached other values than their blocks."""
+    read = cache(scene.book.read)
+    for area, view in scene.views.items():
+        shown, source = read(area), read(view.source)
+        source = source.T if view.transposed else source
+        if not np.array_equal(shown, source):
+            close = np.isclose(as_numbers(shown), as_numbers(source), _CACHED_DIGITS)
+            shown, source = shown.astype(object), source.astype(object)
+            if not (close | (shown == source) | (shown == "") | (source == "")).all():
+                yield area
+
+
+def _wrong_labels(scene: Scene) -> Iterator[Area]:
+    """Those that differ from the block's labels elsewhere, and constants among tokens."""
+    live = {area: view for area, view in scene.views.items() if not scene.frame(area)}
+    kinds = {(scene.style(area), area.size) for area in live}
+    texts = {text for area in {v.source for v in live.values()} for text in _texts(scene, area)}
+    axes: dict[tuple[Area, bool], list[Area]] = defaultdict(list)
+    for axis, strip in _strips(scene):
+        if (scene.style(strip), strip.size) in kinds and not scene.block_at(strip):
+            axes[axis].append(strip)
+    for strips in axes.values():
+        sources = [live[strip].source for strip in strips if strip in live]
+        usual = max(sources, key=sources.count, default=None)
+        for strip in strips:
+            if strip in live:
+                if live[strip].source != usual or 2 * sources.count(usual) <= len(sources):
+                    yield strip
+            elif not all(scene.loose.get(f) for f in scene.book.formulas_in(strip)) or (
+                not scene.book.formulas_in(strip)
+                and (usual or (strip.size > 2 and texts.intersection(_texts(scene, strip))))
+            ):
+                yield strip
+
+
+def _strips(scene: Scene) -> Iterator[tuple[tuple[Area, bool], Area]]:
+    """The cells left of and above each block and copy, with the source and axis that they label."""
+    homes = [View(area, name, area, False) for name, area in scene.blocks.items()]
+    copies = [view for view in scene.views.values() if scene.frame(view.area)]
+    for area, _, source, transposed in homes + copies:
+        if area.col > 1 and area.height > 1:
+            yield (source, transposed), area._replace(col=area.col - 1, width=1)
+        if area.row > 1 and area.width > 1:
+            yield (source, not transposed), area._replace(row=area.row - 1, height=1)
+
+
+def _texts(scene: Scene, area: Area) -> list[str]:
+    return [cell for cell in scene.book.read(area).flat if isinstance(cell, str) and cell]

@@ -1,0 +1,140 @@
+"""Other inputs for a workbook, made from what its input cells accept and from its vocabularies."""
+
+from bisect import bisect_left
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.reference.record import Array, Record, UnusableError
+from xlsxformer.reference.transformer import run_reference
+from xlsxformer.spec.keys import LARGE_WEIGHT
+from xlsxformer.verify.accepted import Accepted
+from xlsxformer.verify.expectation import STATUS, Givens
+from xlsxformer.verify.report import Trial
+from xlsxformer.workbook.read import Book
+
+_NUDGE = 0.1  # of a matrix's typical weight
+_SHORT = 2  # words
+
+
+class Variation(NamedTuple):
+    inputs: dict[str, Array]  # those that differ from the file's
+    weights: dict[str, Array]
+    kinds: dict[str, str]  # of each input: "decimal", or words for the report
+
+
+class Variations:
+    """Each is fixed by its number. The first has full-length texts and every switch on. The second
+    has short texts and 0 for each decimal. Each switch is off in the second or the third."""
+
+    def __init__(self, book: Book, evaluator: Evaluator, inputs: Sequence[str]) -> None:
+        self._book, self._evaluator, self._values = book, evaluator, evaluator.run()
+        self._givens = Givens(book, self._values)
+        self._stored = {name: self._values[name].astype(object) for name in inputs}
+
+    def make(self, number: int) -> Variation:
+        random = np.random.default_rng([number, self._book.spec.seed])
+        rules = {name: Accepted(self._book, name) for name in self._stored}
+        texts = [name for name, rule in rules.items() if rule.is_text(self._stored[name].item(0))]
+        inputs = self._texts(texts, number, random)
+        length = {1: "full-length text", 2: "short text"}.get(number, "text of random length")
+        kinds = dict.fromkeys(texts, length)
+        lists = self._evaluator.run(inputs)  # a drop-down may list the text's tokens
+        for name, rule in rules.items():
+            if name not in texts:
+                kinds[name] = rule.kind(lists)
+                inputs[name] = rule.other(self._stored[name], lists, number, random)
+        changed = {name: x for name, x in inputs.items() if (x != self._stored[name]).any()}
+        weights = {
+            name: _nudged(np.asarray(self._values[name], float), random)
+            for name in self._givens.shapes
+            if self._book.area(name).size <= LARGE_WEIGHT
+        }
+        return Variation(changed, weights, kinds)
+
+    def unvaried(self, trials: Sequence[Trial]) -> list[str]:
+        """The inputs and weights that kept their values, though they could have others."""
+        kept = (name for name in self._stored if not any(name in t.inputs for t in trials))
+        inputs = [name for name in kept if not Accepted(self._book, name).is_fixed(self._values)]
+        return inputs + [w for w in self._givens.shapes if self._book.area(w).size > LARGE_WEIGHT]
+
+    def _texts(
+        self, names: list[str], number: int, random: np.random.Generator
+    ) -> dict[str, Array]:
+        """One after the other, each as long as the reference finds nothing wrong with.
+
+        A table of texts gets one new row, and its rows change places.
+        """
+        texts = {name: self._stored[name].copy() for name in names}
+        fine = {"OK", self._status(texts)}
+
+        def fits(cells: Array, col: int, text: str) -> bool:
+            cells[0, col] = text
+            return self._status(texts) in fine
+
+        for cells in texts.values():
+            for col, stored in enumerate(cells[0].tolist()):
+                found = self._text(str(stored), partial(fits, cells, col), number, random)
+                cells[0, col] = found or stored
+            cells[:] = np.roll(cells, number, axis=0)
+        return texts
+
+    def _text(
+        self, stored: str, fits: Callable[[str], bool], number: int, random: np.random.Generator
+    ) -> str | None:
+        most = self._book.spec.max_tokens
+        wanted = {1: most, 2: min(_SHORT, most)}.get(number) or int(random.integers(most)) + 1
+        for least in dict.fromkeys([min(2, wanted), 1]):
+            for words, gap in self._lexicons(stored):
+                drawn = [words[i] for i in random.integers(len(words), size=wanted)]
+                if fits(gap.join(drawn[:least])):
+                    longer = [gap.join(drawn[:n]) for n in range(least, wanted + 1)]
+                    text = longer[-1]
+                    if not fits(text):
+                        text = longer[bisect_left(longer, True, 1, key=lambda t: not fits(t)) - 1]
+                    return text
+        return None
+
+    def _lexicons(self, stored: str) -> Iterator[tuple[list[str], str]]:
+        """Words and what to put between them, beginning with those most like the stored text."""
+        vocabularies = [
+            [word for word in self._givens[name][:, 0] if isinstance(word, str) and word.isalnum()]
+            for name in dict.fromkeys(reversed(self._givens.vocabularies))
+        ]
+        for words in sorted(vocabularies, key=lambda words: -sum(w in stored for w in words)):
+            gaps = ["", " "] if all(len(word) == 1 for word in words) else [" ", ""]
+            yield from ((words, gap) for gap in gaps if words)
+
+    def _status(self, texts: Mapping[str, Array]) -> str:
+        try:
+            givens = ChainMap(dict(texts), self._givens)  # type: ignore[arg-type]
+            run_reference(_UntilStatus(givens), self._book.spec)
+        except _Found as found:
+            return str(found)
+        except UnusableError as error:
+            return error.problem
+        return "OK"
+
+
+class _Found(Exception):
+    pass
+
+
+class _UntilStatus(Record):
+    """Spares the reference all that follows the status."""
+
+    def note(self, name: str, values: ArrayLike, row: int = 0) -> Array:
+        block = super().note(name, values, row)
+        if name == STATUS:
+            raise _Found(block.item())
+        return block
+
+
+def _nudged(weight: Array, random: np.random.Generator) -> Array:
+    typical = np.abs(weight).mean() or 1.0
+    return np.asarray(weight + _NUDGE * typical * random.standard_normal(weight.shape))
