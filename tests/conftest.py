@@ -4,13 +4,19 @@ import os
 import shutil
 from contextlib import suppress
 from hashlib import sha256
+from importlib.util import find_spec
 
 import pytest
 
 from tests.tokens.ranks import offline_ranks  # noqa: F401 (a fixture for every test)
 from xlsxformer.engines.soffice import find_soffice
 
-APPLICATIONS = {"libreoffice": find_soffice, "gnumeric": lambda: shutil.which("ssconvert")}
+APPLICATIONS = {
+    "libreoffice": find_soffice,
+    "gnumeric": lambda: shutil.which("ssconvert"),
+    "sdk": lambda: shutil.which("ooxml-validator"),
+    "ironcalc": lambda: find_spec("ironcalc"),
+}
 
 
 def pytest_configure(config):

@@ -10,10 +10,16 @@ from xlsxformer.spec.templates import templates
 # With gradients, a second layer or a longer text repeats the same kinds of cells, at great cost.
 SMALLER = {
     "gpt": {"steps": 2},
+    "llama": {"layers": 1, "steps": 2},
     "paper": {"layers": 1, "steps": 2},
     "translate": {"steps": 2},
     "tokens": {"max_tokens": 16, "max_bytes": 24},
 }
+
+
+def in_chinese_with_gradients(built, template):
+    has_loss = load_source(template).spec.has_logits
+    return built(template, lang="zh", backward=has_loss, settings=SMALLER.get(template))
 
 
 @pytest.mark.parametrize("template", templates())
@@ -24,9 +30,7 @@ def test_a_template_conforms_in_english(built, template):
 @pytest.mark.parametrize("template", templates())
 def test_a_template_conforms_in_chinese_with_its_gradients(built, template):
     """Gradients only add sheets, so this covers the plain Chinese workbook too."""
-    has_loss = load_source(template).spec.has_logits
-    path = built(template, lang="zh", backward=has_loss, settings=SMALLER.get(template))
-    assert breaches(path) == []
+    assert breaches(in_chinese_with_gradients(built, template)) == []
 
 
 @pytest.mark.parametrize("family", ONE_OF_EACH)

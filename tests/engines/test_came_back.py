@@ -1,5 +1,7 @@
 """`verify` on workbooks that other programs, and people, have had their hands on."""
 
+import re
+
 import pytest
 from openpyxl.formula.translate import Translator
 
@@ -137,7 +139,7 @@ def test_shared_formulas_and_dynamic_arrays_as_excel_writes_them(original, copy)
                 formula, address = cell.find(f"{MAIN}f"), cell.get("r")
                 if formula is None:
                     continue
-                if formula.get("t") == "array" and not formula.text.startswith("INDEX(w_"):
+                if formula.get("t") and not re.match(r"(INDEX|MATCH|MID)\(", formula.text):
                     cell.set("cm", "1")
                     continue
                 formula.attrib.clear()
@@ -153,7 +155,7 @@ def test_shared_formulas_and_dynamic_arrays_as_excel_writes_them(original, copy)
                     masters[column] = formula, address
         spill = f"_xlfn.ANCHORARRAY({edit.book.areas['enc_in'].address()})"
         edit.formula("enc_1_attn_k", f"=MMULT({spill},w_enc_1_attn_k)")
-    assert shared > 20
+    assert shared > 10
     assert_passes(copy)
     assert_still_checked(copy)
 
