@@ -1,4 +1,7 @@
-"""`verify` beside stock `formulas.ExcelModel`: `python -m benchmarks.verify_speed [--layers N]`."""
+"""`verify` beside stock `formulas.ExcelModel`: `python -m benchmarks.verify_speed [--layers N]`.
+
+`verify` runs with its default trials, and so calculates the workbook four times to stock's once.
+"""
 
 import argparse
 import os
@@ -31,8 +34,10 @@ def main() -> None:
         settings = [f"--set={key}={value}" for key, value in sizes.items()]
         xlsxformer("build", "gpt", "-o", large, *settings)
         ours, stock = xlsxformer("verify", large), function(stock_model, large)
+        plain = xlsxformer("verify", large, "--trials=0")
     table.faster("verify gpt, against stock ExcelModel", ours.seconds, stock.seconds, 30)
     table.faster("the same in CPU time", ours.cpu_seconds, stock.cpu_seconds, 30)
+    table.note("verify gpt --trials 0", plain.seconds, "s")
     table.at_most("verify gpt, memory", ours.peak_bytes / GB, 1, "GB")
     table.note("stock ExcelModel, memory", stock.peak_bytes / GB, "GB")
     table.finish()

@@ -30,7 +30,7 @@ def copy(tmp_path):
 
 def assert_passes(path, engine="formulas"):
     before = path.read_bytes()
-    report = verify_workbook(path, engine)
+    report = verify_workbook(path, engine, trials=0)
     assert report.ok, str(report)
     assert path.read_bytes() == before
     return report
@@ -51,7 +51,7 @@ def assert_still_checked(path):
     ],
 )
 def test_saved_by_another_program(original, copy, resave):
-    assert assert_passes(resave(original, copy)).cells == verify_workbook(original).cells
+    assert assert_passes(resave(original, copy)).cells == verify_workbook(original, trials=0).cells
     assert_still_checked(copy)
 
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support import edited, resave_in_libreoffice, resave_in_openpyxl
@@ -10,6 +11,7 @@ from tests.verify.conftest import SMALL
 from xlsxformer import XlsxformerError, verify_workbook
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.verify import comparison
+from xlsxformer.verify.variations import Variation, Variations
 from xlsxformer.workbook.read import open_book
 
 
@@ -120,7 +122,7 @@ def test_stored_ids_keep_their_text_and_the_report_says_so(built):
 
 
 def test_a_trial_that_overflows_is_set_aside(after):
-    """Huge weights are harmless only while the two of them cancel."""
+    """The huge numbers are harmless only while the next matrix is all zeros."""
 
     def change(edit):
         edit.fill("w_enc_1_ffn_up_bias", [[1e200, 1e200, -1e200, -1e200]])
@@ -131,15 +133,22 @@ def test_a_trial_that_overflows_is_set_aside(after):
     assert "every trial was set aside" in report.summary
 
 
-def test_a_trial_that_magnifies_rounding_is_set_aside(after):
-    """The same formula but for rounding, which shows only where the stored weights are left."""
+@pytest.mark.parametrize(("error", "passes"), [("3E-16", True), ("1E-10", False)])
+def test_only_rounding_is_excused_in_a_trial_that_magnifies_it(after, monkeypatch, error, passes):
+    """The trial's weights take the difference of two huge numbers, of which one is a bit off."""
+    weights = {
+        "w_enc_1_ffn_up_bias": np.array([[1e9, 1e9, 0, 0]]),
+        "w_enc_1_ffn_down": np.array([[1.0] * 4, [-1.0] * 4, [0.0] * 4, [0.0] * 4]),
+    }
+    monkeypatch.setattr(Variations, "make", lambda self, number: Variation({}, weights, {}))
 
     def change(edit):
-        edit.fill("w_enc_1_ffn_up_bias", [[1e12, 1e12, 1e12, 1e12]])
-        edit.fill("w_enc_1_ffn_down", [[0.0] * 4] * 4)
+        name = "enc_1_ffn_up"
+        first = f"(COLUMN({name})={edit.book.area(name).col})"
+        edit.formula(name, f"=({edit.book.formula_at(name, 0, 0)[1:]})*(1+{error}*{first})")
 
-    report = after(change, trials=3)
-    assert report.ok, report.failure
+    report = after(change, trials=1)
+    assert report.ok == passes == ("rounding" in (report.trials[0].set_aside or ""))
 
 
 @pytest.mark.libreoffice

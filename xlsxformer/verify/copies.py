@@ -64,26 +64,31 @@ def stale_views(scene: Scene) -> Iterator[Area]:
 
 
 def _wrong_labels(scene: Scene) -> Iterator[Area]:
-    """Those that differ from the block's labels elsewhere, and constants among tokens."""
-    live = {area: view for area, view in scene.views.items() if not scene.frame(area)}
+    """Those that differ from their block's labels elsewhere, or that are no longer live."""
+    live = {area: view.source for area, view in scene.views.items() if not scene.frame(area)}
     kinds = {(scene.style(area), area.size) for area in live}
-    texts = {text for area in {v.source for v in live.values()} for text in _texts(scene, area)}
+    lists = [_texts(scene, source) for source in set(live.values())]
     axes: dict[tuple[Area, bool], list[Area]] = defaultdict(list)
     for axis, strip in _strips(scene):
         if (scene.style(strip), strip.size) in kinds and not scene.block_at(strip):
             axes[axis].append(strip)
     for strips in axes.values():
-        sources = [live[strip].source for strip in strips if strip in live]
-        usual = max(sources, key=sources.count, default=None)
+        sources = [live[strip] for strip in strips if strip in live]
         for strip in strips:
             if strip in live:
-                if live[strip].source != usual or 2 * sources.count(usual) <= len(sources):
-                    yield strip
-            elif not all(scene.loose.get(f) for f in scene.book.formulas_in(strip)) or (
-                not scene.book.formulas_in(strip)
-                and (usual or (strip.size > 2 and texts.intersection(_texts(scene, strip))))
-            ):
+                wrong = 2 * sources.count(live[strip]) <= len(sources)
+            elif formulas := scene.book.formulas_in(strip):
+                wrong = not all(map(scene.loose.get, formulas))
+            else:
+                wrong = bool(sources) or _resembles(_texts(scene, strip), lists)
+            if wrong:
                 yield strip
+
+
+def _resembles(texts: list[str], lists: list[list[str]]) -> bool:
+    """Whether most of the texts are from one live list of labels, of the same length."""
+    alike = (set(labels) for labels in lists if len(labels) == len(texts) > 2)
+    return any(2 * sum(text in labels for text in texts) > len(texts) for labels in alike)
 
 
 def _strips(scene: Scene) -> Iterator[tuple[tuple[Area, bool], Area]]:
@@ -98,4 +103,4 @@ def _strips(scene: Scene) -> Iterator[tuple[tuple[Area, bool], Area]]:
 
 
 def _texts(scene: Scene, area: Area) -> list[str]:
-    return [cell for cell in scene.book.read(area).flat if isinstance(cell, str) and cell]
+    return [cell for cell in scene.book.read(area).flat if isinstance(cell, str)]
