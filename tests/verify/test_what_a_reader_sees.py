@@ -22,7 +22,7 @@ TINY = {"layers": 1, "heads": 1, "d_model": 2, "d_ff": 2, "max_tokens": 3, "step
 
 @pytest.fixture
 def book(built):
-    return built("gpt", settings=TINY, text="the")
+    return built("gpt", settings=TINY, text="the cat")
 
 
 def moved(name, to, typed, keep_style=True):
@@ -129,6 +129,14 @@ def test_token_labels_that_show_something_else_are_named(after, book, change):
     labels = area._replace(col=area.col - 1, width=1)
     remarks = after(lambda edit: change(edit, labels)).remarks
     assert any(remark.startswith("Labels") for remark in remarks), remarks
+
+
+def test_the_tokens_on_the_first_sheet_typed_over_are_named(after):
+    def change(edit):
+        views = Scene(edit.book, edit.book.areas).views.values()
+        edit.type(next(view.area for view in views if view.block == "tok_tokens"), "wrong")
+
+    assert after(change).remarks[0].startswith("Labels")
 
 
 @pytest.mark.parametrize("conditional", [False, True])

@@ -24,7 +24,7 @@ def copy_remarks(scene: Scene) -> Iterator[str]:
         ),
         "A copy repeats another block than its caption names": list(_miscaptioned(scene)),
         "Labels were typed over or lead elsewhere, and may name the wrong tokens": list(
-            dict.fromkeys(_wrong_labels(scene))
+            dict.fromkeys([*_wrong_labels(scene), *_typed_rows(scene)])
         ),
     }
     for finding, areas in findings.items():
@@ -83,6 +83,27 @@ def _wrong_labels(scene: Scene) -> Iterator[Area]:
                 wrong = bool(sources) or _resembles(_texts(scene, strip), lists)
             if wrong:
                 yield strip
+
+
+def _typed_rows(scene: Scene) -> Iterator[Area]:
+    """Rows of labels that stand beside no block, as a text's tokens do on the first sheet."""
+    book = scene.book
+    lines = (a for a in scene.blocks.values() if 1 in a.shape and book.formulas_in(a))
+    lists = {tuple(cells.flat) for cells in map(book.read, lines) if cells.dtype == object}
+    plain = {n for n, style in book.styles.of_cells.items() if not style.frame}
+    known = {strip for _, strip in _strips(scene)}
+    for sheet in book.sheets:
+        for row, _ in book.cells(sheet).display.styled(plain):
+            if row.size < 3 or row in known or book.formulas_in(row) or scene.block_at(row):
+                continue
+            shown = book.read(row)[0].tolist()
+            if any(shown[1:]) and any(_mostly_equal(shown, labels) for labels in lists):
+                yield row
+
+
+def _mostly_equal(shown: list[object], labels: tuple[object, ...]) -> bool:
+    same = [a for a, b in zip(shown, labels, strict=False) if a == b]
+    return any(same) and 2 * len(same) > len(shown)
 
 
 def _resembles(texts: list[str], lists: list[list[str]]) -> bool:
