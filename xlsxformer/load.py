@@ -31,6 +31,8 @@ def load_source(
     path = find_spec(source)
     values = read_spec_file(path, encoding) if path == Path(source) else read_spec_file(path)
     given = values.pop("weights", {})
+    if values.get("history") and values.get("architecture") != "decoder-only":
+        values.setdefault("answer_steps", _as_written(values, "steps"))  # `train` gave it enough
     spec, changed, remarks = with_settings(values, settings)
     if not (spec.vocabulary or spec.target_vocabulary or "".join(_texts(spec)).strip()):
         raise XlsxformerError(
@@ -41,7 +43,7 @@ def load_source(
     weights, seeded = fitting_weights(given, path, spec, bare.shapes, changed)
     missing = {name: shape for name, shape in bare.shapes.items() if name not in weights}
     if not weights or model_keys(changed):
-        spec = spec.model_copy(update={"history": ()})
+        spec = spec.model_copy(update={"history": (), "answer_steps": 0})
     weights = {**weights, **seeded_weights(missing, spec.seed)}
     return replace(bare, spec=spec, weights=weights, remarks=remarks + seeded)
 

@@ -14,6 +14,7 @@ from xlsxformer.graph.joins import below, beside
 from xlsxformer.graph.lookups import Lookup, Pick
 from xlsxformer.graph.reductions import Total, row_sum
 from xlsxformer.graph.scope import Scope
+from xlsxformer.spec.address import Address
 from xlsxformer.workbook.package import save
 from xlsxformer.workbook.read import Workbook
 from xlsxformer.workbook.sheet import Fill, Grid, Look, Sheet
@@ -47,7 +48,7 @@ class Operands:
 
 
 def differentiated(case, seed=0):
-    s = Scope(Graph(), FRONT, "x")
+    s = Scope(Graph(), FRONT, Address("x"))
     result = s.block("result", "", CASES[case](Operands(s, seed)))
     s.block("loss", "", Total(result * result))
     return s.graph, add_gradients(s.graph, s.graph["x_loss"])
@@ -110,7 +111,7 @@ def test_literals_are_written_as_every_engine_reads_them(constant, text):
 
 
 def test_what_no_sheet_can_do_is_refused():
-    s = Scope(Graph(), FRONT, "x")
+    s = Scope(Graph(), FRONT, Address("x"))
     x = Operands(s, 0)
     with pytest.raises(GraphError, match="cannot multiply"):
         x.aa @ x.bb

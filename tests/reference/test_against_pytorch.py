@@ -10,7 +10,8 @@ from tests.reference import pytorch_cases as cases
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import make_tokenizers
 from xlsxformer.model.transformer import build_graph
-from xlsxformer.reference.forward import forward
+from xlsxformer.reference import core
+from xlsxformer.reference.inputs import arrange, right_answers
 from xlsxformer.reference.positions import bucket
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Record
@@ -36,14 +37,20 @@ def test_the_reference_gives_pytorch_s_stages_and_loss(case):
     givens |= {f"in_{name}_heads": np.ones((1, spec.heads)) for name in spec.attentions}
     givens["tok_vocab"] = np.array(cases.VOCABULARY, object)[:, None]
     givens["in_vector"] = np.array([spec.vector])
-    sheet = Record(givens)
-    text = typed(cases.TEXT, spec) if spec.stacks else None
-    forward(Probe(sheet, spec), text, typed(cases.TARGET, spec) if spec.has_target else None)
+    run, target = (
+        Probe(Record(givens), spec),
+        typed(cases.TARGET, spec) if spec.has_target else None,
+    )
+    inputs = arrange(run, typed(cases.TEXT, spec), target) if spec.stacks else []
+    x = core.forward(run, [x.rows for x in inputs]).out if inputs else givens["in_vector"]
+    out = run.enter("out")
+    answers = right_answers(out, inputs[-1] if inputs else None, target)
+    out("loss", core.cross_entropy(out, core.logits(out, x), *answers))
 
     stages = [name for name in results if not name.startswith(("w_", "grad_"))]
     assert {"out_logits", "out_loss"} <= set(stages)
     for name in stages:
-        assert_close(sheet.noted(name), results[name], name)
+        assert_close(run.record.noted(name), results[name], name)
 
 
 @pytest.mark.parametrize("case", cases.CASES)

@@ -13,6 +13,7 @@ from xlsxformer.model.tokens import write_text
 from xlsxformer.reference import tokens as reference
 from xlsxformer.reference.record import Record
 from xlsxformer.spec import parse_spec
+from xlsxformer.spec.address import Address
 from xlsxformer.tokenizers import make_tokenizer
 
 
@@ -22,7 +23,7 @@ def test_it_is_joined_in_groups_that_fit_in_a_formula():
         parse_spec({"tokenizer": "cl100k_base", "architecture": "decoder-only"}),
     )
     tokenizer = make_tokenizer(spec.tokenizer, [], specials=[], unknown="", texts=[text])
-    rows, scope = tokenizer.rows(text), Scope(Graph(), FRONT, "out")
+    rows, scope = tokenizer.rows(text), Scope(Graph(), FRONT, Address("out"))
     ids = scope.constant("ids", rows, Axis("step", len(rows)))
     scope.block("text", "", write_text(scope, spec, tokenizer, ids, ids + 1))
     values = evaluate(scope.graph)
@@ -33,7 +34,7 @@ def test_it_is_joined_in_groups_that_fit_in_a_formula():
     assert values["out_text_groups"].shape == (4, 1)
 
     sheet = Record({"tok_vocab": scope.graph["tok_vocab"].value()})
-    assert reference.write_text(sheet, spec, "out", rows, np.ones(len(rows))) == text
+    assert reference.write_text(sheet, spec, scope.address, rows, np.ones(len(rows))) == text
     assert {name: sheet.noted(name).tolist() for name in sheet.names} == {
         name: block.tolist() for name, block in values.items() if name != "out_text"
     }

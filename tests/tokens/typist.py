@@ -5,6 +5,7 @@ import numpy as np
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.reference import tokens as reference
 from xlsxformer.reference.record import Record
+from xlsxformer.spec.address import Address
 from xlsxformer.workbook.read import open_book
 
 
@@ -81,7 +82,7 @@ class Typist:
         flags = [float(row < len(rows)) for row in range(size)]
         rows = [*map(float, rows), *[0.0] * size][:size]
         blocks, sheet = self.type(gen_ids=rows, gen_alive=flags), self._sheet(None, {})
-        text = reference.write_text(sheet, self.book.spec, "out", rows, flags)
+        text = reference.write_text(sheet, self.book.spec, Address("out"), rows, flags)
         _compare(sheet, blocks, rows)
         assert blocks["out_text"][0, 0] == text
         return text

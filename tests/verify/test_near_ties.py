@@ -9,6 +9,7 @@ from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Record
 from xlsxformer.reference.sampling import MODULUS, sample
 from xlsxformer.spec import Spec
+from xlsxformer.spec.address import Address
 from xlsxformer.verify import verify_workbook
 from xlsxformer.workbook.read import open_book
 
@@ -44,9 +45,9 @@ def step(workbook, top_k=4, temperature=1.0):
     givens = {"tok_vocab": np.array([["a"]] * 400, object)}
     givens["in_temperature"] = np.array([[temperature]])
     rows = {f"gen_{name}": np.array([row], float) for name, row in workbook.items()}
-    at = Probe(Record(givens, lambda name, columns: rows.get(name)), Spec(), "gen")
-    at.note("temperature", temperature)
-    at.note("top_k", top_k)
+    at = Probe(Record(givens, lambda name, columns: rows.get(name)), Spec(), Address(run="gen"))
+    at("temperature", temperature)
+    at("top_k", top_k)
     return at
 
 

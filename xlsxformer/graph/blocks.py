@@ -9,6 +9,7 @@ from xlsxformer.graph.expr import Array, Expr
 from xlsxformer.graph.formula import Fragment, GraphError, Place, Split, Window
 from xlsxformer.graph.guards import ONCE
 from xlsxformer.graph.joins import below
+from xlsxformer.spec.address import Address
 
 # Only results hold formulas. Users type in inputs; tables are fixed, such as a vocabulary.
 Role = Literal["input", "weight", "table", "result"]
@@ -43,6 +44,7 @@ class Caption:
     # Blocks that differ only in this are shown side by side: a head's number, or the key of
     # a text that names the variant.
     head: int | str | None = None
+    view: bool = False  # it is there to be looked at, and need not feed another block
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Block(Expr):
 
     def __init__(
         self,
-        name: str,
+        address: Address,
         rows: Axis,
         cols: Axis,
         stage: Stage,
@@ -86,8 +88,8 @@ class Block(Expr):
         accepts: Between | OneOf | None = None,
     ) -> None:
         super().__init__(rows, cols)
-        self.name, self.stage, self.caption, self.role = name, stage, caption, role
-        self.accepts = accepts
+        self.address, self.name = address, address.name
+        self.stage, self.caption, self.role, self.accepts = stage, caption, role, accepts
         self._load = load
         # A result's expression: one band, or several where rows build on the rows above.
         self.bands: list[Expr] = []
@@ -159,6 +161,7 @@ class Graph:
     def __init__(self) -> None:
         self.blocks: dict[str, Block] = {}
         self.order: list[tuple[Block, Expr]] = []  # every band, in an order that computes them
+        self._stages: dict[Stage, list[Block]] = {FRONT: []}
 
     def __getitem__(self, name: str) -> Block:
         return self.blocks[name]
@@ -169,15 +172,18 @@ class Graph:
     @property
     def stages(self) -> dict[Stage, list[Block]]:
         """Each stage's blocks, in reading order: the sheets to explore with come last."""
-        stages: dict[Stage, list[Block]] = {FRONT: []}
-        for block in sorted(self.blocks.values(), key=lambda b: b.stage.stack == "explore"):
-            stages.setdefault(block.stage, []).append(block)
-        return stages
+        ordered = sorted(self._stages.items(), key=lambda item: item[0].stack == "explore")
+        return {stage: blocks for stage, blocks in ordered if blocks or stage == FRONT}
+
+    def reserve(self, stage: Stage) -> list[Block]:
+        """Give a stage its place in the reading order, even before it has a block."""
+        return self._stages.setdefault(stage, [])
 
     def add(self, block: Block, expr: Expr | None = None) -> Block:
         if block.name in self.blocks:
             raise GraphError(f"two blocks are named {block.name}")
         self.blocks[block.name] = block
+        self.reserve(block.stage).append(block)
         if expr is not None:
             self.extend(block, expr)
         return block

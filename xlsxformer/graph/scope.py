@@ -8,36 +8,42 @@ from numpy.typing import ArrayLike
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Between, Block, Caption, Graph, OneOf, Role, Stage, Style
-from xlsxformer.graph.expr import Expr
+from xlsxformer.graph.expr import Expr, Slice
+from xlsxformer.spec.address import Address
 
 
 @dataclass(frozen=True)
 class Scope:
-    """A prefix for names and a stage to put blocks on.
+    """An address that new blocks are parts of, and a stage to put them on.
 
-    With `growing`, naming a block again adds rows to it, until it has that axis. This is how
+    With `growing`, making a block again adds rows to it, until it has that axis. This is how
     one row comes to depend on the row above without a circular reference.
     """
 
     graph: Graph
     stage: Stage
-    prefix: str = ""
-    head: int | str | None = None
+    address: Address = Address()  # noqa: RUF009 (it is a tuple)
+    variant: str | None = None  # the key of a text, where one thing is shown done in several ways
     growing: Axis | None = None
 
-    def name(self, suffix: str) -> str:
-        return "_".join(filter(None, (self.prefix, suffix)))
+    def __truediv__(self, part: str) -> Self:
+        return replace(self, address=self.address / part)
 
-    def under(self, suffix: str) -> Self:
-        return replace(self, prefix=self.name(suffix))
+    def name(self, part: str) -> str:
+        return (self.address / part).name
 
-    def on(self, kind: str) -> Self:
+    def on_stage(self, kind: str) -> Self:
         """The same scope on the neighbouring stage of another kind."""
         return replace(self, stage=replace(self.stage, kind=kind))
 
+    @property
+    def home(self) -> Stage:
+        """Where a new block is shown."""
+        return self.stage
+
     def block(
         self,
-        suffix: str,
+        part: str,
         equation: str,
         expr: Expr,
         *,
@@ -45,19 +51,22 @@ class Scope:
         style: Style = "number",
         rows: Axis | None = None,
         cols: Axis | None = None,
+        view: bool = False,
         **values: object,
     ) -> Expr:
-        """Name an expression. `kind` is the suffix and the axes are its own, unless given."""
-        name = self.name(suffix)
-        if self.growing is None or name not in self.graph:
-            caption = Caption(kind or suffix, equation, style, values, self.head)
+        """Show an expression. `kind` is the part and the axes are its own, unless given."""
+        address = self.address / part
+        block = self.graph.blocks.get(address.name) if self.growing else None
+        if block is None:
+            head = self.variant or address.head
+            caption = Caption(kind or part, equation, style, values, head, view)
             axes = self.growing or rows or expr.rows, cols or expr.cols
-            self.graph.add(Block(name, *axes, self.stage, caption))
-        return self.graph.extend(self.graph[name], expr)
+            block = self.graph.add(Block(address, *axes, self.home, caption))
+        return self.graph.extend(block, expr)
 
     def constant(
         self,
-        suffix: str,
+        part: str,
         cells: ArrayLike,
         rows: Axis = ONE,
         cols: Axis = ONE,
@@ -66,18 +75,24 @@ class Scope:
         kind: str | None = None,
         style: Style = "integer",
         accepts: Between | OneOf | None = None,
+        view: bool = False,
         **values: object,
     ) -> Block:
-        """A table or an input. Asking for the same name again gives the same block.
+        """A table or an input. Asking for the same part again gives the same block.
 
         Texts, and numbers with blanks ("") among them, need `style="text"` or dtype `object`.
         """
-        name = self.name(suffix)
-        if name in self.graph:
-            return self.graph[name]
+        address = self.address / part
+        if address.name in self.graph:
+            return self.graph[address.name]
         mixed = style == "text" or getattr(cells, "dtype", None) == np.dtype(object)
         array = np.array(cells, object if mixed else float).reshape(rows.size, cols.size)
-        caption = Caption(kind or suffix, "", style, values, self.head)
+        caption = Caption(kind or part, "", style, values, self.variant or address.head, view)
         return self.graph.add(
-            Block(name, rows, cols, self.stage, caption, role, lambda: array, accepts)
+            Block(address, rows, cols, self.home, caption, role, lambda: array, accepts)
         )
+
+
+def so_far(latest: Expr) -> Expr:
+    """The rows of a block from its first to those that were just added."""
+    return latest.operands[0][: latest.spans[0].stop] if isinstance(latest, Slice) else latest

@@ -4,21 +4,21 @@ from dataclasses import replace
 from typing import get_args
 
 from xlsxformer.graph.blocks import Stage
-from xlsxformer.model.attention import View, pattern
+from xlsxformer.model.attention import Attention, divisor, softmax
 from xlsxformer.model.scoring import Scorer
 from xlsxformer.model.site import Site
 from xlsxformer.spec.keys import Scoring
 
 
-def compare_scoring(s: Site, view: View) -> None:
-    q, k = (s.graph[f"{s.spec.attentions[0]}_h1_{part}"] for part in "qk")
-    s = s.at("compare", Stage("compare_inputs", "explore"))
+def compare_scoring(s: Site, first: Attention) -> None:
+    size, view = s.spec.head_size, first.view
+    q, k = (whole[:, :size] for whole in first.projections[:2])
     for scoring in get_args(Scoring):
-        way = s.under(scoring)
+        way = s.topic("compare", Stage("compare_inputs", "explore")) / scoring
         scorer = Scorer(scoring, way)
         pairs = scorer.pairs(scorer.queries(way, q), scorer.keys(way, k))
-        way = replace(way.on("compare"), head=f"scoring.{scoring}")
+        way = replace(way, variant=f"scoring.{scoring}", fold=lambda _: Stage("compare", "explore"))
         raw = way.block(
             "scores", scorer.equation, pairs, kind="compared", rows=q.rows, cols=view.keys
         )
-        pattern(way, raw, s.graph["attn_divisor"], view.mask)
+        softmax(way, raw, divisor(s, "attn", size), view.mask, view=True)

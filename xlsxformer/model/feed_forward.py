@@ -23,7 +23,7 @@ _ACTIVATIONS: dict[str, tuple[str, Callable[[Expr], Expr]]] = {
 
 
 def feed_forward(s: Site, x: Expr) -> Expr:
-    s, bias = s.on("ffn"), s.spec.ffn_bias
+    s, bias = s.on_stage("ffn"), s.spec.ffn_bias
     equation, activate = _ACTIVATIONS[s.spec.activation]
 
     def linear(suffix: str, weight: str, symbols: str, x: Expr, cols: Axis) -> Expr:

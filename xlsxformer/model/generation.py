@@ -6,90 +6,104 @@ of earlier tokens are reused where they stand.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.graph.expr import Expr, spread
 from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Lookup
-from xlsxformer.model.attention import View
-from xlsxformer.model.embedding import embed, stack_input
+from xlsxformer.graph.scope import so_far
+from xlsxformer.model.forward import Pass, forward
 from xlsxformer.model.output import likeliest, logits
 from xlsxformer.model.positions import encode_positions
 from xlsxformer.model.sampling import Sampler
-from xlsxformer.model.sequences import Sequence, special_id
+from xlsxformer.model.sequences import Rows, Sequence, special_id
 from xlsxformer.model.site import Site
-from xlsxformer.model.stack import Encoded, run_stack
+from xlsxformer.spec.address import GENERATION, Address
 
 CANDIDATES = 5
-_INPUT, _CANDIDATES = Stage("step_input", "gen"), Stage("candidates", "gen")
-_SAMPLING, _TEXT = Stage("sampling", "gen"), Stage("text", "gen")
+TEXT = Stage("text", "gen")
 
 
-def generate(
-    s: Site, decoder: Sequence, encoded: Encoded | None, vocabulary: Block, ready: Expr
-) -> tuple[Expr, Expr]:
-    """The id chosen at each step, and 1 for each that comes before the end token."""
-    spec, graph = s.spec, s.graph
-    steps = Axis("step", spec.steps, real="gen_running")
-    choosing = replace(s.at("gen", _CANDIDATES), growing=steps)
+class Generated(NamedTuple):
+    """Each has a row for each step."""
+
+    logits: Expr
+    ids: Expr
+    alive: Expr  # 1 for a token that comes before the end token
+
+
+def generate(taught: Pass, decoder: Sequence, ready: Expr) -> Generated:
+    """Go on from the teacher-forced pass, whose last stack read `decoder`."""
+    spec, vocabulary = taught.site.spec, decoder.vocabulary
+    run = replace(taught.site, address=Address(stack="out", run=GENERATION))
+    steps = Axis("step", spec.steps, real=run.name("running"))
+    s = replace(run, stage=Stage("candidates", "gen"), growing=steps)
     # A prompt's last row already predicts the first token, so it saves one run of the decoder.
-    prompt = None if encoded else decoder
+    prompt = None if spec.stacks[1:] else decoder
     runs = spec.steps - (prompt is not None)
-    decode = _decoder(s, runs, prompt, encoded, vocabulary) if runs else None
+    decode = _decoder(run, taught, runs, prompt, vocabulary) if runs else None
 
     token, alive, sampler = None if prompt else special_id(s, "start"), ready, None
     for _ in range(spec.steps):
-        x = decode(token) if decode and token else decoder.last.T @ graph["dec_out"]
-        x = choosing.block("last", "", x)
-        row = logits(choosing, x, vocabulary)
-        best_logit, best_id = likeliest(choosing.under("best"), row, vocabulary, CANDIDATES)
-        sampler = sampler or Sampler(replace(choosing, stage=_SAMPLING), row.cols.size)
+        x = decode(token) if decode and token else decoder.last.T @ taught.out
+        row = logits(s, s.block("last", "", x), vocabulary)
+        best_logit, best_id = likeliest(s / "best", row, vocabulary, CANDIDATES)
+        sampler = sampler or Sampler(s.on_stage("sampling"), row.cols.size)
         token = sampler.choose(row, best_logit, best_id)
-        alive = _carry_on(replace(choosing, stage=_TEXT), token, alive, vocabulary)
+        alive = _carry_on(replace(s, stage=TEXT), token, alive, vocabulary)
+    assert token
+    return Generated(so_far(row), so_far(token), so_far(alive))
 
-    if runs and prompt:
-        names = beside([graph["dec_tokens"].T, graph["gen_input"].T])
-        s.at("gen", _INPUT).block("keys", "", names, kind="step_keys", style="text")
-    return graph["gen_ids"], graph["gen_alive"]
+
+def _fold(stage: Stage) -> Stage:
+    kind = "step" if stage.layer else "stack_out" if stage.kind == "stack_out" else "step_input"
+    return Stage(kind, "gen", stage.layer, stage.sublayer)
 
 
 def _decoder(
-    s: Site, runs: int, prompt: Sequence | None, encoded: Encoded | None, vocabulary: Block
+    run: Site, taught: Pass, runs: int, prompt: Sequence | None, vocabulary: Block
 ) -> Callable[[Expr], Expr]:
     """A function that runs the decoder on one more token."""
-    rows = Axis("step_token", runs, "gen_input", "gen_alive" if prompt else "gen_running")
-    view = _view(s.at("gen", _INPUT), rows, prompt)
-    s = replace(s.at("gen", _INPUT), growing=rows)
-    views = map(view.row, range(runs))
+    once = replace(run, fold=_fold).enter("dec", "step_input")
+    rows = Axis("step_token", runs, once.name("input"), once.name("alive" if prompt else "running"))
+    position, key_position, keys, mask = _sight(once, rows, prompt)
+    positions = encode_positions(once, position, key_position, keys)
+    # Of a teacher-forced target, only what cross-attention made of the encoder is of use.
+    cache = {at: made for at, made in taught.attentions.items() if prompt or at.sublayer == "cross"}
+    s, steps = replace(once, growing=rows), iter(range(runs))
 
     def decode(token: Expr) -> Expr:
-        here = next(views)
-        token = s.block("input_ids", "", token, style="integer")
-        s.block("input", "", Lookup(vocabulary, token), style="text")
-        x = stack_input(s, embed(s, token, vocabulary), here.positions.added)
-        return run_stack(s, x, here, encoded)
+        step, ids = next(steps), s.block("input_ids", "", token, style="integer")
+        label = s.block("input", "", Lookup(vocabulary, ids), style="text")
+        if prompt and step == runs - 1:
+            names = beside([prompt.labels.T, so_far(label).T])
+            once.block("keys", "", names, kind="step_keys", style="text")
+        row = Rows("dec", vocabulary, ids, positions.row(step), keys, mask[step])
+        return forward(s, [row], s.weights, cache=cache).out
 
     return decode
 
 
-def _view(s: Site, rows: Axis, prompt: Sequence | None) -> View:
+def _sight(s: Site, rows: Axis, prompt: Sequence | None) -> tuple[Expr, Expr, Axis, Expr]:
     """Each generated token sees the prompt, the tokens generated before it, and itself."""
     hidden = s.spec.mask_value
     step = s.constant("step", range(rows.size), rows)
     position: Expr = step
     keys, mask, key_position = replace(rows, name="key"), (step < step.T) * hidden, step.T
     if prompt:
-        keys = Axis("key", prompt.rows.size + rows.size, "gen_keys")
-        position = s.block("position", "position = n + step", prompt.length + step, style="integer")
+        keys = Axis("key", prompt.keys.size + rows.size, s.name("keys"))
+        equation, places = "position = n + step", prompt.length + step
+        position = s.block("position", equation, places, style="integer", view=True)
         mask = beside([spread((1 - prompt.real.T) * hidden, rows, prompt.keys), mask])
         key_position = beside([prompt.position.T, position.T])
     mask = s.block("mask", "", mask, kind="step_mask", style="masked", rows=rows, cols=keys)
-    return View(keys, mask, encode_positions(s, position, key_position, keys))
+    return position, key_position, keys, mask
 
 
 def _carry_on(s: Site, token: Expr, alive: Expr, vocabulary: Block) -> Expr:
-    s.block("tokens", "", Lookup(vocabulary, token), kind="chosen_tokens", style="text")
+    s.block("tokens", "", Lookup(vocabulary, token), kind="chosen_tokens", style="text", view=True)
     running = s.block("running", "", alive, style="integer")
     if s.spec.end_token:
         running = running * (1 - token.equals(special_id(s, "end")))

@@ -1,60 +1,83 @@
 """Cross-entropy: how surprised the model is by the tokens that it should have predicted."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
+from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, IF, LN, MAX, MIN, indicator
 from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup, Pick
 from xlsxformer.graph.reductions import Total
-from xlsxformer.model.sequences import Sequence, special_id
+from xlsxformer.model.output import Odds, exponentials, logits
+from xlsxformer.model.sequences import Sequence, output_vocabulary, special_id
 from xlsxformer.model.site import Site
 from xlsxformer.model.tokens import Tokens
+from xlsxformer.spec.address import Address
 
 _LARGEST_EXPONENT = 700  # EXP overflows soon after
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(NamedTuple):
     ids: Expr  # the token that each row should predict
     scored: Expr  # 1 where the row counts in the loss
+    divisor: Expr  # how many do
 
 
-def next_tokens(sequence: Sequence) -> Answers:
+def right_answers(s: Site, sequence: Sequence | None, target: Tokens | None, rows: Axis) -> Answers:
+    s = s.enter("out", "loss")
+    ids, scored = _of_target(s, target, sequence) if target else _next_tokens(sequence)
+    ids = s.block("labels", "y", ids, style="integer", rows=rows)
+    s.block("label_tokens", "", Lookup(output_vocabulary(s), ids), style="text", view=True)
+    scored = s.block("scored", "", scored, style="integer", rows=rows)
+    count = s.block("scored_count", "n = Σ scored", MAX(Total(scored), 1), style="integer")
+    return Answers(ids, scored, count)
+
+
+def _next_tokens(sequence: Sequence | None) -> tuple[Expr, Expr]:
     """A text is its own target: each row predicts the next, and the last has nothing to."""
-    rows = sequence.rows.size
+    assert sequence
+    rows = sequence.keys.size
     ids = below([*([sequence.ids[1:]] if rows > 1 else []), 0 * sequence.ids[rows - 1]])
-    return Answers(ids, indicator(sequence.position + 1 < sequence.length))
+    return ids, indicator(sequence.position + 1 < sequence.length)
 
 
-def target_tokens(s: Site, target: Tokens, sequence: Sequence | None) -> Answers:
+def _of_target(s: Site, target: Tokens, sequence: Sequence | None) -> tuple[Expr, Expr]:
     typed = target.count > 0
     if sequence is None:
-        return Answers(target.rows[0], indicator(typed))
+        return target.rows[0], indicator(typed)
     within = sequence.position < target.count
     if not s.spec.shifted:
-        return Answers(target.rows, sequence.real * within)
+        return target.rows, sequence.real * within
     # Behind the start token there is one row more than the target has: it predicts the end.
     end = special_id(s, "end" if s.spec.end_token else "start")
-    ids = IF(within, below([target.rows, end]), end)
-    last = sequence.length - 1
-    return Answers(
-        ids, sequence.real * typed if s.spec.end_token else indicator(sequence.position < last)
-    )
+    ids, last = IF(within, below([target.rows, end]), end), sequence.length - 1
+    return ids, sequence.real * typed if s.spec.end_token else indicator(sequence.position < last)
 
 
-def cross_entropy(s: Site, answers: Answers, vocabulary: Block) -> None:
-    logits, largest, total = (s.graph[s.name(part)] for part in ("logits", "max", "sum"))
-    ids = s.block("labels", "y", answers.ids, style="integer", rows=logits.rows)
-    s.block("label_tokens", "", Lookup(vocabulary, ids), style="text")
-    scored = s.block("scored", "", answers.scored, style="integer", rows=logits.rows)
-    right = s.block("label_logit", "L_y", Pick(logits, ids))
+def cross_entropy(s: Site, odds: Odds, answers: Answers) -> Expr:
+    """The mean loss, which the caller shows."""
+    s = s.on_stage("loss")
+    right = s.block("label_logit", "L_y", Pick(odds.logits, answers.ids))
     # LN of the probability itself would fail once that is too small for a cell to hold.
-    surprise = scored * (LN(total) + largest - right)
-    per_token = s.block("token_loss", "ℓ = −ln p_y = ln s + m − L_y", surprise)
-    count = s.block("scored_count", "n = Σ scored", MAX(Total(scored), 1), style="integer")
-    loss = s.block("loss", "loss = Σ ℓ / n", Total(per_token) / count)
-    s.block("perplexity", "exp(loss)", EXP(MIN(loss, _LARGEST_EXPONENT)))
-    size = s.constant("vocabulary_size", vocabulary.rows.size)
-    s.block("uniform_loss", "−ln(1 / V) = ln V", LN(size))
+    surprise = answers.scored * (LN(odds.total) + odds.largest - right)
+    return Total(s.block("token_loss", "ℓ = −ln p_y = ln s + m − L_y", surprise)) / answers.divisor
+
+
+def loss_of(run: Site, x: Expr, answers: Answers, weights: Mapping[Address, Expr]) -> Expr:
+    """From the last stack's output to the mean loss, with nothing shown that it does not need."""
+    s = replace(run, weights=weights).enter("out", "linear")
+    return cross_entropy(s, exponentials(s, logits(s, x, output_vocabulary(s))), answers)
+
+
+def measures(s: Site, mean: Expr) -> Block:
+    """Show the loss, and what to judge it by."""
+    s = s.on_stage("loss")
+    loss = s.block("loss", "loss = Σ ℓ / n", mean)
+    s.block("perplexity", "exp(loss)", EXP(MIN(loss, _LARGEST_EXPONENT)), view=True)
+    size = s.constant("vocabulary_size", output_vocabulary(s).rows.size)
+    s.block("uniform_loss", "−ln(1 / V) = ln V", LN(size), view=True)
+    assert isinstance(loss, Block)
+    return loss

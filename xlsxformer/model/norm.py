@@ -7,7 +7,7 @@ from xlsxformer.model.site import Site
 
 
 def norm(s: Site, x: Expr) -> Expr:
-    s, eps = s.under("norm"), s.spec.norm_eps
+    s, eps = s / "norm", s.spec.norm_eps
     if s.spec.norm_kind == "rms":
         square = s.block("square", "m = mean(X²)", row_sum_of_squares(x) / x.cols.size)
         unit = s.block("unit", "X̂ = X / √(m + ε)", x / SQRT(square + eps), kind="rms_unit")

@@ -1,43 +1,61 @@
 """From a stack's output to tokens and their probabilities, or to one vector for the sentence."""
 
+from typing import NamedTuple
+
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block, Style
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, MAX, SQRT, TANH, row_argmax, row_max, row_sum_of_squares
 from xlsxformer.graph.lookups import Index, Largest, Locate, Lookup
 from xlsxformer.graph.reductions import row_sum
-from xlsxformer.model.embedding import entries
+from xlsxformer.model.embedding import embedding_table, entries
 from xlsxformer.model.sequences import Sequence
 from xlsxformer.model.site import Site, plus_bias
+from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import LARGE_VOCABULARY
+
+
+class Odds(NamedTuple):
+    """The terms of a softmax over the vocabulary."""
+
+    logits: Expr
+    largest: Expr
+    exp: Expr
+    total: Expr
 
 
 def logits(s: Site, x: Expr, vocabulary: Block) -> Expr:
     spec, tokens = s.spec, entries(vocabulary)
     if spec.tied_embeddings:
-        weight, equation = s.graph[spec.embedding_of(spec.stacks[-1])].T, "L = X·W_embedᵀ"
+        weight, equation = embedding_table(s, spec.stacks[-1], vocabulary).T, "L = X·W_embedᵀ"
     else:
-        weight, equation = s.weight_named("w_out", s.features, tokens, "w_out"), "L = X·W_out"
+        weight, equation = s.weight(Address("", "out"), s.features, tokens, "w_out"), "L = X·W_out"
     product = x @ weight
     if spec.scale_output:
         product, equation = product / SQRT(spec.d_model), f"{equation} / √d_model"
     if spec.output_bias:
-        product = product + s.weight_named("w_out_bias", ONE, tokens, "w_bias")
+        product = product + s.weight(Address("bias", "out"), ONE, tokens, "w_bias")
     return s.block("logits", plus_bias(equation, spec.output_bias), product, cols=tokens)
 
 
-def probabilities(s: Site, logits: Expr) -> Expr:
+def exponentials(s: Site, logits: Expr) -> Odds:
+    s = s.on_stage("probs")
     largest = s.block("max", "mᵢ = maxⱼ Lᵢⱼ", row_max(logits))
     exp, symbol = EXP(logits - largest), "exp(Lᵢⱼ − mᵢ)"
     if logits.cols.size <= LARGE_VOCABULARY:
         exp, symbol = s.block("exp", f"eᵢⱼ = {symbol}", exp, kind="out_exp"), "eᵢⱼ"
-    total = s.block("sum", f"sᵢ = Σⱼ {symbol}", row_sum(exp))
-    return s.block("probs", f"pᵢⱼ = {symbol} / sᵢ", exp / total, style="probability")
+    return Odds(logits, largest, exp, s.block("sum", f"sᵢ = Σⱼ {symbol}", row_sum(exp)))
+
+
+def probabilities(s: Site, odds: Odds) -> Expr:
+    equation = f"pᵢⱼ = {'eᵢⱼ' if isinstance(odds.exp, Block) else 'exp(Lᵢⱼ − mᵢ)'} / sᵢ"
+    shares = odds.exp / odds.total
+    return s.on_stage("probs").block("probs", equation, shares, style="probability", view=True)
 
 
 def predictions(s: Site, logits: Expr, vocabulary: Block) -> Expr:
     ids = s.block("ids", "argmaxⱼ Lᵢⱼ", row_argmax(logits), kind="predicted_ids", style="integer")
-    s.block("tokens", "", Lookup(vocabulary, ids), kind="predicted_tokens", style="text")
+    s.block("tokens", "", Lookup(vocabulary, ids), kind="predicted_tokens", style="text", view=True)
     return ids
 
 
@@ -46,10 +64,10 @@ def likeliest(s: Site, logits: Expr, vocabulary: Block, count: int) -> tuple[Exp
     ranks = Axis("rank", min(count, logits.cols.size))
 
     def ranked(suffix: str, equation: str, row: Expr, style: Style) -> Expr:
-        kind = f"best_{suffix}"
+        kind, view = f"best_{suffix}", style in ("text", "probability")
         if s.growing is None:  # one list reads best as a column
-            return s.block(suffix, equation, row.T, kind=kind, style=style, rows=ranks).T
-        return s.block(suffix, equation, row, kind=kind, style=style, cols=ranks)
+            return s.block(suffix, equation, row.T, kind=kind, style=style, rows=ranks, view=view).T
+        return s.block(suffix, equation, row, kind=kind, style=style, cols=ranks, view=view)
 
     best = ranked("logits", "", Largest(logits, Index(ranks, first=1).T), "number")
     ids = ranked("ids", "", Locate(logits, best), "integer")
@@ -67,10 +85,10 @@ def pool(s: Site, x: Expr, sequence: Sequence) -> None:
     elif s.spec.pooling == "first":
         vector, equation = x[0], "v = X₀"
     else:
-        dense = s.at("pool").linear("", x[0], s.features, "w_pool", bias=True)
+        dense = s.topic("pool").linear("", x[0], s.features, "w_pool", bias=True)
         vector, equation = TANH(dense), "v = tanh(X₀·W + b)"
     if s.spec.unit_length:
         pooled = s.block("pooled", equation, vector, rows=ONE)
         length = s.block("length", "‖v‖ = √Σ v²", SQRT(row_sum_of_squares(pooled)), kind="size")
         vector, equation = pooled / MAX(length, 1e-12), "v / ‖v‖"
-    s.block("vector", equation, vector, kind="sentence_vector", rows=ONE)
+    s.block("vector", equation, vector, kind="sentence_vector", rows=ONE, view=True)

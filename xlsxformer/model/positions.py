@@ -1,6 +1,6 @@
 """The ways to tell a model where each token stands."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,51 +9,79 @@ from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import ABS, COS, IF, INT, LN, MAX, MIN, POWER, SIN
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.model.site import Site
+from xlsxformer.spec.address import Address
 
 
-@dataclass(frozen=True)
-class Positions:
-    """What a stack knows of its positions. Each kind of encoding fills one field."""
+class Turn(NamedTuple):
+    """What rotates queries and keys."""
 
-    added: Expr | None = None  # to the embeddings
-    turn: tuple[Expr, ...] = ()  # the cosines and sines that rotate queries and keys
-    biases: tuple[Expr, ...] = ()  # added to each head's scores
+    cos: Expr
+    sin: Expr
+    swap: Expr
 
-    def row(self, index: int) -> "Positions":
-        return Positions(
-            None if self.added is None else self.added[index],
-            tuple(x[index] for x in self.turn),
-            tuple(x[index] for x in self.biases),
-        )
+
+class Positions(NamedTuple):
+    """What follows from the positions alone. Each kind of encoding fills at most one field."""
+
+    places: Expr  # 0, 1, 2, ...
+    waves: Expr | None = None
+    turn: Turn | None = None
+    buckets: Expr | None = None
+
+    def row(self, at: int) -> "Positions":
+        places, waves, turn, buckets = self
+        turn = turn and Turn(turn.cos[at], turn.sin[at], turn.swap)
+        return Positions(places[at], waves and waves[at], turn, buckets and buckets[at])
+
+
+def on_positions_stage(s: Site) -> Site:
+    kind = s.spec.positions
+    return s.on_stage("embedding" if kind == "none" else f"{kind}_positions")
 
 
 def encode_positions(s: Site, position: Expr, key_position: Expr, keys: Axis) -> Positions:
     """`position` is a column, for the queries; `key_position` is a row."""
     match s.spec.positions:
         case "sinusoidal":
-            return Positions(added=_sinusoids(s, position))
-        case "learned":
-            return Positions(added=_learned(s, position))
+            return Positions(position, waves=_sinusoids(s, position))
         case "rotary":
-            return Positions(turn=_rotations(s, position))
+            return Positions(position, turn=_rotations(s, position))
         case "relative":
-            return Positions(biases=_relative_biases(s, key_position - position, keys))
-    return Positions()
+            return Positions(position, buckets=_buckets(s, key_position - position, keys))
+    return Positions(position)
 
 
-def rotate(head: Site, suffix: str, x: Expr, positions: Positions) -> Expr:
+def added_positions(s: Site, positions: Positions) -> Expr | None:
+    """What is added to the embeddings."""
+    if s.spec.positions != "learned":
+        return positions.waves
+    rows = Axis("position", s.spec.position_rows, first=0)
+    table = s.weight(Address("pos"), rows, s.features, "w_pos")
+    return s.block("pos", "P = W_pos[position]", Lookup(table, positions.places))
+
+
+def rotate(head: Site, part: str, x: Expr, turn: Turn) -> Expr:
     """Turn each pair of a query's or a key's dimensions by its position's angle."""
-    if not positions.turn:
-        return x
-    cos, sin = positions.turn
-    turned = x * cos + x @ head.graph["pos_swap"] * sin
-    symbol = suffix.upper()
+    turned, symbol = x * turn.cos + x @ turn.swap * turn.sin, part.upper()
     equation = f"{symbol}′ = {symbol} ⊙ cos θ + ({symbol}·R) ⊙ sin θ"
-    return head.on("rotate").block(f"{suffix}_turned", equation, turned)
+    return head.on_stage("rotate").block(f"{part}_turned", equation, turned)
+
+
+def relative_biases(s: Site, positions: Positions) -> list[Expr]:
+    """What is added to each head's scores."""
+    if not (buckets := positions.buckets):
+        return []
+    s, on = on_positions_stage(s), s.switch("use_positions")
+    rows, heads = Axis("bucket", s.spec.relative_buckets, first=0), Axis("head", s.spec.heads)
+    table = s.weight("relative", rows, heads, "w_relative")
+    return [
+        s.for_head(h + 1).block("bias", "B = W_rel[b, head]", on * Lookup(table[:, h], buckets))
+        for h in range(heads.size)
+    ]
 
 
 def _sinusoids(s: Site, position: Expr) -> Expr:
-    dimensions, shared = np.arange(s.spec.d_model), s.at("pos")
+    dimensions, shared = np.arange(s.spec.d_model), s.topic("pos")
     pair = shared.constant("pair", dimensions // 2, cols=s.features)
     sine = shared.constant("sine", dimensions % 2 == 0, cols=s.features)
     angle = s.block("angle", "θ = position · ω", position * _frequency(s, pair, s.spec.d_model))
@@ -62,23 +90,15 @@ def _sinusoids(s: Site, position: Expr) -> Expr:
 
 
 def _frequency(s: Site, pair: Expr, width: int) -> Expr:
-    if "pos_frequency" in s.graph:
-        return s.graph["pos_frequency"]
     base = s.spec.position_base
     equation = f"ω = 1 / {base:g}^(2i / {width})"
-    return s.at("pos").block("frequency", equation, 1 / POWER(base, 2 * pair / width))
+    return s.topic("pos").once("frequency", equation, 1 / POWER(base, 2 * pair / width))
 
 
-def _learned(s: Site, position: Expr) -> Expr:
-    rows = Axis("position", s.spec.position_rows, first=0)
-    table = s.weight_named("w_pos", rows, s.features, "w_pos")
-    return s.block("pos", "P = W_pos[position]", Lookup(table, position))
-
-
-def _rotations(s: Site, position: Expr) -> tuple[Expr, Expr]:
+def _rotations(s: Site, position: Expr) -> Turn:
     """Dimension i pairs with i + half, as in transformers. Those past both halves stay still."""
     half, size = s.spec.rotary_size // 2, s.spec.head_size
-    dimensions, axis, shared = np.arange(size), Axis("head_feature", size), s.at("pos")
+    dimensions, axis, shared = np.arange(size), Axis("head_feature", size), s.topic("pos")
     swap = np.zeros((size, size))
     swap[: 2 * half, : 2 * half] = np.kron([[0, 1], [-1, 0]], np.eye(half))
     pair = shared.constant("pair", dimensions % half, cols=axis)
@@ -86,14 +106,13 @@ def _rotations(s: Site, position: Expr) -> tuple[Expr, Expr]:
     speed = _frequency(s, pair, 2 * half) * turns
     angle = s.block("angle", "θ = position · ω", s.switch("use_positions") * position * speed)
     cos, sin = s.block("cos", "cos θ", COS(angle)), s.block("sin", "sin θ", SIN(angle))
-    shared.constant("swap", swap, axis, axis)
-    return cos, sin
+    return Turn(cos, sin, shared.constant("swap", swap, axis, axis))
 
 
-def _relative_biases(s: Site, offset: Expr, keys: Axis) -> tuple[Expr, ...]:
+def _buckets(s: Site, offset: Expr, keys: Axis) -> Expr:
     """T5's scheme: near distances have a bucket each, and far ones share ever wider buckets."""
     offset = s.block("offset", "δ = j − i", offset, style="integer", cols=keys)
-    both_ways = s.taught == "enc"
+    both_ways = s.address.stack == "enc"
     buckets = s.spec.relative_buckets // (2 if both_ways else 1)
     distance = ABS(offset) if both_ways else MAX(-offset, 0)
     near = buckets // 2
@@ -102,12 +121,4 @@ def _relative_biases(s: Site, offset: Expr, keys: Axis) -> tuple[Expr, ...]:
     bucket = IF(distance < near, distance, MIN(near + far, buckets - 1))
     if both_ways:
         bucket = bucket + buckets * (offset > 0)
-    bucket = s.block("bucket", "b = bucket(δ)", bucket, style="integer")
-
-    rows, heads = Axis("bucket", s.spec.relative_buckets, first=0), Axis("head", s.spec.heads)
-    table = s.weight("relative", rows, heads, "w_relative")
-    on = s.switch("use_positions")
-    return tuple(
-        s.for_head(h + 1).block("bias", "B = W_rel[b, head]", on * Lookup(table[:, h], bucket))
-        for h in range(heads.size)
-    )
+    return s.block("bucket", "b = bucket(δ)", bucket, style="integer")

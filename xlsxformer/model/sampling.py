@@ -1,6 +1,7 @@
 """Choosing a token from a row of logits, with random numbers that every engine repeats."""
 
 import math
+from dataclasses import replace
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Between
@@ -21,7 +22,7 @@ class Sampler:
     """Adds one row to the sampling sheet for each token that it is asked to choose."""
 
     def __init__(self, s: Site, tokens: int) -> None:
-        self.s, spec, once = s, s.spec, s.at("gen")
+        self.s, spec, once = s, s.spec, replace(s, growing=None)
         self.typed_temperature = s.setting("temperature", spec.temperature, Between(0))
         top_k = s.setting("top_k", spec.top_k, Between(0, whole=True))
         seed = s.setting("seed", spec.seed, Between(0, 2**31 - 1, whole=True))

@@ -46,11 +46,13 @@ class Scorer:
             return queries @ keys.T
         if self.scoring == "concat":
             return queries + keys.T
-        v = self.owner.weight("score_v", keys.cols, ONE, "w_score_v")
+        v = self.weight("score_v")
         return below([(TANH(queries[i] + keys) @ v).T for i in range(queries.rows.size)])
 
-    def _project(self, head: Site, suffix: str, equation: str, x: Expr) -> Expr:
-        size = x.cols.size
-        cols = ONE if self.scoring == "concat" else Axis("head_feature", size)
-        weight = self.owner.weight(suffix, Axis("head_feature", size), cols, f"w_{suffix}")
-        return head.block(suffix, equation, x @ weight)
+    def weight(self, part: str) -> Expr:
+        rows = Axis("head_feature", self.owner.spec.head_size)
+        is_column = self.scoring == "concat" or part == "score_v"
+        return self.owner.weight(part, rows, ONE if is_column else rows, f"w_{part}")
+
+    def _project(self, head: Site, part: str, equation: str, x: Expr) -> Expr:
+        return head.block(part, equation, x @ self.weight(part))

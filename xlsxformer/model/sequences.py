@@ -1,27 +1,45 @@
-"""The rows of a stack: which token each holds, which are padding, and what each may look at."""
+"""The rows of a stack: which token each holds, which are padding, and what each may look at.
+
+No weight moves any of this, so runs on the same text share it.
+"""
 
 from dataclasses import dataclass, replace
 
 from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import MAX, MIN, indicator
 from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.model.positions import Positions, encode_positions, on_positions_stage
 from xlsxformer.model.site import Site
-from xlsxformer.model.tokens import Tokens
+from xlsxformer.model.tokens import Side, Tokens, vocabulary
+from xlsxformer.spec.keys import Stack
 
 
 @dataclass(frozen=True)
-class Sequence:
-    rows: Axis
-    position: Expr  # 0, 1, 2, ...
+class Rows:
+    """What a stack is run on."""
+
+    stack: Stack
+    vocabulary: Block
     ids: Expr  # rows of the embedding
+    positions: Positions
+    keys: Axis
+    mask: Expr
+
+
+@dataclass(frozen=True)
+class Sequence(Rows):
+    """The rows of a whole text."""
+
+    labels: Expr
     length: Expr
     real: Expr  # 1, or 0 for padding
 
     @property
-    def keys(self) -> Axis:
-        return replace(self.rows, name="key")
+    def position(self) -> Expr:
+        return self.positions.places
 
     @property
     def last(self) -> Expr:
@@ -29,51 +47,59 @@ class Sequence:
         return indicator(self.position.equals(self.length - 1))
 
 
-def as_typed(s: Site, tokens: Tokens) -> Sequence:
-    # An empty text keeps one row, because a softmax over nothing has no value.
-    length = MAX(MIN(tokens.count, s.spec.max_tokens), 1)
-    return _sequence(s, "n = count", length, tokens.rows, tokens.labels)
+def arrange(s: Site, text: Tokens, target: Tokens | None) -> list[Sequence]:
+    """The inputs of `forward`: the text for the first stack, and the target for a second."""
+    spec = s.spec
+    first = _sequence(s, spec.stacks[0], text, vocabulary(s.graph, spec, s.source.tokenizer, "tok"))
+    if not (spec.stacks[1:] and target):
+        return [first]
+    return [first, _sequence(s, "dec", target, output_vocabulary(s), behind_start=spec.shifted)]
 
 
-def behind_start_token(s: Site, tokens: Tokens, vocabulary: Expr) -> Sequence:
-    start = special_id(s, "start")
-    length = MIN(tokens.count, s.spec.max_tokens) + 1
-    labels = below([Lookup(vocabulary, start), tokens.labels])
-    return _sequence(s, "n = count + 1", length, below([start, tokens.rows]), labels)
+def output_vocabulary(s: Site) -> Block:
+    side: Side = "tgt" if s.spec.has_target else "tok"
+    return vocabulary(s.graph, s.spec, s.source.output_tokenizer, side)
 
 
 def special_id(s: Site, which: str) -> Expr:
     """The cell that holds the id of the "start" or the "end" token."""
     token = s.spec.start_token if which == "start" else s.spec.end_token
     row = s.source.output_tokenizer.vocabulary.index(token)
-    return s.at("dec").constant(f"{which}_id", row)
+    return s.topic("dec").constant(f"{which}_id", row)
 
 
-def _sequence(s: Site, equation: str, length: Expr, ids: Expr, labels: Expr) -> Sequence:
+def _sequence(
+    s: Site, stack: Stack, tokens: Tokens, vocabulary: Block, behind_start: bool = False
+) -> Sequence:
+    s = s.enter(stack, "shift" if behind_start else "sequence")
+    ids: Expr = tokens.rows
+    labels: Expr = tokens.labels
+    count = MIN(tokens.count, s.spec.max_tokens)
+    if behind_start:
+        start = special_id(s, "start")
+        ids, labels = below([start, ids]), below([Lookup(vocabulary, start), labels])
+        length = s.block("length", "n = count + 1", count + 1, style="integer")
+    else:  # an empty text keeps one row, because a softmax over nothing has no value
+        length = s.block("length", "n = count", MAX(count, 1), style="integer")
     rows = Axis("token", ids.rows.size, s.name("tokens"), s.name("real"), first=0)
-    length = s.block("length", equation, length, style="integer")
-    s.block("tokens", "", labels, style="text", rows=replace(rows, labels=None))
+    labels = s.block("tokens", "", labels, style="text", rows=replace(rows, labels=None))
     position = s.constant("position", range(rows.size), rows)
     ids = s.block("ids", "", ids, style="integer", rows=rows)
     real = s.block("real", "real = [position < n]", indicator(position < length), style="integer")
-    return Sequence(rows, position, ids, length, real)
+
+    s.graph.reserve(s.on_stage("embedding").home)
+    keys = replace(rows, name="key")
+    positions = encode_positions(on_positions_stage(s), position, position.T, keys)
+    mask = _mask(s.on_stage("mask"), position, real, keys)
+    return Sequence(stack, vocabulary, ids, positions, keys, mask, labels, length, real)
 
 
-def padding_mask(s: Site, sequence: Sequence) -> Expr:
-    """One row, which every query adds to its scores."""
-    mask = (1 - sequence.real.T) * s.spec.mask_value
-    equation = "M = (1 − real) · (−∞)"
-    return s.block("mask", equation, mask, kind="padding_mask", style="masked", cols=sequence.keys)
-
-
-def causal_mask(s: Site, sequence: Sequence) -> Expr:
-    later = sequence.position < sequence.position.T
-    causal = s.block(
-        "causal",
-        "Cᵢⱼ = [j ≤ i]",
-        1 - s.switch("use_mask") * later,
-        style="integer",
-        cols=sequence.keys,
-    )
-    mask = (1 - causal * sequence.real.T) * s.spec.mask_value
+def _mask(s: Site, position: Expr, real: Expr, keys: Axis) -> Expr:
+    hidden = s.spec.mask_value
+    if s.address.stack == "enc":  # one row, which every query adds to its scores
+        mask, equation = (1 - real.T) * hidden, "M = (1 − real) · (−∞)"
+        return s.block("mask", equation, mask, kind="padding_mask", style="masked", cols=keys)
+    allowed = 1 - s.switch("use_mask") * (position < position.T)
+    causal = s.block("causal", "Cᵢⱼ = [j ≤ i]", allowed, style="integer", cols=keys)
+    mask = (1 - causal * real.T) * hidden
     return s.block("mask", "M = (1 − C · real) · (−∞)", mask, style="masked")

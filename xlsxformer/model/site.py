@@ -1,8 +1,8 @@
-"""A place in the model, from which its blocks, weights and switches take their names."""
+"""A place in one run of the model, from which its blocks, weights and switches take addresses."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,80 +13,106 @@ from xlsxformer.graph.formula import GraphError
 from xlsxformer.graph.scope import Scope
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
+from xlsxformer.spec.address import Address
 
 SWITCHES = Stage("switches", "explore")
-# These repeat what other sheets explain step by step, so each keeps its blocks on one sheet.
-_KEPT_TOGETHER = ("step", "step_input", "single", "compare")
+Patch = Callable[["Site", Expr], Expr]  # from a block to what the run goes on with instead
 
 
 @dataclass(frozen=True, kw_only=True)
 class Site(Scope):
     source: Source
+    weights: Mapping[Address, Expr] = field(default_factory=dict)  # in place of the workbook's
+    patches: Mapping[Address, Patch] = field(default_factory=dict)  # by place
+    # A run that repeats what other sheets explain step by step keeps its blocks on fewer sheets.
+    fold: Callable[[Stage], Stage] | None = None
 
     @property
     def spec(self) -> Spec:
         return self.source.spec
 
-    @cached_property
+    @property
     def features(self) -> Axis:
         return Axis("feature", self.spec.d_model)
 
     @property
-    def taught(self) -> str:
-        """This place's prefix in the teacher-forced pass: generation runs the decoder again."""
-        return "dec" + self.prefix[3:] if self.prefix.startswith("gen") else self.prefix
+    def home(self) -> Stage:
+        return self.fold(self.stage) if self.fold else self.stage
 
-    def at(self, prefix: str, stage: Stage | None = None) -> Self:
-        """A fresh start under another prefix, on this stage or another."""
-        return replace(self, prefix=prefix, stage=stage or self.stage, head=None, growing=None)
+    def rerun(self, run: str, kind: str, group: str) -> Self:
+        """Another run of the model, on one sheet a layer: stages of this kind, in this group."""
 
-    def on(self, kind: str) -> Self:
-        return self if self.stage.kind in _KEPT_TOGETHER else super().on(kind)
+        def fold(stage: Stage) -> Stage:
+            whole = Stage("layer" if stage.layer else "ends", stage.stack, stage.layer)
+            return Stage(kind, group, mirrors=whole)
+
+        return replace(self, address=Address(run=run), fold=fold)
+
+    def enter(self, stack: str, kind: str, layer: int | None = None, sublayer: str = "") -> Self:
+        """A stack of this run, or one of its sublayers, on the stage of this kind."""
+        address = Address("", stack, layer, sublayer, run=self.address.run)
+        return replace(self, address=address, stage=Stage(kind, stack, layer, sublayer or None))
 
     def for_head(self, head: int) -> Self:
-        return replace(self.under(f"h{head}"), head=head)
+        return replace(self, address=self.address._replace(head=head))
 
-    def weight(self, suffix: str, rows: Axis, cols: Axis, kind: str) -> Block:
-        return self.weight_named(f"w_{self.taught}_{suffix}".rstrip("_"), rows, cols, kind)
+    def topic(self, topic: str, stage: Stage | None = None) -> "Site":
+        """A fresh start outside every run, on this stage or another."""
+        return Site(self.graph, stage or self.home, Address("", topic), source=self.source)
 
-    def weight_named(self, name: str, rows: Axis, cols: Axis, kind: str) -> Block:
-        """The weight of this name. It is shown on the stage that first asks for it."""
-        if name not in self.graph:
-            if self.source.shapes[name] != (rows.size, cols.size):
-                raise GraphError(f"{name} is used as {rows.size}×{cols.size}")
-            weights = self.source.weights
-            self.graph.add(
-                Block(name, rows, cols, self.stage, Caption(kind), "weight", lambda: weights[name])
-            )
-        return self.graph[name]
+    def inputs(self, stage: Stage = FRONT) -> Scope:
+        """Where the cells that users type in are made, as `in_<part>`."""
+        return Scope(self.graph, stage, Address(aspect="in"))
 
-    def linear(self, suffix: str, x: Expr, cols: Axis, kind: str, bias: bool) -> Expr:
-        """x·W + b"""
-        product = x @ self.weight(suffix, x.cols, cols, kind)
-        if not bias:
-            return product
-        return product + self.weight(f"{suffix}_bias".lstrip("_"), ONE, cols, "w_bias")
+    def block(self, part: str, equation: str, expr: Expr, **how: Any) -> Expr:
+        block = super().block(part, equation, expr, **how)
+        patch = self.patches and self.patches.get((self.address / part).place)
+        return patch(self, block) if patch else block
 
-    def switch(self, name: str) -> Block:
-        """A cell that holds 1, or 0 to turn a part of the model off."""
-        return self.at("in", SWITCHES).constant(name, 1, role="input", accepts=OneOf((1, 0)))
+    def once(self, part: str, equation: str, expr: Expr) -> Expr:
+        """A block that all runs share. It is shown on the stage that first asks for it."""
+        return self.graph.blocks.get(self.name(part)) or self.block(part, equation, expr)
 
-    def head_switches(self) -> Block:
-        heads = Axis("head", self.spec.heads)
-        return self.at("in", SWITCHES).constant(
-            f"{self.taught}_heads",
-            np.ones(heads.size),
-            cols=heads,
-            role="input",
-            kind="use_heads",
-            accepts=OneOf((1, 0)),
-            of=self.taught,
+    def weight(self, part: str | Address, rows: Axis, cols: Axis, kind: str) -> Expr:
+        """A weight of this place, or any other. It is shown on the stage that first asks for it."""
+        address = part.weight() if isinstance(part, Address) else self.address.weight(part)
+        name, weights = address.name, self.source.weights
+        if made := self.weights.get(address) or self.graph.blocks.get(name):
+            return made
+        if self.source.shapes[name] != (rows.size, cols.size):
+            raise GraphError(f"{name} is used as {rows.size}×{cols.size}")
+        return self.graph.add(
+            Block(address, rows, cols, self.home, Caption(kind), "weight", lambda: weights[name])
         )
 
-    def setting(self, name: str, value: float, accepts: Between, stage: Stage = FRONT) -> Block:
-        """A number that the user may change, as `in_<name>`."""
-        return self.at("in", stage).constant(
-            name,
+    def linear(self, part: str, x: Expr, cols: Axis, kind: str, bias: bool) -> Expr:
+        """x·W + b"""
+        product = x @ self.weight(part, x.cols, cols, kind)
+        return product + (self / part).weight("bias", ONE, cols, "w_bias") if bias else product
+
+    def switch(self, part: str) -> Block:
+        """A cell that holds 1, or 0 to turn a part of the model off."""
+        return self.inputs(SWITCHES).constant(part, 1, role="input", accepts=OneOf((1, 0)))
+
+    def switches(self, part: str, each: Axis) -> Block:
+        """A row of such cells for this sublayer, such as one for each of its heads."""
+        place, on = self.address.place, np.ones(each.size)
+        cells = Scope(self.graph, SWITCHES, place._replace(aspect="in"))
+        return cells.constant(
+            part,
+            on,
+            ONE,
+            each,
+            role="input",
+            kind=f"use_{part}",
+            accepts=OneOf((1, 0)),
+            of=place.name,
+        )
+
+    def setting(self, part: str, value: float, accepts: Between, stage: Stage = FRONT) -> Block:
+        """A number that the user may change."""
+        return self.inputs(stage).constant(
+            part,
             value,
             role="input",
             style="integer" if accepts.whole else "number",

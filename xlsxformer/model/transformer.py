@@ -1,25 +1,22 @@
-"""The whole model, in the order of its sheets."""
-
-from dataclasses import replace
+"""The whole workbook, in the order of its sheets."""
 
 from xlsxformer.graph.axes import ONE
-from xlsxformer.graph.backward import UPDATE, add_gradients, add_update
-from xlsxformer.graph.blocks import FRONT, Between, Block, Graph, Stage
+from xlsxformer.graph.blocks import FRONT, Graph, Stage
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import indicator
-from xlsxformer.model import loss, output, sequences
-from xlsxformer.model.attention import View
+from xlsxformer.model import loss, output
 from xlsxformer.model.comparison import compare_scoring
-from xlsxformer.model.embedding import embed, plot_tokens, stack_input
-from xlsxformer.model.generation import generate
+from xlsxformer.model.embedding import plot_tokens
+from xlsxformer.model.forward import Pass, forward
+from xlsxformer.model.generation import TEXT, generate
 from xlsxformer.model.lessons.checks import self_checks
 from xlsxformer.model.lessons.trace import trace
-from xlsxformer.model.positions import Positions, encode_positions
-from xlsxformer.model.sequences import Sequence
+from xlsxformer.model.sequences import Sequence, arrange, output_vocabulary
 from xlsxformer.model.site import Site
-from xlsxformer.model.stack import Encoded, run_stack
-from xlsxformer.model.status import status
-from xlsxformer.model.tokens import Tokens, read_text, vocabulary, write_text
+from xlsxformer.model.status import cut_off, status, text_problems
+from xlsxformer.model.tokens import Tokens, read_text, write_text
+from xlsxformer.model.tokens.common import Check
+from xlsxformer.model.update import learn_once
 from xlsxformer.source import Source
 
 TOP_TOKENS = 10
@@ -30,97 +27,62 @@ def build_graph(source: Source) -> Graph:
     s = Site(graph, FRONT, source=source)
     text = read_text(graph, spec, source.tokenizer, "tok") if spec.stacks else None
     target = read_text(graph, spec, source.output_tokenizer, "tgt") if spec.has_target else None
-    status(s, text, target)
-    tokens = vocabulary(graph, spec, source.output_tokenizer, "tgt" if target else "tok")
+    problems, faults = text_problems(spec, text, target), {}
+    output_vocabulary(s)
 
-    if text is None:
-        x, sequence, encoded = _typed_vector(s), None, None
-    else:
-        x, sequence, encoded = _stacks(s, text, target, tokens)
-
-    out = s.at("out", Stage("linear", "out"))
+    inputs = arrange(s, text, target) if text else []
+    taught = forward(s, inputs) if inputs else _typed_vector(s)
+    if spec.compare_scoring:
+        compare_scoring(s, taught.attentions[spec.attentions[0]])
     if spec.has_logits:
-        logits = output.logits(out, x, tokens)
-        output.probabilities(out.on("probs"), logits)
-        output.predictions(out.on("predict"), logits, tokens)
-        if target:
-            answers = loss.target_tokens(out.on("loss"), target, sequence)
-        elif sequence:
-            answers = loss.next_tokens(sequence)
-        loss.cross_entropy(out.on("loss"), answers, tokens)
-        _answer(out, text, sequence, encoded, tokens)
-    elif sequence:
-        output.pool(out.on("pool"), x, sequence)
+        problems += _predict(taught, inputs, text, target)
+    else:
+        output.pool(s.enter("out", "pool"), taught.out, inputs[0])
 
-    if spec.backward:
-        rate = s.setting("learning_rate", spec.learning_rate, Between(0), UPDATE)
-        add_update(graph, graph["out_loss"], add_gradients(graph, graph["out_loss"]), rate)
-    if spec.stacks:
-        plot_tokens(s)
-        trace(s)
-    self_checks(s)
+    if inputs:
+        plot_tokens(s, inputs[0], taught.stacks[inputs[0].stack].vectors)
+        faults = trace(s, inputs, taught)
+    self_checks(s, inputs)
+    status(s, problems, faults)
     return graph
 
 
-def _typed_vector(s: Site) -> Expr:
-    typed = s.at("in").constant(
-        "vector", s.spec.vector, ONE, s.features, role="input", style="number"
-    )
-    return s.at("dec", Stage("linear", "out")).block("out", "", typed, kind="typed_vector")
+def _typed_vector(s: Site) -> Pass:
+    vector = s.spec.vector
+    typed = s.inputs().constant("vector", vector, ONE, s.features, role="input", style="number")
+    out = s.topic("dec", Stage("linear", "out")).block("out", "", typed, kind="typed_vector")
+    return Pass(s, out, {}, {})
 
 
-def _stacks(
-    s: Site, text: Tokens, target: Tokens | None, tokens: Block
-) -> tuple[Expr, Sequence, Encoded | None]:
-    """The last stack's output and rows, and what it saw of an encoder before it."""
-    first = s.at(s.spec.stacks[0], Stage("sequence", s.spec.stacks[0]))
-    sequence = sequences.as_typed(first, text)
-    x, view = _stack(first, sequence, s.graph["tok_vocab"])
-    if s.spec.compare_scoring:
-        compare_scoring(s, view)
-    if s.spec.architecture != "encoder-decoder" or target is None:
-        return x, sequence, None
+def _predict(
+    taught: Pass, inputs: list[Sequence], text: Tokens | None, target: Tokens | None
+) -> list[Check]:
+    """Logits, the loss, the model's text and the likeliest next tokens. Returns any problems."""
+    s, sequence = taught.site.enter("out", "linear"), inputs[-1] if inputs else None
+    spec, tokens = s.spec, output_vocabulary(s)
+    logits = output.logits(s, taught.out, tokens)
+    odds = output.exponentials(s, logits)
+    output.probabilities(s, odds)
+    ids = output.predictions(s.on_stage("predict"), logits, tokens)
+    answers = loss.right_answers(s, sequence, target, logits.rows)
+    mean_loss = loss.measures(s, loss.cross_entropy(s, odds, answers))
 
-    encoded = Encoded(x, replace(view, positions=Positions()))
-    decoder = s.at("dec", Stage("sequence", "dec"))
-    if s.spec.shifted:
-        sequence = sequences.behind_start_token(decoder.on("shift"), target, tokens)
-    else:
-        sequence = sequences.as_typed(decoder, target)
-    return _stack(decoder, sequence, tokens, encoded)[0], sequence, encoded
-
-
-def _stack(
-    s: Site, sequence: Sequence, tokens: Block, encoded: Encoded | None = None
-) -> tuple[Expr, View]:
-    x = embed(s.on("embedding"), sequence.ids, tokens)
-    s = s.on("embedding" if s.spec.positions == "none" else f"{s.spec.positions}_positions")
-    positions = encode_positions(s, sequence.position, sequence.position.T, sequence.keys)
-    x = stack_input(s, x, positions.added)
-    mask = sequences.padding_mask if s.prefix == "enc" else sequences.causal_mask
-    view = View(sequence.keys, mask(s.on("mask"), sequence), positions)
-    return run_stack(s, x, view, encoded), view
-
-
-def _answer(
-    s: Site, text: Tokens | None, sequence: Sequence | None, encoded: Encoded | None, tokens: Block
-) -> None:
-    """What the front sheet shows: the likeliest next tokens, and the model's text."""
-    spec, graph, logits = s.spec, s.graph, s.graph["out_logits"]
-    s = s.at("out", Stage("text", "gen") if spec.generates else Stage("predict", "out"))
-    next_logits = logits[0]
+    # A model that does not generate shows the prediction of each row that the loss scores.
+    shown = answers.scored if sequence else indicator(ids >= 0)
+    next_logits: Expr = logits[0]
+    problems: list[Check] = []
     if spec.generates and text and sequence:
-        ready = (text.count > 0) * text.fits
-        ids, shown = generate(s, sequence, encoded, tokens, ready)
-        next_logits = graph["gen_logits"][0]
+        steps, ids, shown = generate(taught, sequence, (text.count > 0) * text.fits)
+        next_logits, problems = steps[0], cut_off(s, shown)
     elif spec.architecture == "decoder-only" and sequence:
         next_logits = sequence.last.T @ logits
-    if not spec.generates:  # the prediction of each row that the loss scores
-        ids = graph["out_ids"]
-        shown = graph["out_scored"] if sequence else indicator(ids >= 0)
-    answer = write_text(s, spec, s.source.output_tokenizer, ids, shown)
-    s.at("out", FRONT).block("text", "", answer, kind="answer", style="text")
+    writing = s.topic("out", TEXT) if spec.generates else s.on_stage("predict")
+    answer = write_text(writing, spec, s.source.output_tokenizer, ids, shown)
+    s.topic("out", FRONT).block("text", "", answer, kind="answer", style="text")
 
-    s = s.at("out", Stage("next", "out"))
+    s = s.on_stage("next")
     column = s.block("next_logits", "", next_logits.T, rows=logits.cols, cols=ONE)
-    output.likeliest(s.under("top"), column.T, tokens, TOP_TOKENS)
+    output.likeliest(s / "top", column.T, tokens, TOP_TOKENS)
+    if spec.backward:
+        learn_once(taught, inputs, answers, mean_loss)
+    return problems

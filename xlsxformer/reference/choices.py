@@ -11,6 +11,7 @@ import numpy as np
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
 from xlsxformer.reference.tolerance import tied
+from xlsxformer.spec.address import GENERATION
 
 
 def theirs(at: Probe, suffix: str, own: Array) -> Array:
@@ -24,26 +25,26 @@ def choose(at: Probe, suffix: str, own: Array, as_good: Callable[[Array], Array]
     """Note a matrix of ids: ours, but the workbook's wherever they are `as_good`."""
     other = theirs(at, suffix, own)
     other = np.where((other >= 0) & (other < 2**31) & (other % 1 == 0), other, own).astype(int)
-    return at.note(suffix, np.where(as_good(other), other, own)).astype(int)
+    return at(suffix, np.where(as_good(other), other, own)).astype(int)
 
 
 def predict(at: Probe, logits: Array) -> Array:  # [n, vocabulary] -> [n]
     best = logits.max(axis=1, keepdims=True)
     own = logits.argmax(axis=1, keepdims=True)
     ids = choose(at, "ids", own, lambda other: tied(_pick(logits, other), best))[:, 0]
-    at.note("tokens", at.vocabulary[ids])
+    at("tokens", at.vocabulary[ids])
     return ids
 
 
 def likeliest(at: Probe, logits: Array, count: int) -> int:
     """List the best tokens of logits [1, vocabulary], and return the winner."""
     order = np.argsort(-logits[0], kind="stable")[:count]
-    own = order[None, :] if at.generating else order[:, None]  # a step is a row
-    best = at.note("logits", logits[0, own])
+    own = order[None, :] if at.address.run == GENERATION else order[:, None]  # a step is a row
+    best = at("logits", logits[0, own])
     ids = choose(at, "ids", own, lambda other: tied(_pick(logits, other), best))
-    at.note("tokens", at.vocabulary[ids])
-    total = at.note("sum", np.exp(logits - best.max()).sum())
-    at.note("probs", np.exp(best - best.max()) / total)
+    at("tokens", at.vocabulary[ids])
+    total = at("sum", np.exp(logits - best.max()).sum())
+    at("probs", np.exp(best - best.max()) / total)
     return int(ids[0, 0])
 
 

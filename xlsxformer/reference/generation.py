@@ -5,66 +5,60 @@ from dataclasses import replace
 import numpy as np
 
 from xlsxformer.reference import sampling
-from xlsxformer.reference.attention import View
 from xlsxformer.reference.choices import likeliest
-from xlsxformer.reference.forward import logits
-from xlsxformer.reference.positions import encode_positions
+from xlsxformer.reference.core import Pass, Rows, forward, logits
+from xlsxformer.reference.inputs import Sequence
+from xlsxformer.reference.positions import with_positions
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
-from xlsxformer.reference.stack import Encoded, run_stack
+from xlsxformer.spec.address import GENERATION
 
 CANDIDATES = 5
 
 
-def generate(gen: Probe, ready: bool) -> None:
-    """Every step is computed. Those after the end token, or of an unfit text, are not `alive`."""
-    spec, dec = gen.spec, gen.taught
-    prompted = spec.architecture == "decoder-only"
-    runs = spec.steps - prompted  # a prompt's last row predicts the first token already
-    if runs:
-        _note_positions(gen, runs, prompted)
+def generate(model: Probe, taught: Pass, last: Sequence, ready: bool) -> tuple[Array, Array, Array]:
+    """The logits, the id and whether it is part of the answer, with a row for each step.
+
+    Every step is computed. Those after the end token, or of an unfit text, are not `alive`.
+    """
+    spec, gen = model.spec, model.rerun(GENERATION).enter("out")
+    prompt = None if spec.stacks[1:] else last
+    runs = spec.steps - bool(prompt)  # a prompt's last row predicts the first token already
+    position, key_position, mask = _sight(gen, runs, prompt) if runs else [np.empty(0)] * 3
     states = sampling.prepare(gen, len(gen.vocabulary))
     end = gen.special_id("end") if spec.end_token else None
+    cache = {at: made for at, made in taught.attentions.items() if prompt or at.sublayer == "cross"}
 
-    token, alive = None if prompted else gen.special_id("start"), ready
+    token, alive = None if prompt else gen.special_id("start"), ready
     for step, state in enumerate(states):
-        at = replace(gen, row=step)
+        at, row = replace(gen, row=step), step - bool(prompt)
         if token is None:
-            x = last_real_row(dec, dec.noted("out"))
+            x = taught.out[[last.length - 1]]
         else:
-            x = _decode(replace(gen, row=step - prompted), token, prompted)
-        row = logits(at, at.note("last", x))  # [1, vocabulary]
-        token = sampling.sample(at, row, likeliest(at / "best", row, CANDIDATES), state)
-        at.note("tokens", gen.vocabulary[[token]])
-        at.note("running", alive)
+            reading = replace(gen, row=row)
+            reading("input_ids", token)
+            reading("input", gen.vocabulary[[token]])
+            rows = Rows("dec", np.array([token]), position[[row]], mask[[row]])
+            x, _, made = forward(reading, [with_positions(reading, rows, key_position)], cache)
+            cache = dict(made)
+        scores = logits(at, at("last", x))  # [1, vocabulary]
+        token = sampling.sample(at, scores, likeliest(at / "best", scores, CANDIDATES), state)
+        at("tokens", gen.vocabulary[[token]])
+        at("running", alive)
         alive = alive and token != end
-        at.note("alive", alive)
+        at("alive", alive)
 
-    if runs and prompted:
-        gen.note("keys", np.vstack([dec.noted("tokens"), gen.noted("input")]).T)
-
-
-def last_real_row(stack: Probe, rows: Array) -> Array:
-    return rows[[int(stack.noted("length").item()) - 1]]
+    if runs and prompt:
+        gen("keys", np.array([[*prompt.labels, *gen.noted("input").flat]], object))
+    return gen.noted("logits"), gen.noted("ids"), gen.noted("alive")
 
 
-def _note_positions(gen: Probe, runs: int, prompted: bool) -> None:
-    step = gen.record.table("gen_step", np.arange(runs))
+def _sight(gen: Probe, runs: int, prompt: Sequence | None) -> list[Array]:
+    """Where the generated tokens stand, where the keys do, and the mask between them."""
+    position = key_position = gen.table("step", np.arange(runs))[:, 0].astype(int)
     visible = np.tri(runs)  # a token sees those generated before it, and itself
-    if prompted:
-        gen.note("position", gen.taught.noted("length") + step)
-        visible = np.hstack([np.tile(gen.taught.noted("real").T, (runs, 1)), visible])
-    gen.note("mask", (1 - visible) * gen.spec.mask_value)
-
-
-def _decode(at: Probe, token: int, prompted: bool) -> Array:  # -> [1, d]
-    if prompted:
-        own = at.noted("position")
-        keys, encoded = np.vstack([at.taught.noted("position"), own]), None
-    else:
-        own = keys = at.noted("step")
-        encoded = Encoded(None, at.record.noted("enc_mask"))
-    at.note("input_ids", token)
-    at.note("input", at.vocabulary[[token]])
-    view = View(at.noted("mask")[[at.row]], encode_positions(at, own[[at.row]], keys.T))
-    return run_stack(at, np.array([token]), view, encoded)
+    if prompt:
+        gen("position", position := prompt.length + position)
+        key_position = np.append(prompt.rows.position, position)
+        visible = np.hstack([np.tile(prompt.rows.position < prompt.length, (runs, 1)), visible])
+    return [position, key_position, gen("mask", (1 - visible) * gen.spec.mask_value)]

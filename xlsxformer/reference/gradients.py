@@ -6,106 +6,96 @@ tiny and the result is good to the last digits. One run along a random direction
 cells of all the gradients at once; halving a range that fails leads to its first wrong cell.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from xlsxformer.reference.record import Array, Record, UnusableError, as_matrix
+from xlsxformer.reference.probe import Patch, Probe
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.tolerance import tied, tolerance
+from xlsxformer.spec.address import Address
 
 STEP = 1e-60
 DIRECTIONS = 2
 
-Forward = Callable[[Record], None]
-Change = Callable[[str, Array], Array]
+Loss = Callable[[Probe], Array]  # runs the model
 
 
-class Rerun(Record):
-    """A fresh sheet for the forward pass, on which each weight and block can be changed."""
+def slope(model: Probe, loss: Loss, direction: Mapping[Address, Array]) -> float:
+    """How fast the loss grows as weights and blocks move in this direction."""
 
-    def __init__(self, record: Record, forward: Forward, change: Change) -> None:
-        super().__init__(record.givens)
-        self._change = change
-        self.weights: dict[str, Array] = {}  # those that the pass read
-        forward(self)
+    def nudge(place: Address, x: Array) -> Array:
+        return x + 1j * STEP * direction[place].reshape(x.shape) if place in direction else x
 
-    def given(self, name: str) -> Array:
-        if not name.startswith("w_"):
-            return super().given(name)
-        if name not in self.weights:
-            self.weights[name] = self._change(name, super().given(name))
-        return self.weights[name]
-
-    def note(self, name: str, values: ArrayLike, row: int = 0) -> Array:
-        return super().note(name, self._change(name, as_matrix(values)), row)
+    return float(_unrecorded(model, loss, nudge).imag.item() / STEP)
 
 
-def backward(record: Record, forward: Forward) -> None:
+def _unrecorded(model: Probe, loss: Loss, patch: Patch) -> Array:
+    scratch = Record(model.record.givens, model.record.calculated)
+    return loss(replace(model, record=scratch, patch=patch))
+
+
+def backward(model: Probe, loss: Loss) -> None:
     """Note the gradients, one step of descent, and the forward pass after it.
 
     Gradients that pass are noted as the workbook has them. The first wrong cell is noted with
     its right value, and nothing after its block is noted.
     """
-    # Complex weights leave their trace in every block that they move.
-    traced = Rerun(record, forward, lambda name, x: x + 0j if name.startswith("w_") else x)
-    moved = [name for name in traced.names if np.iscomplexobj(traced.noted(name))]
-    shapes = {name: traced.noted(name).shape for name in reversed(moved) if name != "out_loss"}
-    shapes |= {name: weight.shape for name, weight in traced.weights.items()}
+    record, rate = model.record, model.record.setting("in_learning_rate", 0)
+    met: dict[Address, Array] = {}
+    _unrecorded(model, loss, met.setdefault)
+    weights = {place: x for place, x in met.items() if place.aspect == "w"}
+    blocks = {place: x for place, x in reversed(met.items()) if place not in weights}
 
-    claims = Claims(record, forward, shapes)
+    claims, gradients = Claims(model, loss, blocks | weights), {}
     wrong = claims.correct_first_error()
-    for name, span in claims.spans.items():
-        record.note(f"grad_{name}", claims.cells[span].reshape(shapes[name]))
+    for place, span in claims.spans.items():
+        cells = claims.cells[span].reshape(met[place].shape)
+        gradients[place] = record.note(place.derived("grad"), cells)
         if wrong < span.stop:
             return
 
-    rate = record.number("in_learning_rate")
     new = {
-        name: record.note(f"new_{name}", record.given(name) - rate * record.noted(f"grad_{name}"))
-        for name in traced.weights
+        at: record.note(at.derived("new"), w - rate * gradients[at]) for at, w in weights.items()
     }
-    after = Rerun(record, forward, lambda name, x: new.get(name, x))
-    for name in moved:
-        record.note("out_loss_after" if name == "out_loss" else f"after_{name}", after.noted(name))
+    model.enter("out")("loss_after", loss(model.rerun("after", new.get)))
 
 
 class Claims:
     """The workbook's gradients, laid end to end in the order of computation."""
 
-    def __init__(
-        self, record: Record, forward: Forward, shapes: dict[str, tuple[int, ...]]
-    ) -> None:
-        self.record, self.forward = record, forward
-        blocks = [self._claim(f"grad_{name}", shape) for name, shape in shapes.items()]
+    def __init__(self, model: Probe, loss: Loss, moved: Mapping[Address, Array]) -> None:
+        self.model, self.loss = model, loss
+        blocks = [self._claim(place.derived("grad").name, x.shape) for place, x in moved.items()]
         self.cells = np.concatenate(blocks)
         ends = accumulate(map(len, blocks))
         self.spans = {
-            name: slice(end - len(block), end)
-            for name, block, end in zip(shapes, blocks, ends, strict=True)
+            place: slice(end - len(block), end)
+            for place, block, end in zip(moved, blocks, ends, strict=True)
         }
         self._random = np.random.default_rng(0)
 
     def _claim(self, name: str, shape: tuple[int, ...]) -> Array:
-        block = self.record.calculated(name, shape[1])
+        block = self.model.record.calculated(name, shape[1])
         if block is None or block.shape != shape:
             raise UnusableError(name, f"should be {shape[0]}×{shape[1]}", None)
         return np.nan_to_num(block).ravel()  # a cell without a number fails whatever is expected
 
     def correct_first_error(self) -> int:
         """Returns the index of that cell, or the number of cells if all are right."""
-        for index, slope in self._errors(0, self.cells.size):
-            self.cells[index] = slope
+        for index, right in self._errors(0, self.cells.size):
+            self.cells[index] = right
             return index
         return self.cells.size
 
     def _errors(self, start: int, stop: int) -> Iterator[tuple[int, float]]:
         """Each wrong cell of a range, in order: its index and its right value."""
         if stop - start == 1:
-            slope = self._slope(start, np.ones(1))
-            if not tied(self.cells[start], slope):
-                yield start, slope
+            right = self._slope(start, np.ones(1))
+            if not tied(self.cells[start], right):
+                yield start, right
         elif not all(self._agree(start, stop) for _ in range(DIRECTIONS)):
             yield from self._errors(start, middle := (start + stop) // 2)
             yield from self._errors(middle, stop)
@@ -119,20 +109,16 @@ class Claims:
 
     def _slope(self, start: int, direction: Array) -> float:
         step = np.zeros(self.cells.size)
-        step[start : start + direction.size] = STEP * direction
+        step[start : start + direction.size] = direction
+        return slope(self.model, self.loss, {at: step[span] for at, span in self.spans.items()})
 
-        def nudge(name: str, x: Array) -> Array:
-            if name not in self.spans:
-                return x
-            if name.endswith(("_ffn_up", "_ffn_gate")):
-                x = self._same_side_of_zero(name, x)
-            return np.asarray(x + 1j * step[self.spans[name]].reshape(x.shape))
 
-        return float(Rerun(self.record, self.forward, nudge).noted("out_loss").imag.item() / STEP)
+class Rerun(Record):
+    """A fresh record for `forward.py`."""
 
-    def _same_side_of_zero(self, name: str, x: Array) -> Array:
-        """ReLU's slope is 0 or 1 by the sign of its input: at zero, a near tie like any other."""
-        seen = self.record.calculated(name, x.shape[1])
-        if seen is None or seen.shape != x.shape:
-            return x
-        return np.where(tied(x.real, 0) & tied(seen, 0), seen + 1j * x.imag, x)
+    def __init__(
+        self, record: Record, run: Callable[[Record], None], change: Callable[[str, Array], Array]
+    ) -> None:
+        super().__init__(record.givens)
+        self.change = change
+        run(self)

@@ -1,79 +1,57 @@
 """The ways to tell a model where each token stands."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from xlsxformer.reference.core import Rows, rotate
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
+from xlsxformer.spec.address import Address
 
 
-class Positions(NamedTuple):
-    added: Array | None = None  # [n, d_model], to the embeddings
-    angles: Array | None = None  # [n, rotary_size / 2], by which queries and keys turn
-    biases: list[Array] | None = None  # for each head [n, keys], added to its scores
-
-
-def encode_positions(at: Probe, position: Array, key_position: Array) -> Positions:
-    """`position` [n, 1] is where the queries stand, and `key_position` [1, keys] the keys."""
+def with_positions(at: Probe, rows: Rows, key_position: Array) -> Rows:
+    """Add to the rows what follows from where they stand, and from where the keys [m] do."""
+    position = rows.position[:, None]
     match at.spec.positions:
         case "sinusoidal":
-            return Positions(added=_sinusoids(at, position))
-        case "learned":
-            table = at.record.given("w_pos")
-            return Positions(added=at.note("pos", table[position[:, 0].astype(int)]))
+            return rows._replace(waves=_sinusoids(at, position))
         case "rotary":
-            return Positions(angles=_angles(at, position))
+            return rows._replace(angles=_angles(at, position))
         case "relative":
-            return Positions(biases=_biases(at, key_position - position))
-    return Positions()
+            return rows._replace(buckets=_buckets(at, key_position - position, rows.stack == "enc"))
+    return rows
 
 
 def _frequencies(at: Probe, pair: Array, width: int) -> Array:
-    at.record.table("pos_pair", [pair])
-    frequency: Array = at.spec.position_base ** (-2 * pair / width)
-    if not at.generating:
-        at.record.note("pos_frequency", [frequency])
-    return frequency
+    at.topic("pos").table("pair", [pair])
+    frequency = at.spec.position_base ** (-2 * pair / width)
+    return at.record.once(Address("frequency", "pos"), [frequency])
 
 
 def _sinusoids(at: Probe, position: Array) -> Array:
     """Vaswani et al. 2017: sines in the even dimensions, cosines in the odd ones."""
     pair, odd = np.divmod(np.arange(at.spec.d_model), 2)
-    at.record.table("pos_sine", [odd == 0])
-    angle = at.note("angle", position * _frequencies(at, pair, at.spec.d_model))
-    return at.note("pos", np.where(odd, np.cos(angle), np.sin(angle)))
+    at.topic("pos").table("sine", [odd == 0])
+    angle = at("angle", position * _frequencies(at, pair, at.spec.d_model))
+    return at("pos", np.where(odd, np.cos(angle), np.sin(angle)))
 
 
 def _angles(at: Probe, position: Array) -> Array:
-    """Su et al. 2021. As in transformers, dimension i pairs with i + half."""
-    size, half = at.spec.head_size, at.spec.rotary_size // 2
-    turns = at.record.table("pos_turns", [np.arange(size) < 2 * half])
-    quarter_turn = rotate(np.eye(size), np.full(half, np.pi / 2)).round()
-    at.record.table("pos_swap", quarter_turn * turns)
+    size, half, shared = at.spec.head_size, at.spec.rotary_size // 2, at.topic("pos")
+    turns = shared.table("turns", [np.arange(size) < 2 * half])
+    shared.table("swap", rotate(np.eye(size), np.full(half, np.pi / 2)).round() * turns)
     frequency = _frequencies(at, np.arange(size) % half, 2 * half)
-    angle = at.note("angle", at.switch("positions") * position * frequency * turns)
-    at.note("cos", np.cos(angle))
-    at.note("sin", np.sin(angle))
+    angle = at("angle", at.switch("positions") * position * frequency * turns)
+    at("cos", np.cos(angle))
+    at("sin", np.sin(angle))
     return angle[:, :half]
 
 
-def rotate(x: Array, angles: Array) -> Array:  # [n, d_head] -> [n, d_head]
-    half, cos, sin = angles.shape[-1], np.cos(angles), np.sin(angles)
-    first, second, still = np.split(x, [half, 2 * half], axis=1)
-    return np.hstack([first * cos - second * sin, second * cos + first * sin, still])
-
-
-def _biases(at: Probe, offset: Array) -> list[Array]:
-    spec, table = at.spec, at.weight("relative")  # [buckets, heads]
-    at.note("offset", offset)
-    offsets, where = np.unique(offset.astype(int), return_inverse=True)
-    limits = at.prefix == "enc", spec.relative_buckets, spec.relative_distance
+def _buckets(at: Probe, offset: Array, both_ways: bool) -> Array:
+    at("offset", offset)
+    offsets, where = np.unique(offset, return_inverse=True)
+    limits = both_ways, at.spec.relative_buckets, at.spec.relative_distance
     buckets = np.array([bucket(key_less_query, *limits) for key_less_query in offsets.tolist()])
-    buckets = buckets[where].reshape(offset.shape)
-    at.note("bucket", buckets)
-    on = at.switch("positions")
-    return [at.note(f"h{h + 1}_bias", on * table[buckets, h]) for h in range(spec.heads)]
+    return at("bucket", buckets[where].reshape(offset.shape)).astype(int)
 
 
 def bucket(offset: int, both_ways: bool, buckets: int, farthest: int) -> int:

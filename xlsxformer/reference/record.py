@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from xlsxformer.spec.address import Address
+
 # Two-dimensional: numbers, or dtype object where there is text, with "" for a blank.
 Array = NDArray[Any]
 # What a workbook made of the block of this name and number of columns, with NaN for non-numbers.
@@ -38,10 +40,17 @@ def as_matrix(values: ArrayLike) -> Array:
 
 class Record:
     def __init__(
-        self, given: Mapping[str, Array], calculated: Calculated = lambda name, columns: None
+        self,
+        given: Mapping[str, Array],
+        calculated: Calculated = lambda name, columns: None,
+        version: int = 1,
     ) -> None:
         self.givens, self.calculated = given, calculated
+        self.version = version  # of the workbook's format: a block may be newer than a file
         self._blocks: dict[str, dict[int, Array]] = {}
+        self._bases: dict[str, list[Array]] = {}
+        self.addresses: dict[str, Address] = {}  # of the noted blocks, by name
+        self.faults: dict[str, bool] = {}  # for each input that was read: whether it is unfit
         self.notes: list[Note] = []  # in the order of computation
         self.tables: set[str] = set()  # noted blocks that hold constants
 
@@ -61,23 +70,44 @@ class Record:
         for col, cell in enumerate(cells[0]):
             if cell != "" and not isinstance(cell, float):
                 raise UnusableError(name, f"holds {str(cell)!r} where a number belongs", (0, col))
+        self.faults.setdefault(name, False)
         return np.array([[cell or 0.0 for cell in cells[0]]])
 
     def number(self, name: str) -> float:
         """An input of one number."""
         return float(self.numbers(name, 1)[0, 0])
 
-    def note(self, name: str, values: ArrayLike, row: int = 0) -> Array:
+    def setting(self, name: str, low: float, high: float = np.inf, whole: bool = False) -> float:
+        """An input of one number, which the status complains of if it is out of this range."""
+        number = self.number(name)
+        self.faults[name] = not low <= number <= high or (whole and not number.is_integer())
+        return number
+
+    def note(
+        self, address: Address, values: ArrayLike, row: int = 0, basis: Array | None = None
+    ) -> Array:
         """Expect these values of a block from `row` on, and return them `as_matrix`."""
-        block = as_matrix(values)
+        name, block = address.name, as_matrix(values)
+        self.addresses[name] = address
         self._blocks.setdefault(name, {})[row] = block
+        if basis is not None:
+            self._bases.setdefault(name, []).append(basis)
         self.notes.append(Note(name, row, block))
         return block
 
-    def table(self, name: str, values: ArrayLike) -> Array:
-        """Like `note`, for a table that the spec fixes: its cells hold constants."""
-        self.tables.add(name)
-        return self.noted(name) if name in self._blocks else self.note(name, values)
+    def once(self, address: Address, values: ArrayLike) -> Array:
+        """Like `note`, for a block that several runs share."""
+        name = address.name
+        return self.noted(name) if name in self._blocks else self.note(address, values)
+
+    def table(self, address: Address, values: ArrayLike) -> Array:
+        """Like `once`, for a table that the spec fixes: its cells hold constants."""
+        self.tables.add(address.name)
+        return self.once(address, values)
+
+    def basis(self, name: str) -> Array:
+        """What a block was made from, where that was noted with it."""
+        return np.concatenate(self._bases[name])
 
     def noted(self, name: str) -> Array:
         """All the rows of a block that were noted so far."""

@@ -17,22 +17,23 @@ COLDEST = 1e-6  # what greedy decoding divides by, in place of 0
 
 def prepare(at: Probe, tokens: int) -> Iterator[int]:
     """Note the settings as they get used, and return the generator's states."""
-    number = at.record.number
-    at.note("temperature", max(number("in_temperature"), COLDEST))
-    top_k = int(number("in_top_k"))
-    at.note("top_k", min(top_k, tokens) if top_k >= 1 else tokens)
-    mixed = (int(abs(number("in_seed"))) + 1) * MULTIPLIER % MODULUS
+    setting = at.record.setting
+    at("temperature", max(setting("in_temperature", 0), COLDEST))
+    top_k = int(setting("in_top_k", 0, whole=True))
+    at("top_k", min(top_k, tokens) if top_k >= 1 else tokens)
+    seed = setting("in_seed", 0, 2**31 - 1, whole=True)
+    mixed = (int(abs(seed)) + 1) * MULTIPLIER % MODULUS
     first = mixed**2 % (MODULUS - 1) + 1
-    at.note("first_state", first)
+    at("first_state", first)
     return (first * pow(MULTIPLIER, n + 1, MODULUS) % MODULUS for n in range(at.spec.steps))
 
 
 def sample(at: Probe, logits: Array, best: int, state: int) -> int:
     """logits [1, vocabulary] -> the chosen id"""
     weights = _weights(at, logits, best)[0]
-    total = at.note("total", weights.sum()).item()
-    at.note("state", state)
-    draw = at.note("draw", state / MODULUS).item()
+    total = at("total", weights.sum()).item()
+    at("state", state)
+    draw = at("draw", state / MODULUS).item()
     shares = np.cumsum(weights) / total
 
     def drawn(margin: float) -> int:
@@ -41,16 +42,16 @@ def sample(at: Probe, logits: Array, best: int, state: int) -> int:
 
     token, low, high = drawn(0), drawn(-ABSOLUTE), drawn(ABSOLUTE)
     if len(weights) <= LARGE_VOCABULARY:
-        at.note("cumulative", [shares])
+        at("cumulative", [shares])
     else:
         _groups(at, weights, token, low, high)
     token = choose(at, "drawn", np.array([[token]]), lambda n: (low <= n) & (n <= high)).item()
-    return int(at.note("ids", token if at.record.number("in_temperature") > 0 else best).item())
+    return int(at("ids", token if at.record.number("in_temperature") > 0 else best).item())
 
 
 def _weights(at: Probe, logits: Array, best: int) -> Array:
     temperature, top_k = at.noted("temperature").item(), int(at.noted("top_k").item())
-    cutoff = at.note("cutoff", np.sort(logits[0])[-top_k])
+    cutoff = at("cutoff", np.sort(logits[0])[-top_k])
     kept, seen = logits >= cutoff, theirs(at, "weights", np.full(logits.shape, np.nan))
     their_cut = np.where(tied(logits, cutoff), seen > 0, kept)
     if their_cut.sum() >= top_k:
@@ -62,19 +63,19 @@ def _weights(at: Probe, logits: Array, best: int) -> Array:
     # A low temperature magnifies the rounding of a logit that is nearly as large as the best.
     rounding = tolerance(logits) * (np.arange(logits.size) != best)
     plausible = (odds(-rounding) <= seen) & (seen <= odds(rounding))
-    return at.note("weights", np.where(plausible, seen, odds(0)))
+    return at("weights", np.where(plausible, seen, odds(0)))
 
 
 def _groups(at: Probe, weights: Array, token: int, low: int, high: int) -> None:
     """A large vocabulary is searched in two rounds: about √V groups, then one group's members."""
     size, total = math.ceil(math.sqrt(len(weights))), weights.sum()
     groups = np.pad(weights, (0, -len(weights) % size)).reshape(-1, size)
-    sums = at.note("group_weights", [groups.sum(axis=1)])
-    at.note("group_cumulative", sums.cumsum(axis=1) / total)
+    sums = at("group_weights", [groups.sum(axis=1)])
+    at("group_cumulative", sums.cumsum(axis=1) / total)
     own = np.array([[token - token % size]])
     first = choose(
         at, "group_start", own, lambda n: (n % size == 0) & (low - size < n) & (n <= high)
     ).item()
-    before = at.note("group_before", weights[:first].sum() / total)
-    members = at.note("member_weights", [groups[first // size]])
-    at.note("member_cumulative", before + members.cumsum(axis=1) / total)
+    before = at("group_before", weights[:first].sum() / total)
+    members = at("member_weights", [groups[first // size]])
+    at("member_cumulative", before + members.cumsum(axis=1) / total)

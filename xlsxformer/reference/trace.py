@@ -1,63 +1,68 @@
 """One attention weight, followed from its query and its key."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from xlsxformer.reference.core import Attention, Attentions
+from xlsxformer.reference.inputs import Sequence
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array, UnusableError
 from xlsxformer.reference.tokens.side import as_text
 
 
-def trace(at: Probe) -> None:
-    spec = at.spec
+def trace(at: Probe, inputs: list[Sequence], made: Attentions) -> None:
+    spec, size = at.spec, len(inputs[-1].labels)
     attention = _listed(at, "attention", len(spec.attentions))
     head = _listed(at, "head", spec.heads)
-    size = max(map(spec.rows_in, spec.stacks))
-    at.record.table("trace_positions", np.arange(size))
-    chosen = at.at(spec.attentions[attention])
-    i = _token(at, "query", chosen.prefix[:3], size)
-    j = _token(at, "key", _key_stack(chosen), size)
-    line = int(at.note("line", attention * spec.heads + head).item())
+    at.table("positions", np.arange(size))
+    chosen = spec.attentions[attention]
+    asking = inputs[spec.stacks.index(chosen.stack)]
+    i = _token(at, "query", asking, size)
+    j = _token(at, "key", inputs[0] if chosen.sublayer == "cross" else asking, size)
+    line = int(at("line", attention * spec.heads + head).item())
 
-    layers = [at.at(name) for name in spec.attentions]
+    layers = [at.enter(x.stack, x.layer, x.sublayer) for x in spec.attentions]
     heads = [(layer, h) for layer in layers for h in range(spec.heads)]
 
-    def of_head(table: str, lines: Sequence[Array]) -> Array:
-        return at.note(f"all_{table}", np.vstack(lines))[[line]]
+    def of_head(table: str, lines: list[Array]) -> Array:
+        return at(f"all_{table}", np.vstack(lines))[[line]]
 
-    def of_layer(table: str, lines: Sequence[Array]) -> Array:
-        return at.note(f"all_{table}", np.vstack(lines))[[attention]]
+    def of_layer(table: str, lines: list[Array]) -> Array:
+        return at(f"all_{table}", np.vstack(lines))[[attention]]
 
     def query_rows(part: str, width: int | None = None) -> list[Array]:
-        return [_row(layer.noted(f"h{h + 1}_{part}"), i, width) for layer, h in heads]
+        return [_row(layer.head(h).noted(part), i, width) for layer, h in heads]
 
-    own_q = "score_q" if spec.scoring in ("bilinear", "additive") else "q"
-    own_k = "score_k" if spec.scoring == "additive" else "k"
-    group = spec.heads // spec.key_heads
-    q = of_head("q", [_row(_scored(layer, h, own_q), i) for layer, h in heads])
-    k = of_head("k", [_row(_scored(layer, h // group, own_k), j) for layer, h in heads])
+    def key_row(layer: Probe, h: int) -> Array:
+        if spec.scoring == "concat":  # it is shown as one product, of the keys as they were
+            return _row(at.record.basis(layer.head(h).name("score_k")), j)
+        return _row(made[layer.place].keys[h], j)
+
+    plain = [_row(made[layer.place].queries[h], i) for layer, h in heads]
+    q = of_head("q", query_rows("score_q") if spec.scoring in ("bilinear", "additive") else plain)
+    k = of_head("k", [key_row(layer, h * spec.key_heads // spec.heads) for layer, h in heads])
     if spec.scoring == "concat":
-        left = at.note("pair", np.hstack([q, k]))
-        weights = [np.vstack([x.weight("score_q"), x.weight("score_k")]).T for x in layers]
-        right = at.note("w", of_layer("w", weights))
+        left = at("pair", np.hstack([q, k]))
+        weights = [np.vstack([x.w("score_q"), x.w("score_k")]).T for x in layers]
+        right = at("w", of_layer("w", weights))
     elif spec.scoring == "additive":
-        left = at.note("pair", np.tanh(at.note("q", q) + at.note("k", k)))
-        right = at.note("w", of_layer("w", [layer.weight("score_v").T for layer in layers]))
+        left = at("pair", np.tanh(at("q", q) + at("k", k)))
+        right = at("w", of_layer("w", [layer.w("score_v").T for layer in layers]))
     else:
-        left, right = at.note("q", q), at.note("k", k)
+        left, right = at("q", q), at("k", k)
 
-    score = at.note("score", at.note("products", left * right).sum())
-    total = at.note("scaled", score / at.note("divisor", at.record.noted("attn_divisor")))
+    score = at("score", at("products", left * right).sum())
+    total = at("scaled", score / at("divisor", at.divisor()))
     if spec.positions == "relative":
-        total = total + at.note("bias", of_head("bias", [_bias(*x, i, j) for x in heads]))
-    masks = [_mask(layer, i, j) for layer in layers]
-    masked = at.note("masked", total + at.note("mask", of_layer("mask", masks)))
-    exp = at.note("exp", np.exp(masked - at.note("max", of_head("max", query_rows("max")))))
-    exps = at.note("exps", of_head("exp", query_rows("exp", size)))
-    at.note("weights", of_head("pattern", query_rows("pattern", size)))
-    at.note("weight", exp / at.note("sum", exps.sum()))
-    at.note("cell", chosen.noted(f"h{head + 1}_pattern")[i, j])
+        biases = [_bias(made[layer.place], h, i, j) for layer, h in heads]
+        total = total + at("bias", of_head("bias", biases))
+    # A mask of one row serves every query.
+    masks = [_cell(x.mask, i if len(x.mask) > 1 else 0, j) for x in made.values()]
+    masked = at("masked", total + at("mask", of_layer("mask", masks)))
+    exp = at("exp", np.exp(masked - at("max", of_head("max", query_rows("max")))))
+    exps = at("exps", of_head("exp", query_rows("exp", size)))
+    at("weights", of_head("pattern", query_rows("pattern", size)))
+    at("weight", exp / at("sum", exps.sum()))
+    at("cell", layers[attention].head(head).noted("pattern")[i, j])
 
 
 def _listed(at: Probe, what: str, count: int) -> int:
@@ -66,30 +71,22 @@ def _listed(at: Probe, what: str, count: int) -> int:
     if len(entries) != count:
         raise UnusableError(f"trace_{what}_list", f"should have {count} entries")
     typed = as_text(at.record.given(f"in_trace_{what}")[0, 0])
-    return int(at.note(what, entries.index(typed) if typed in entries else 0).item())
+    at.record.faults[f"in_trace_{what}"] = typed not in entries
+    return int(at(what, entries.index(typed) if typed in entries else 0).item())
 
 
-def _token(at: Probe, what: str, stack: str, size: int) -> int:
+def _token(at: Probe, what: str, sequence: Sequence, size: int) -> int:
     """The position that a drop-down's text starts with, but no further than the last token."""
-    tokens = at.record.noted(f"{stack}_tokens")[: int(at.record.noted(f"{stack}_length").item()), 0]
+    tokens = sequence.labels[: sequence.length]
     entries = [f"{position} · {as_text(token)}" for position, token in enumerate(tokens)]
-    at.note(f"{what}_list", np.array(entries + [""] * (size - len(entries)), object))
+    at(f"{what}_list", np.array(entries + [""] * (size - len(entries)), object))
     number = as_text(at.record.given(f"in_trace_{what}")[0, 0]).split(" ")[0]
-    place = min(int(number), len(entries) - 1) if number in map(str, range(size)) else 0
-    at.note(what, place)
-    at.note(f"{what}_token", entries[place])
-    at.note(f"{what}_pick", np.eye(size)[[place]])
+    astray = at.record.faults[f"in_trace_{what}"] = number not in map(str, range(size))
+    place = 0 if astray else min(int(number), len(entries) - 1)
+    at(what, place)
+    at(f"{what}_token", entries[place])
+    at(f"{what}_pick", np.eye(size)[[place]])
     return place
-
-
-def _key_stack(layer: Probe) -> str:
-    return "enc" if layer.prefix.endswith("cross") else layer.prefix[:3]
-
-
-def _scored(layer: Probe, head: int, part: str) -> Array:
-    """Queries or keys as they are scored: only self-attention turns them."""
-    turns = layer.spec.positions == "rotary" and layer.prefix.endswith("attn") and part in "qk"
-    return layer.noted(f"h{head + 1}_{part}{'_turned' if turns else ''}")
 
 
 def _row(block: Array, row: int, width: int | None = None) -> Array:
@@ -104,13 +101,5 @@ def _cell(block: Array, i: int, j: int) -> Array:
     return _row(_row(block, i)[:, None], j)
 
 
-def _bias(layer: Probe, head: int, i: int, j: int) -> Array:
-    if layer.prefix.endswith("cross"):
-        return np.zeros(1)
-    return _cell(layer.record.noted(f"{layer.prefix[:3]}_h{head + 1}_bias"), i, j)
-
-
-def _mask(layer: Probe, i: int, j: int) -> Array:
-    """The encoder's mask is one row, which serves every query."""
-    stack = _key_stack(layer)
-    return _cell(layer.record.noted(f"{stack}_mask"), i if stack == "dec" else 0, j)
+def _bias(made: Attention, head: int, i: int, j: int) -> Array:
+    return _cell(made.biases[head], i, j) if made.biases else np.zeros(1)

@@ -1,18 +1,22 @@
 """Everything that a workbook computes, in an order that computes it."""
 
+from typing import get_args
+
 import numpy as np
 
-from xlsxformer.reference.attention import compare_scoring, single_head
+from xlsxformer.reference import core
 from xlsxformer.reference.choices import likeliest, predict
-from xlsxformer.reference.forward import forward
-from xlsxformer.reference.generation import generate, last_real_row
-from xlsxformer.reference.gradients import backward
-from xlsxformer.reference.lessons import note_lessons
+from xlsxformer.reference.generation import generate
+from xlsxformer.reference.gradients import Loss, backward
+from xlsxformer.reference.inputs import Sequence, arrange, right_answers
+from xlsxformer.reference.lessons import self_checks
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array, Record, UnusableError
+from xlsxformer.reference.status import cut_off, status, text_problem
 from xlsxformer.reference.tokens import Tokens, read_text, write_text
+from xlsxformer.reference.trace import trace
 from xlsxformer.spec import Spec
-from xlsxformer.texts import text as say
+from xlsxformer.spec.keys import Scoring
 
 TOP_TOKENS = 10
 MOST_POINTS = 64  # a larger vocabulary is not plotted whole
@@ -20,87 +24,113 @@ LARGEST_EXPONENT = 700  # where the perplexity stops, short of overflow
 
 
 @np.errstate(all="ignore")  # an overflow is a mismatch to report, not a warning to print
-def run_reference(record: Record, spec: Spec) -> None:
-    """Note on the sheet what each computed block must hold."""
-    model, out = Probe(record, spec), Probe(record, spec, "out")
+def run_reference(record: Record, spec: Spec) -> Loss | None:
+    """Note what each computed block must hold. Returns the loss as a function, if there is one."""
+    model, loss = Probe(record, spec), None
+    text, target, problem = read_texts(record, spec)
+    problems = [problem]
+
+    inputs = arrange(model, text, target) if text else []
+    taught = _forward(model, inputs)
+    if spec.has_logits:
+        loss = _predict(model, taught, inputs, target)
+        problems.append(_answer(model, taught, inputs, bool(text and text.count and text.fits)))
+    else:
+        _pool(model.enter("out"), taught.out, inputs[0].length)
+    if inputs:
+        _asides(model, inputs[0].rows)
+    if loss and spec.backward:
+        backward(model, loss)
+    if inputs:
+        trace(model.topic("trace"), inputs, taught.attentions)
+    self_checks(model.topic("check"))
+    status(model, problems)
+    return loss
+
+
+def read_texts(record: Record, spec: Spec) -> tuple[Tokens | None, Tokens | None, str]:
+    """The text, the target, and what is wrong with them."""
     text = read_text(record, spec, "tok") if spec.stacks else None
     target = read_text(record, spec, "tgt") if spec.has_target else None
-    out.note("status", _status(spec, text, target))
-
-    forward(model, text, target)
-    if spec.has_logits:
-        _measures(out)
-        _answer(out, ready=bool(text and text.count and text.fits))
-    else:
-        _pool(out, model.noted("enc_out"), int(model.noted("enc_length").item()))
-    if spec.stacks:
-        _asides(model)
-    if spec.backward:
-        backward(record, lambda rerun: forward(Probe(rerun, spec), text, target))
-    note_lessons(record, spec)
+    return text, target, text_problem(spec, text, target)
 
 
-def _status(spec: Spec, text: Tokens | None, target: Tokens | None) -> str:
-    if text and text.fits and not text.count:
-        return say(spec.lang, "status.no_text")
-    if text and text.problem:
-        return text.problem
-    if target and not target.count and not spec.generates:
-        return say(spec.lang, "status.no_target")
-    return (target and target.problem) or "OK"
+def _forward(run: Probe, inputs: list[Sequence]) -> core.Pass:
+    if inputs:
+        return core.forward(run, [sequence.rows for sequence in inputs])
+    typed = run.record.numbers("in_vector", run.spec.d_model)
+    return core.Pass(run.record.once(run.topic("dec").address / "out", typed), [], {})
 
 
-def _measures(out: Probe) -> None:
-    logits, size = out.noted("logits"), len(out.vocabulary)
-    out.note("probs", np.exp(logits - out.noted("max")) / out.noted("sum"))
-    out.note("label_tokens", out.vocabulary[out.noted("labels").astype(int)])
-    out.note("perplexity", np.exp(np.minimum(out.noted("loss"), LARGEST_EXPONENT)))
-    out.record.table("out_vocabulary_size", size)
-    out.note("uniform_loss", -np.log(1 / size))
+def _predict(
+    model: Probe, taught: core.Pass, inputs: list[Sequence], target: Tokens | None
+) -> Loss:
+    out, size = model.enter("out"), len(model.vocabulary)
+    logits = core.logits(out, taught.out)
+    answers = right_answers(out, inputs[-1] if inputs else None, target)
+    mean = out("loss", core.cross_entropy(out, logits, *answers))
+    out("probs", np.exp(logits - out.noted("max")) / out.noted("sum"))
+    out("perplexity", np.exp(np.minimum(mean, LARGEST_EXPONENT)))
+    out.table("vocabulary_size", size)
+    out("uniform_loss", -np.log(1 / size))
+
+    def loss(run: Probe) -> Array:
+        out = run.enter("out")
+        return core.cross_entropy(out, core.logits(out, _forward(run, inputs).out), *answers)
+
+    return loss
 
 
-def _answer(out: Probe, ready: bool) -> None:
-    """The model's text, and the likeliest tokens to come first."""
-    spec, gen, logits = out.spec, out.at("gen"), out.noted("logits")
+def _answer(model: Probe, taught: core.Pass, inputs: list[Sequence], ready: bool) -> str:
+    """The model's text, and the likeliest tokens to come first. Returns any problem."""
+    spec, out, problem = model.spec, model.enter("out"), ""
+    logits = out.noted("logits")
     ids = predict(out, logits)
     if spec.generates:
-        generate(gen, ready)
-        ids, shown, logits = gen.noted("ids"), gen.noted("alive"), gen.noted("logits")
+        logits, ids, shown = generate(model, taught, inputs[-1], ready)
+        problem = cut_off(out, unfinished=bool(shown[-1, 0]))
     else:
-        shown = out.noted("scored") if spec.stacks else np.ones(1)
+        shown = out.noted("scored") if inputs else np.ones(1)
         if spec.architecture == "decoder-only":
-            logits = last_real_row(out.at("dec"), logits)
-    out.note("text", np.array([write_text(out.record, spec, "out", ids, shown)], object))
-    likeliest(out / "top", out.note("next_logits", logits[0]).T, TOP_TOKENS)
+            logits = logits[[inputs[0].length - 1]]
+    out("text", np.array([write_text(out.record, spec, out.address, ids, shown)], object))
+    likeliest(out / "top", out("next_logits", logits[0]).T, TOP_TOKENS)
+    return problem
 
 
 def _pool(out: Probe, x: Array, length: int) -> None:  # [n, d] -> [1, d]
     spec = out.spec
     vector = x[:length].mean(axis=0, keepdims=True) if spec.pooling == "mean" else x[:1]
     if spec.pooling == "dense":
-        vector = np.tanh(out.at("pool").linear("", vector, bias=True))
+        vector = np.tanh(core.linear(out.topic("pool"), "", vector, bias=True))
     if spec.unit_length:
-        size = out.note("length", np.linalg.norm(out.note("pooled", vector)))
+        size = out("length", np.linalg.norm(out("pooled", vector)))
         vector = vector / np.maximum(size, 1e-12)  # as torch.nn.functional.normalize
-    out.note("vector", vector)
+    out("vector", vector)
 
 
-def _asides(model: Probe) -> None:
+def _asides(model: Probe, rows: core.Rows) -> None:
     """The lessons that feed nothing."""
-    spec, stack = model.spec, model.spec.stacks[0]
-    first, mask = model / spec.attentions[0], model.noted(f"{stack}_mask")
-    if spec.single_head:
-        single_head(first, mask)
-    if spec.compare_scoring:
-        compare_scoring(first, mask)
-    vectors = model.record.given(spec.embedding_of(stack))
-    if len(vectors) > MOST_POINTS:
-        vectors = model.noted(f"{stack}_embed")
-    model.note("plot_points", vectors[:, [_dimension(model, f"in_plot_{axis}") for axis in "xy"]])
+    spec, first = model.spec, model.enter(rows.stack, 1, "attn")
+    q, k, v = map(first.noted, "qkv")
+    if spec.single_head:  # the first attention before its split, as one wide head
+        at = model.topic("single")
+        divisor = at.divisor("single", q.shape[1])
+        at("z", core.attend(at, core.scores(at, "dot", q, k), divisor, rows.mask) @ v)
+    for scoring in get_args(Scoring) * spec.compare_scoring:  # the first head, scored in every way
+        at, keys = model.topic("compare") / scoring, k[:, : spec.head_size]
+        if scoring in ("concat", "additive"):
+            keys = at("score_k", keys @ at.w("score_k"))
+        raw = core.scores(at, scoring, q[:, : spec.head_size], keys)
+        core.attend(at, raw, at.divisor(), rows.mask)
+    table = model.w(spec.embedding_of(rows.stack))
+    vectors = table[rows.ids] if len(table) > MOST_POINTS else table
+    model.topic("plot")("points", vectors[:, [_dimension(model, f"in_plot_{x}") for x in "xy"]])
 
 
 def _dimension(model: Probe, name: str) -> int:
-    chosen, last = model.record.number(name), model.spec.d_model
+    last = model.spec.d_model
+    chosen = model.record.setting(name, 1, last, whole=True)
     if not 1 <= int(chosen) <= last:
         raise UnusableError(name, f"holds {chosen:g} where a dimension from 1 to {last} belongs")
     return int(chosen) - 1

@@ -26,9 +26,23 @@ class Address(NamedTuple):
         words = (self.aspect, self.run, stack, self.layer, self.sublayer, head, self.part)
         return "_".join(str(word) for word in words if word)
 
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def place(self) -> "Address":
+        """The same address in the teacher-forced pass."""
+        return self._replace(run="")
+
+    def weight(self, part: str = "") -> "Address":
+        """Every run and every head at a place has the same weights."""
+        return (self / part)._replace(run="", head=None, aspect="w")
+
     def __truediv__(self, part: str) -> "Address":
         """A part of this one: `norm` / "gain" is `norm_gain`."""
-        return self._replace(part="_".join(filter(None, (self.part, part))))
+        return Address(
+            f"{self.part}_{part}" if self.part and part else self.part or part, *self[1:]
+        )
 
     def derived(self, aspect: str) -> "Address":
         """The address of this block's gradient ("grad") or of its next value ("new")."""

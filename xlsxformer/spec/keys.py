@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.spec.address import Address
 from xlsxformer.texts import Language
 
 Scoring = Literal["dot", "bilinear", "concat", "additive"]
@@ -16,7 +17,7 @@ Prose = str | dict[Language, str]
 RUN_KEYS = frozenset(
     {"name", "description", "examples", "notes", "lang", "backward", "exercise", "single_head"}
     | {"text", "other_text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
-    | {"steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
+    | {"steps", "answer_steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
 )
 # Above this many tokens, the output softmax and the sampling are written in fewer cells.
 LARGE_VOCABULARY = 256
@@ -66,6 +67,7 @@ class Spec(BaseModel):
     max_bytes: int = Field(96, ge=4, le=1024)
     max_piece_bytes: int = Field(1024, ge=4, le=1024)
     steps: int = Field(4, ge=0, le=256)
+    answer_steps: int = Field(0, ge=0)
 
     # Sizes
     architecture: Literal["encoder-decoder", "decoder-only", "encoder-only", "output-only"] = (
@@ -129,10 +131,10 @@ class Spec(BaseModel):
         return ("attn", "cross", "ffn") if crosses else ("attn", "ffn")
 
     @property
-    def attentions(self) -> list[str]:
-        """The name of every attention sublayer, such as `dec_1_cross`, in order."""
+    def attentions(self) -> list[Address]:
+        """Every attention sublayer, such as `dec_1_cross`, in order."""
         return [
-            f"{stack}_{layer}_{sublayer}"
+            Address("", stack, layer, sublayer)
             for stack in self.stacks
             for layer in range(1, self.layers_in(stack) + 1)
             for sublayer in self.sublayers_in(stack)[:-1]
@@ -185,8 +187,8 @@ class Spec(BaseModel):
         generated = prompt + self.steps if self.generates else 0
         return max(self.max_positions, self.rows_in("dec"), generated)
 
-    def embedding_of(self, stack: Stack) -> str:
-        return "w_enc_embed" if self.shared_embeddings else f"w_{stack}_embed"
+    def embedding_of(self, stack: str) -> Address:
+        return Address("embed", "enc" if self.shared_embeddings else stack, aspect="w")
 
     def prose(self, prose: Prose) -> str:
         """A description or note in the workbook's language, or else in one that it has."""

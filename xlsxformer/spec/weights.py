@@ -10,18 +10,19 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import Scoring, Spec
 
 MAX_WEIGHTS = 200_000_000
 
 Weights = Mapping[str, NDArray[np.floating[Any]]]
 Shapes = Mapping[str, tuple[int, int]]
-_Listing = Iterator[tuple[str, tuple[int, int]]]
+_Listing = Iterator[tuple[Address, tuple[int, int]]]
 
 
 def weight_shapes(spec: Spec, text_tokens: int, output_tokens: int) -> dict[str, tuple[int, int]]:
     """The shape of each weight, given the sizes of the text's and the output's vocabularies."""
-    return dict(_model(spec, text_tokens, output_tokens))
+    return {at.weight().name: shape for at, shape in _model(spec, text_tokens, output_tokens)}
 
 
 def count_weights(shapes: Shapes) -> int:
@@ -47,67 +48,67 @@ def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
     for stack in spec.stacks:
         yield spec.embedding_of(stack), (text_tokens if stack == "enc" else output_tokens, d)
         if spec.positions == "learned":
-            yield "w_pos", (spec.position_rows, d)
+            yield Address("pos"), (spec.position_rows, d)
         if spec.positions == "relative":
-            yield f"w_{stack}_relative", (spec.relative_buckets, spec.heads)
+            yield Address("relative", stack), (spec.relative_buckets, spec.heads)
         if spec.segment_embedding:
-            yield "w_segment", (1, d)
+            yield Address("segment"), (1, d)
         if spec.embedding_norm:
-            yield from _norm(spec, f"w_{stack}_embed_norm")
+            yield from _norm(spec, Address("embed", stack), d)
         for layer in range(1, spec.layers_in(stack) + 1):
             for sublayer in spec.sublayers_in(stack):
-                name = f"w_{stack}_{layer}_{sublayer}"
-                yield from (_ffn if sublayer == "ffn" else _attention)(spec, name)
+                at = Address("", stack, layer, sublayer)
+                yield from (_ffn if sublayer == "ffn" else _attention)(spec, at)
                 if spec.norm != "none":
-                    yield from _norm(spec, f"{name}_norm")
+                    yield from _norm(spec, at, d)
         if spec.norm == "before":
-            yield from _norm(spec, f"w_{stack}_norm")
+            yield from _norm(spec, Address("", stack), d)
     if spec.compare_scoring:
         for scoring in get_args(Scoring):
-            yield from _scoring(f"w_compare_{scoring}", scoring, spec.head_size)
+            yield from _scoring(Address(scoring, "compare"), scoring, spec.head_size)
     if spec.pooling == "dense":
-        yield from _linear("w_pool", d, d, bias=True)
+        yield from _linear(Address("", "pool"), d, d, bias=True)
     if spec.has_logits and not spec.tied_embeddings:
-        yield "w_out", (d, output_tokens)
+        yield Address("", "out"), (d, output_tokens)
     if spec.has_logits and spec.output_bias:
-        yield "w_out_bias", (1, output_tokens)
+        yield Address("bias", "out"), (1, output_tokens)
 
 
-def _attention(spec: Spec, name: str) -> _Listing:
+def _attention(spec: Spec, at: Address) -> _Listing:
     queries, keys = spec.heads * spec.head_size, spec.key_heads * spec.head_size
     for part, width in (("q", queries), ("k", keys), ("v", keys)):
-        yield from _linear(f"{name}_{part}", spec.d_model, width, spec.attention_bias)
-    yield from _scoring(name, spec.scoring, spec.head_size)
-    yield from _linear(f"{name}_o", queries, spec.d_model, spec.attention_bias)
+        yield from _linear(at / part, spec.d_model, width, spec.attention_bias)
+    yield from _scoring(at, spec.scoring, spec.head_size)
+    yield from _linear(at / "o", queries, spec.d_model, spec.attention_bias)
 
 
-def _scoring(name: str, scoring: Scoring, size: int) -> _Listing:
+def _scoring(at: Address, scoring: Scoring, size: int) -> _Listing:
     width = 1 if scoring == "concat" else size
     if scoring != "dot":
-        yield f"{name}_score_q", (size, width)
+        yield at / "score_q", (size, width)
     if scoring in ("concat", "additive"):
-        yield f"{name}_score_k", (size, width)
+        yield at / "score_k", (size, width)
     if scoring == "additive":
-        yield f"{name}_score_v", (size, 1)
+        yield at / "score_v", (size, 1)
 
 
-def _ffn(spec: Spec, name: str) -> _Listing:
+def _ffn(spec: Spec, at: Address) -> _Listing:
     if spec.ffn == "single":
-        yield from _linear(name, spec.d_model, spec.d_model, spec.ffn_bias)
+        yield from _linear(at, spec.d_model, spec.d_model, spec.ffn_bias)
         return
     if spec.ffn == "gated":
-        yield from _linear(f"{name}_gate", spec.d_model, spec.d_ff, spec.ffn_bias)
-    yield from _linear(f"{name}_up", spec.d_model, spec.d_ff, spec.ffn_bias)
-    yield from _linear(f"{name}_down", spec.d_ff, spec.d_model, spec.ffn_bias)
+        yield from _linear(at / "gate", spec.d_model, spec.d_ff, spec.ffn_bias)
+    yield from _linear(at / "up", spec.d_model, spec.d_ff, spec.ffn_bias)
+    yield from _linear(at / "down", spec.d_ff, spec.d_model, spec.ffn_bias)
 
 
-def _norm(spec: Spec, name: str) -> _Listing:
-    yield f"{name}_gain", (1, spec.d_model)
+def _norm(spec: Spec, at: Address, width: int) -> _Listing:
+    yield at / "norm_gain", (1, width)
     if spec.norm_kind == "layer":
-        yield f"{name}_bias", (1, spec.d_model)
+        yield at / "norm_bias", (1, width)
 
 
-def _linear(name: str, rows: int, cols: int, bias: bool) -> _Listing:
-    yield name, (rows, cols)
+def _linear(at: Address, rows: int, cols: int, bias: bool) -> _Listing:
+    yield at, (rows, cols)
     if bias:
-        yield f"{name}_bias", (1, cols)
+        yield at / "bias", (1, cols)

@@ -36,7 +36,7 @@ def record_of(book: Book, values: Mapping[str, Array]) -> Record:
         numbers = as_numbers(values[name])
         return numbers.T if is_flipped(numbers.shape, columns) else numbers
 
-    return Record(Givens(book, values), calculated)
+    return Record(Givens(book, values), calculated, book.version)
 
 
 class Givens(Mapping[str, Array]):

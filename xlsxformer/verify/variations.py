@@ -7,14 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.reference.record import Array, Record, UnusableError
-from xlsxformer.reference.transformer import run_reference
+from xlsxformer.reference.transformer import read_texts
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.verify.accepted import Accepted
-from xlsxformer.verify.expectation import STATUS, Givens
+from xlsxformer.verify.expectation import Givens
 from xlsxformer.verify.report import Trial
 from xlsxformer.workbook.read import Book
 
@@ -113,26 +112,9 @@ class Variations:
     def _status(self, texts: Mapping[str, Array]) -> str:
         try:
             givens = ChainMap(dict(texts), self._givens)  # type: ignore[arg-type]
-            run_reference(_UntilStatus(givens), self._book.spec)
-        except _Found as found:
-            return str(found)
+            return read_texts(Record(givens), self._book.spec)[2] or "OK"
         except UnusableError as error:
             return error.problem
-        return "OK"
-
-
-class _Found(Exception):
-    pass
-
-
-class _UntilStatus(Record):
-    """Spares the reference all that follows the status."""
-
-    def note(self, name: str, values: ArrayLike, row: int = 0) -> Array:
-        block = super().note(name, values, row)
-        if name == STATUS:
-            raise _Found(block.item())
-        return block
 
 
 def _nudged(weight: Array, random: np.random.Generator) -> Array:

@@ -5,7 +5,7 @@ import zlib
 
 from xlsxformer.spec import Spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Defined names that are not blocks of the model.
 VERSION_NAME = "format_version"  # one cell

@@ -19,6 +19,7 @@ from xlsxformer.graph.guards import IFERROR, ISNUMBER, Count
 from xlsxformer.graph.joins import add_all
 from xlsxformer.graph.reductions import Total
 from xlsxformer.model.site import Site
+from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.texts import text
 
@@ -31,14 +32,14 @@ def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
     """Make an exercise of the graph. Returns its values before anything is filled in."""
     graph, blanks = s.graph, [s.graph[name] for name in s.spec.exercise]
     before, start = _exercises_before(s, blanks), len(graph.order)
-    hidden = s.at("", TICKS)
-    for cell in filter(graph.__contains__, ("in_text", "in_target")):  # to mark on, later
-        hidden.constant(f"exercise_{cell[3:]}", graph[cell].value(), style="text")
+    for part in ("text", "target"):  # to mark on, later
+        if cell := graph.blocks.get(Address(part, aspect="in").name):
+            s.topic("exercise", TICKS).constant(part, cell.value(), style="text")
 
     @cache
     def done(block: Block) -> Expr:
         full = indicator(Count(block).equals(block.rows.size * block.cols.size))
-        return hidden.block(f"done_{block.name}", "", reduce(mul, ready(before[block]), full))
+        return s.topic("done", TICKS).block(block.name, "", reduce(mul, ready(before[block]), full))
 
     @cache
     def ready(exercises: BlockSet) -> list[Expr]:
@@ -52,7 +53,7 @@ def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
     ticked = [_tick(s, block) for block in blanks]
     count = text(s.spec.lang, "exercise.of", count=len(blanks))
     progress = text(s.spec.lang, "exercise.progress") & add_all(ticked) & count
-    s.at("out", FRONT).block("exercise", "", progress, style="text")
+    s.topic("out", FRONT).block("exercise", "", progress, style="text")
 
     waiting = {x.name: _placeholder(x) for x, exercises in before.items() if exercises}
     empty = {block.name: np.full(block.shape, np.nan) for block in blanks}
@@ -93,7 +94,7 @@ def _tick(s: Site, block: Block) -> Expr:
     block.blank, size = True, block.rows.size * block.cols.size
     near = ABS(block - block.expr) <= EXERCISE_TOLERANCE * (1 + ABS(block))
     cells = IFERROR(near * ISNUMBER(block), 0)
-    right = Total(s.at("right", TICKS).block(block.name, "", cells))
+    right = Total(s.topic("right", TICKS).block(block.name, "", cells))
 
     def say(key: str) -> str:
         return text(s.spec.lang, f"exercise.{key}", count=size)
@@ -102,5 +103,5 @@ def _tick(s: Site, block: Block) -> Expr:
     verdict = IF(Count(block, "COUNTA").equals(0), say("to_do"), verdict)
     if block.waits_for:
         verdict = IF(block.waits_for, verdict, say("waiting"))
-    tick = s.at("tick", EXERCISES).block(block.name, "", verdict, style="text")
+    tick = s.topic("tick", EXERCISES).block(block.name, "", verdict, style="text")
     return indicator(tick.equals(say("right")))

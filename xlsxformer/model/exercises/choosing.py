@@ -45,10 +45,10 @@ def _objection(block: Block) -> str | None:
     stage = block.stage
     if not block.bands:
         return "is given, not computed"
-    if block.caption.style in ("text", "integer") or block.name.endswith("_divisor"):
+    if block.caption.style in ("text", "integer") or block.caption.kind == "divisor":
         return "is bookkeeping, not a matrix of the model"
     is_taught = stage.stack in ("enc", "dec", "out", "grad") and stage.kind != "next"
-    if not (is_taught or block.name.startswith("compare_")):
+    if not (is_taught or block.address.stack == "compare"):
         return "only repeats or shows what other blocks compute"
     most = MOST_GRADIENT_CELLS if stage.stack == "grad" else MOST_CELLS
     if block.rows.size * block.cols.size > most:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.blocks import FRONT, Block, Stage
+from xlsxformer.graph.blocks import FRONT, Block, Stage, blocks_in
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import ABS, IF, indicator
 from xlsxformer.graph.guards import IFERROR, Count
@@ -11,7 +11,9 @@ from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Find, Match
+from xlsxformer.model.sequences import Sequence
 from xlsxformer.model.site import Site
+from xlsxformer.spec.address import GENERATION, Address
 from xlsxformer.texts import text
 
 CHECKS = Stage("checks", "explore")
@@ -21,14 +23,14 @@ _RULES = ("turn", "softmax", "mask", "mean", "size", "numbers", "probs", "loss",
 _SLACK = 1e-3
 
 
-def self_checks(s: Site) -> None:
+def self_checks(s: Site, inputs: list[Sequence]) -> None:
     """List every test in the order of the model, so that the first to fail is nearest the cause."""
-    s, language = s.at("check", CHECKS), s.spec.lang
+    s, language = s.topic("check", CHECKS), s.spec.lang
     tests = [
         (block.name, rule, IFERROR(indicator(Total(indicator(ABS(excess) > _SLACK)) > 0), 1))
         for block in s.graph.blocks.values()
-        if block.bands and not block.name.startswith(("after_", "trace_"))
-        for rule, excess in _excesses(s, block)
+        if block.bands and block.address.run in ("", GENERATION)
+        for rule, excess in _excesses(s, block, inputs)
     ]
     names, applied, outcomes = map(list, zip(*tests, strict=True))
     used = [rule for rule in _RULES if rule in applied]
@@ -38,7 +40,9 @@ def self_checks(s: Site) -> None:
 
     def count(suffix: str, cells: list[Expr], like: Expr) -> Expr:
         column = below(cells)
-        return s.block(suffix, "", column, kind=s.name(suffix), style="integer", rows=like.rows)
+        return s.block(
+            suffix, "", column, kind=s.name(suffix), style="integer", rows=like.rows, view=True
+        )
 
     rules = table("rules", used, "rule")
     titles = table("titles", [text(language, f"check.{rule}") for rule in used], "rule")
@@ -50,38 +54,35 @@ def self_checks(s: Site) -> None:
     key = s.block("first_rule", "", Lookup(rule_of, first), kind="check_rule", style="text")
     rule = s.block("first_place", "", Find(rules, key, 0), kind="check_place", style="integer")
     verdict = Lookup(blocks, first) & text(language, "check.breaks") & Lookup(titles, rule)
-    s.at("out", FRONT).block("checks", "", IF(Total(fails).equals(0), "OK", verdict), style="text")
+    s.topic("out", FRONT).block(
+        "checks", "", IF(Total(fails).equals(0), "OK", verdict), style="text"
+    )
 
 
-def _excesses(s: Site, block: Block) -> Iterator[tuple[str, Expr]]:
+def _excesses(s: Site, block: Block, inputs: list[Sequence]) -> Iterator[tuple[str, Expr]]:
     """Each rule that a block obeys, with numbers that are all 0 while it does."""
-    name, width = block.name, block.cols.size
-    if name == "grad_out_logits":
+    kind, width, is_taught = block.caption.kind, block.cols.size, not block.address.run
+    if block.address == Address("logits", "out", aspect="grad"):
         yield "grad", _row_sums(block)
-    elif block.stage.stack == "grad":
-        return
-    elif name.endswith("_turned"):
-        before = s.graph[name.removesuffix("_turned")]  # the 1s keep a row of zeros from dividing
-        yield (
-            "turn",
-            _row_sums(block * block + 1, block) / _row_sums(before * before + 1, before) - 1,
-        )
-    elif name.endswith("_pattern"):
+    elif kind in ("q_turned", "k_turned"):
+        before = blocks_in(block.expr)[0]  # the 1s keep a row of zeros from dividing
+        ratio = _row_sums(block * block + 1, block) / _row_sums(before * before + 1, before)
+        yield "turn", ratio - 1
+    elif kind == "pattern":
         yield "softmax", _row_sums(ABS(block), block) - 1
-        yield "mask", block * _hidden(s, block)
-    elif name.endswith("_norm_unit"):
-        is_centred = s.spec.norm_kind == "layer"
-        spread = s.graph[name.removesuffix("unit") + ("variance" if is_centred else "square")]
-        if is_centred:
+        yield "mask", block * _hidden(s, block.address, inputs)
+    elif kind in ("unit", "rms_unit"):
+        spread = blocks_in(block.expr)[-1]
+        if kind == "unit":
             yield "mean", _row_sums(block) / width
         yield "size", _row_sums(block * block, block) / width - spread / (spread + s.spec.norm_eps)
-    elif name in ("enc_out", "dec_out", "out_loss"):
+    elif kind in ("stack_out", "typed_vector", "loss") and is_taught:
         yield "numbers", Count(block) - block.rows.size * width
-    elif name == "out_probs":
+    elif kind == "probs":
         yield "probs", _row_sums(ABS(block), block) - 1
-    elif name == "out_token_loss":
+    elif kind == "token_loss":
         yield "loss", block * (block < 0)
-    elif name == "out_vector" and s.spec.unit_length:
+    elif kind == "sentence_vector" and s.spec.unit_length:
         yield "length", Total(block * block) - 1
 
 
@@ -90,14 +91,12 @@ def _row_sums(x: Expr, like: Expr | None = None) -> Expr:
     return x @ (0 * (like or x)[0].T + 1)
 
 
-def _hidden(s: Site, pattern: Block) -> Expr:
+def _hidden(s: Site, pattern: Address, inputs: list[Sequence]) -> Expr:
     """1 for the keys that a query must not see: from the tokens, so that a broken mask shows."""
-    graph, stack = s.graph, pattern.name[:3]
-    if stack not in ("enc", "dec", "gen"):  # a lesson beside the first attention
-        stack = s.spec.stacks[0]
-    if stack == "enc" or pattern.stage.sublayer == "cross":
-        return 1 - graph["enc_real"].T
-    if stack == "dec":
-        position = graph["dec_position"]
-        return 1 - graph["dec_real"].T * (1 - graph["in_use_mask"] * (position < position.T))
-    return graph["gen_mask"] < 0
+    is_own = pattern.stack == "dec" and pattern.sublayer != "cross"
+    if is_own and pattern.run == GENERATION:
+        return s.graph[Address("mask", "dec", run=GENERATION).name] < 0
+    keys = inputs[-1] if is_own else inputs[0]  # a lesson beside the model reads the first stack
+    if keys.stack == "enc":
+        return 1 - keys.real.T
+    return 1 - keys.real.T * (1 - s.switch("use_mask") * (keys.position < keys.position.T))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xlsxformer.graph.axes import ONE, Axis
-from xlsxformer.graph.blocks import Block, Caption, Graph, Role, Stage, Style
+from xlsxformer.graph.blocks import FRONT, Block, Caption, Graph, Role, Stage, Style
 from xlsxformer.graph.expr import Expr, Operand, as_expr, spread
 from xlsxformer.graph.functions import IF
 from xlsxformer.graph.joins import below
@@ -16,6 +16,7 @@ from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.text import EXACT, LEN, filled, where
 from xlsxformer.spec import Spec
+from xlsxformer.spec.address import Address
 from xlsxformer.texts import text
 from xlsxformer.tokenizers import Tokenizer
 
@@ -23,6 +24,8 @@ Side = Literal["tok", "tgt", "other"]  # the text, the target, and a second text
 Check = tuple[Expr, Operand]  # a condition, and what to tell the user when it holds
 NO_ID = "?"
 _KEYS = {"tok": "text", "tgt": "target", "other": "other_text"}  # of the spec
+# These blocks explain a step, or serve only some models. No formula need read them.
+_VIEWS = {"fits", "rule", "pieces", "part_of", "back_text", "added_ids", "unknown"}
 _TOKENS = Stage("tokens", "tokens")
 
 
@@ -56,6 +59,12 @@ class Reading:
     def slots(self) -> Axis:
         return Axis("token", self.spec.max_tokens, first=0)
 
+    def typed(self) -> Block:
+        """The cell that the side's text is typed in."""
+        inputs = Scope(self.graph, FRONT, Address(aspect="in"))
+        key = _KEYS[self.side]
+        return inputs.constant(key, [self.text], role="input", kind=self.cell, style="text")
+
     def on(self, kind: str, stack: str = "tokens") -> "Reading":
         return replace(self, stage=Stage(kind, stack))
 
@@ -67,8 +76,10 @@ class Reading:
         self, suffix: str, rows: Axis, cols: Axis = ONE, style: Style = "text", equation: str = ""
     ) -> Block:
         """A block whose rows are added later, by `graph.extend`."""
-        caption = Caption(f"tok_{suffix}", equation, style, {"cell": self.cell})
-        return self.graph.add(Block(f"{self.side}_{suffix}", rows, cols, self.stage, caption))
+        caption = Caption(
+            f"tok_{suffix}", equation, style, {"cell": self.cell}, view=suffix in _VIEWS
+        )
+        return self.graph.add(Block(Address(suffix, self.side), rows, cols, self.stage, caption))
 
     def texts(self, suffix: str, expr: Expr, rows: Axis | None = None, cols: Axis = ONE) -> Block:
         block = self.start(suffix, rows or expr.rows, cols)
@@ -94,8 +105,16 @@ class Reading:
         shared = self.graph.blocks.get(f"tok_{suffix}")
         if role == "table" and shared and np.array_equal(shared.value(), array):
             return shared
-        return Scope(self.graph, self.stage, self.side).constant(
-            suffix, cells, rows, cols, role=role, kind=f"tok_{suffix}", style=style, cell=self.cell
+        return Scope(self.graph, self.stage, Address("", self.side)).constant(
+            suffix,
+            cells,
+            rows,
+            cols,
+            role=role,
+            kind=f"tok_{suffix}",
+            style=style,
+            view=suffix in _VIEWS,
+            cell=self.cell,
         )
 
     def message(self, key: str, **values: Expr | int | str) -> Expr:

@@ -1,7 +1,6 @@
 """From an input cell to rows of the embedding, by whichever tokenizer the model has."""
 
-from xlsxformer.graph.blocks import FRONT, Graph
-from xlsxformer.graph.scope import Scope
+from xlsxformer.graph.blocks import Graph
 from xlsxformer.graph.text import TYPED
 from xlsxformer.model.tokens.common import Reading, Side, Tokens
 from xlsxformer.model.tokens.plain import read_plain
@@ -15,7 +14,7 @@ from xlsxformer.tokenizers.subword import Subword
 def read_text(graph: Graph, spec: Spec, tokenizer: Tokenizer, side: Side) -> Tokens:
     """Add the side's input cell, and every block from there to the embedding's rows."""
     r = Reading(graph, spec, side)
-    typed = TYPED(Scope(graph, FRONT).constant(r.cell, [r.text], role="input", style="text"))
+    typed = TYPED(r.typed())
     if isinstance(tokenizer, Plain):
         return read_plain(r, tokenizer, typed)
     assert isinstance(tokenizer, Subword)

@@ -32,6 +32,7 @@ from xlsxformer.model.tokens.merges import merge
 from xlsxformer.model.tokens.split import split
 from xlsxformer.model.tokens.utf8 import count_symbols, to_bytes
 from xlsxformer.model.tokens.writing import decode, most_units
+from xlsxformer.spec.address import Address
 from xlsxformer.tokenizers.labels import label
 from xlsxformer.tokenizers.subword import Merges, Subword
 
@@ -62,9 +63,9 @@ def read_live(r: Reading, tokenizer: Subword, merges: Merges, typed: Expr) -> To
     tokens = r.conclude(count, rows, labels, limits, others)
 
     back = r.on("tok_back")
-    again, scope = back.start("back_text", ONE), Scope(r.graph, back.stage, f"{r.side}_back")
+    again, scope = back.start("back_text", ONE), Scope(r.graph, back.stage, Address("back", r.side))
     units = min(r.spec.max_bytes, slots.size * most_units(every_label))
-    r.graph.extend(again, decode(scope, labels, units, aside=scope.on("tok_lookups")))
+    r.graph.extend(again, decode(scope, labels, units, aside=scope.on_stage("tok_lookups")))
     return tokens
 
 

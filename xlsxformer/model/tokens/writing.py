@@ -45,7 +45,7 @@ def write_text(scope: Scope, spec: Spec, tokenizer: Tokenizer, rows: Expr, alive
     token = " " & Lookup(vocab, rows) if spaced else Lookup(vocab, rows)
     parts = scope.block("text_parts", "", where(alive > 0, token, ""), style="text")
     if joining in ("bpe", "sentencepiece"):
-        scope = scope.on("tok_decode")
+        scope = scope.on_stage("tok_decode")
         text = decode(scope, parts, parts.rows.size * most_units(tokenizer.vocabulary), aside=scope)
     else:
         text = _joined(scope, parts)

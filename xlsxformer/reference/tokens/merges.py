@@ -61,7 +61,7 @@ def merge(side: Side, parts: list[Part], ranks: Mapping[bytes, int]) -> list[Par
     """Ranks come from the rank table, never from the index, so each is a check on the other."""
     size, buckets = side.spec.max_bytes, len(side.table("index"))
     last_round = size - math.ceil(size / side.spec.max_piece_bytes)
-    side.record.table(side.table_name("columns"), [range(1, size + 1)])
+    side.fixed("columns", [range(1, size + 1)])
 
     def pair(row: list[Part], at: int) -> tuple[str, int, int | str]:
         """The spelling, bucket and rank of a part with the next."""

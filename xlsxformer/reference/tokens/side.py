@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from xlsxformer.reference.record import Record, UnusableError
 from xlsxformer.spec import Spec
+from xlsxformer.spec.address import Address
 from xlsxformer.texts import text
 
 
@@ -83,7 +84,12 @@ class Side:
         return [as_text(cell) for cell in self.table(suffix)]
 
     def note(self, suffix: str, cells: Sequence[Any], row: int = 0) -> None:
-        self.record.note(f"{self.name}_{suffix}", as_block(cells), row)
+        self.record.note(Address(suffix, self.name), as_block(cells), row)
+
+    def fixed(self, suffix: str, cells: ArrayLike) -> None:
+        """Expect a table that the spec fixes."""
+        own = Address(suffix, self.name)
+        self.record.table(own if self.record.has(own.name) else Address(suffix, "tok"), cells)
 
     def column(self, suffix: str, cells: Iterable[Any], size: int, padding: object = 0) -> None:
         self.note(suffix, padded(cells, size, padding))

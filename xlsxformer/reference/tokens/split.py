@@ -59,7 +59,7 @@ def read_characters(side: Side) -> tuple[list[Char], str]:
     side.column("codes", (char.code for char in chars), size)
     side.column("classes", (char.kind for char in chars), size, "")
     side.column("sizes", (len(char.utf8) for char in chars), size)
-    side.record.table(side.table_name("places"), range(1, size + 1))
+    side.fixed("places", range(1, size + 1))
 
     if rest or sum(len(char.utf8) for char in chars) > size:
         return chars, side.message("too_many_bytes", limit=size)

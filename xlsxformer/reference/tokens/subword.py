@@ -12,6 +12,7 @@ from xlsxformer.reference.tokens.merges import bucket, merge, to_bytes
 from xlsxformer.reference.tokens.side import Side, Tokens, as_text, padded
 from xlsxformer.reference.tokens.split import Char, added_tokens, read_characters, split
 from xlsxformer.reference.tokens.writing import CHECKPOINT_KINDS, decode, most_units
+from xlsxformer.spec.address import Address
 
 
 def read_live(side: Side) -> Tokens:
@@ -41,7 +42,7 @@ def read_live(side: Side) -> Tokens:
     result = side.conclude(len(ids), rows, tokens, limit, problem)
 
     units = min(side.spec.max_bytes, size * most_units(labels))
-    side.note("back_text", [decode(side.record, f"{side.name}_back", tokens, units)])
+    side.note("back_text", [decode(side.record, Address("back", side.name), tokens, units)])
     return result
 
 

@@ -11,29 +11,30 @@ from xlsxformer.reference.record import Record
 from xlsxformer.reference.tokens.labels import label_bytes, lists_bytes
 from xlsxformer.reference.tokens.side import Side, as_block, padded
 from xlsxformer.spec import Spec
+from xlsxformer.spec.address import Address
 
 CHECKPOINT_KINDS = ("bpe", "sentencepiece", "wordpiece")
 _GROUP = 160  # a sheet joins longer columns in two steps
 
 
-def write_text(record: Record, spec: Spec, prefix: str, rows: ArrayLike, alive: ArrayLike) -> str:
-    """The text of the rows that are alive. The names of its blocks start with the prefix."""
+def write_text(record: Record, spec: Spec, at: Address, rows: ArrayLike, alive: ArrayLike) -> str:
+    """The text of the rows that are alive. Its blocks are parts of `at`."""
     side = Side(record, spec, "tgt" if spec.has_target else "tok")
     vocabulary, gap = side.texts("vocab"), " " * (side.kind in ("words", "wordpiece"))
     pairs = zip(np.ravel(rows), np.ravel(alive), strict=True)
     parts = [gap + vocabulary[int(row)] if flag else "" for row, flag in pairs]
-    _note(record, prefix, "text_parts", parts)
+    _note(record, at, "text_parts", parts)
     if side.kind == "prose":
-        text = _joined(record, prefix, parts)
-        _note(record, prefix, "text_joined", [text])
+        text = _joined(record, at, parts)
+        _note(record, at, "text_joined", [text])
         return text.removeprefix(" ")
     if gap or side.kind == "chars":
-        text = _joined(record, prefix, parts).removeprefix(gap)
+        text = _joined(record, at, parts).removeprefix(gap)
         return text.replace(" ##", "") if side.kind == "wordpiece" else text
-    text = decode(record, prefix, parts, len(parts) * most_units(vocabulary))
+    text = decode(record, at, parts, len(parts) * most_units(vocabulary))
     if side.kind != "sentencepiece":
         return text
-    _note(record, prefix, "text_spaced", [text.replace("▁", " ")])
+    _note(record, at, "text_spaced", [text.replace("▁", " ")])
     return text.replace("▁", " ").removeprefix(" ")
 
 
@@ -41,17 +42,19 @@ def most_units(labels: Iterable[str]) -> int:
     return max([1, *(len(label_bytes(label)) for label in labels if lists_bytes(label))])
 
 
-def decode(record: Record, prefix: str, labels: Sequence[str], size: int) -> str:
+def decode(record: Record, at: Address, labels: Sequence[str], size: int) -> str:
     """A unit is one listed byte, or a whole token that is text, which counts as the byte 0."""
     each = [label_bytes(label) if lists_bytes(label) else bytes(bool(label)) for label in labels]
     tokens = padded((label for label, own in zip(labels, each, strict=True) for _ in own), size)
     data = b"".join(each).ljust(size, b"\0")
-    lengths, codes = zip(*(_first_character(data[at : at + 4]) for at in range(size)), strict=True)
+    lengths, codes = zip(
+        *(_first_character(data[row : row + 4]) for row in range(size)), strict=True
+    )
     texts: list[str] = []
-    while (at := len(texts)) < size:
-        char = chr(codes[at] or 0xFFFD)  # no cell can hold the character 0 either
-        text = char if lists_bytes(tokens[at]) else label_bytes(tokens[at]).decode()
-        texts += padded([text], lengths[at])
+    while (row := len(texts)) < size:
+        char = chr(codes[row] or 0xFFFD)  # no cell can hold the character 0 either
+        text = char if lists_bytes(tokens[row]) else label_bytes(tokens[row]).decode()
+        texts += padded([text], lengths[row])
     columns: dict[str, Sequence[Any]] = {
         "unit_counts": [*map(len, each)],
         "units_before": [*accumulate(map(len, each[:-1]), initial=0)],
@@ -63,8 +66,8 @@ def decode(record: Record, prefix: str, labels: Sequence[str], size: int) -> str
         "unit_texts": texts,
     }
     for suffix, column in columns.items():
-        _note(record, prefix, suffix, column)
-    _joined(record, prefix, texts)
+        _note(record, at, suffix, column)
+    _joined(record, at, texts)
     return b"".join(map(label_bytes, labels)).decode(errors="replace").replace("\0", "\ufffd")
 
 
@@ -79,12 +82,12 @@ def _first_character(data: bytes) -> tuple[int, int]:
     return len(char.encode()), ord(char)
 
 
-def _joined(record: Record, prefix: str, texts: Sequence[str]) -> str:
+def _joined(record: Record, at: Address, texts: Sequence[str]) -> str:
     if len(texts) > _GROUP:
-        groups = ["".join(texts[at : at + _GROUP]) for at in range(0, len(texts), _GROUP)]
-        _note(record, prefix, "text_groups", groups)
+        groups = ["".join(texts[row : row + _GROUP]) for row in range(0, len(texts), _GROUP)]
+        _note(record, at, "text_groups", groups)
     return "".join(texts)
 
 
-def _note(record: Record, prefix: str, suffix: str, cells: Sequence[Any]) -> None:
-    record.note("_".join(filter(None, (prefix, suffix))), as_block(cells))
+def _note(record: Record, at: Address, suffix: str, cells: Sequence[Any]) -> None:
+    record.note(at / suffix, as_block(cells))

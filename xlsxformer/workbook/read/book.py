@@ -225,7 +225,7 @@ class Book(Workbook):
         with self._reading():
             if not {VERSION_NAME, SPEC_NAME} & (self.areas.keys() | self.deleted):
                 raise XlsxformerError(f"it is a workbook, but not one of xlsxformer's. {_FOREIGN}")
-            check_version(self.area(VERSION_NAME), self.stored(VERSION_NAME))
+            self.version = check_version(self.area(VERSION_NAME), self.stored(VERSION_NAME))
             self.spec = read_spec(self.area(SPEC_NAME), self.stored(SPEC_NAME))
         del self.areas[VERSION_NAME], self.areas[SPEC_NAME]
 

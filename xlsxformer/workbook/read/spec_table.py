@@ -13,7 +13,7 @@ from xlsxformer.workbook.sheet import MAX_COLS
 _UNDO = "Undo the change, or build the workbook again."
 
 
-def check_version(area: Area, values: Values) -> None:
+def check_version(area: Area, values: Values) -> int:
     version = _typed(values[0, 0])
     if not version.isdecimal() or int(version) < 1:
         raise XlsxformerError(f"the format version in {area.address()} was changed. {_UNDO}")
@@ -22,6 +22,7 @@ def check_version(area: Area, values: Values) -> None:
             f"it has format version {version}, and this xlsxformer reads up to {FORMAT_VERSION}. "
             "Upgrade xlsxformer."
         )
+    return int(version)
 
 
 def read_spec(area: Area, values: Values) -> Spec:

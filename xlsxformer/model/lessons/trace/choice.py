@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from xlsxformer.graph.axes import ONE, Axis
-from xlsxformer.graph.blocks import Block, Caption, OneOf, Stage, Style
+from xlsxformer.graph.blocks import Block, Caption, OneOf, Stage, Style, blocks_in
 from xlsxformer.graph.evaluate import needed, run
 from xlsxformer.graph.expr import Array, Expr, as_expr
 from xlsxformer.graph.functions import IF, MIN, MOD, indicator
@@ -17,8 +17,9 @@ from xlsxformer.graph.lookups import Lookup
 from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Find
 from xlsxformer.graph.text import FIRST_WORD, filled
+from xlsxformer.model.sequences import Sequence
 from xlsxformer.model.site import Site
-from xlsxformer.spec import Spec
+from xlsxformer.spec.address import Address
 from xlsxformer.texts import text
 
 STEPS, TABLES = Stage("trace", "explore"), Stage("trace_tables", "explore")
@@ -33,6 +34,8 @@ class Choice:
     head: Expr
     query: Expr
     key: Expr
+    positions: Expr
+    faults: dict[Block, Expr]  # for each drop-down: whether it holds something that is not offered
 
 
 def add(
@@ -45,18 +48,33 @@ def add(
     cols: Axis = ONE,
 ) -> Expr:
     """A block whose texts are under its full name."""
-    return s.block(suffix, equation, expr, kind=s.name(suffix), style=style, rows=rows, cols=cols)
+    kind, view = s.name(suffix), s.stage == STEPS
+    return s.block(suffix, equation, expr, kind=kind, style=style, rows=rows, cols=cols, view=view)
 
 
-def choose(s: Site) -> Choice:
-    spec, tables = s.spec, s.at("trace", TABLES)
-    names = [_in_words(spec, attention) for attention in spec.attentions]
-    attention = _place_in_list(tables, "attention", names, "text")
-    head = _place_in_list(tables, "head", list(range(1, spec.heads + 1)), "integer")
+def choose(s: Site, inputs: list[Sequence], first_pattern: Expr) -> Choice:
+    spec, tables, faults = s.spec, s.topic("trace", TABLES), {}
 
-    axis = Axis("position", max(map(spec.rows_in, spec.stacks)), first=0)
+    def place(cell: Block, entries: Expr, typed: Expr) -> Expr:
+        """LibreOffice's EXACT finds no number in an array, so the entries are made texts."""
+        faults[cell] = indicator(Find(entries & "", typed, -1) < 0)
+        return Find(entries & "", typed, 0)
+
+    def listed(part: str, entries: list[str] | list[int], style: Style) -> Expr:
+        cell = _drop_down(s, part, style, lambda: entries[0])
+        axis, name = Axis(part, len(entries), first=0), f"{part}_list"
+        offered = tables.constant(name, entries, axis, kind=tables.name(name), style=style)
+        return add(tables, part, "", place(cell, offered, cell), "integer")
+
+    names = [
+        text(spec.lang, f"trace.{x.stack}_{x.sublayer}", layer=x.layer) for x in spec.attentions
+    ]
+    attention = listed("attention", names, "text")
+    head = listed("head", list(range(1, spec.heads + 1)), "integer")
+
+    axis = Axis("position", inputs[-1].keys.size, first=0)
     positions = tables.constant("positions", range(axis.size), axis, kind="trace_positions")
-    lists = [_numbered_tokens(s, stack, axis.size) for stack in spec.stacks]
+    lists = [_numbered_tokens(sequence, axis.size) for sequence in inputs]
     queries = keys = lists[0]
     if spec.architecture == "encoder-decoder":
         # After the encoder's layers, self-attention and cross-attention take turns.
@@ -67,60 +85,39 @@ def choose(s: Site) -> Choice:
     keys = add(tables, "key_list", "", keys, "text", axis)
 
     @cache
-    def as_built() -> Array:
-        entries = run(needed(s.graph, ["trace_key_list"]), {})["trace_key_list"]
-        return np.asarray(entries[entries != ""])
+    def as_built(block: Expr) -> Array:
+        name = blocks_in(block)[0].name
+        return run(needed(s.graph, [name]), {})[name]
 
-    @cache
     def best_key() -> int:
         """The other token that the last one attends to most: most weights would show as 0."""
-        last = len(as_built()) - 1
+        last = int((as_built(keys) != "").sum()) - 1
         if not last or sum(map(prod, s.source.shapes.values())) > _MOST_WEIGHTS:
             return 0
-        name = f"{spec.attentions[0]}_h1_pattern"
-        return int(run(needed(s.graph, [name]), {})[name][last, :last].round(6).argmax())
+        return int(as_built(first_pattern)[last, :last].round(6).argmax())
 
-    def token(suffix: str, entries: Expr, start: Callable[[], int]) -> Expr:
-        typed = _drop_down(s, suffix, "text", lambda: as_built()[start()])
+    def token(part: str, entries: Expr, start: Callable[[], int]) -> Expr:
+        cell = _drop_down(s, part, "text", lambda: [*filter(None, as_built(keys).flat)][start()])
         last = Total(indicator(filled(entries))) - 1
-        place = add(tables, suffix, "", MIN(_place(positions, FIRST_WORD(typed)), last), "integer")
-        add(s.at("trace", STEPS), f"{suffix}_token", "", Lookup(entries, place), "text")
-        return place
+        at = add(tables, part, "", MIN(place(cell, positions, FIRST_WORD(cell)), last), "integer")
+        add(s.topic("trace", STEPS), f"{part}_token", "", Lookup(entries, at), "text")
+        return at
 
-    return Choice(
-        attention, head, token("query", queries, lambda: -1), token("key", keys, best_key)
-    )
-
-
-def _place_in_list(tables: Site, suffix: str, entries: list[str] | list[int], style: Style) -> Expr:
-    typed = _drop_down(tables, suffix, style, lambda: entries[0])
-    axis, name = Axis(suffix, len(entries), first=0), f"{suffix}_list"
-    listed = tables.constant(name, entries, axis, kind=tables.name(name), style=style)
-    return add(tables, suffix, "", _place(listed, typed), "integer")
-
-
-def _place(entries: Expr, typed: Expr) -> Expr:
-    """LibreOffice's EXACT finds no number in an array, so the entries are made texts."""
-    return Find(entries & "", typed, 0)
+    query, key = token("query", queries, lambda: -1), token("key", keys, best_key)
+    return Choice(attention, head, query, key, positions, faults)
 
 
 def _drop_down(s: Site, suffix: str, style: Style, start: Callable[[], object]) -> Block:
     def load() -> Array:
         return np.array([[start()]], object if style == "text" else float)
 
-    name, entries = f"in_trace_{suffix}", OneOf(f"trace_{suffix}_list")
-    caption = Caption(name, style=style)
-    return s.graph.add(Block(name, ONE, ONE, STEPS, caption, "input", load, entries))
+    address, entries = Address(suffix, "trace", aspect="in"), OneOf(f"trace_{suffix}_list")
+    caption = Caption(address.name, style=style)
+    return s.graph.add(Block(address, ONE, ONE, STEPS, caption, "input", load, entries))
 
 
-def _in_words(spec: Spec, attention: str) -> str:
-    stack, layer, sublayer = attention.split("_")
-    return text(spec.lang, f"trace.{stack}_{sublayer}", layer=layer)
-
-
-def _numbered_tokens(s: Site, stack: str, size: int) -> Expr:
+def _numbered_tokens(sequence: Sequence, size: int) -> Expr:
     """As in "2 · cat". The number tells repeats apart, and still means something in a new text."""
-    position, tokens, real = (s.graph[f"{stack}_{x}"] for x in ("position", "tokens", "real"))
-    entries = IF(real, position & " · " & tokens, "")
+    entries = IF(sequence.real, sequence.position & " · " & sequence.labels, "")
     # An encoder has one row fewer than a decoder with a start token.
     return below([entries, *[as_expr("")] * (size - entries.rows.size)])

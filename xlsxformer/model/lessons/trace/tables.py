@@ -12,83 +12,66 @@ from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.joins import below, beside
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.model.attention import Attention, Head, Memory
 from xlsxformer.model.lessons.trace.choice import TABLES, Choice, add
 from xlsxformer.model.site import Site
 
 
 class Tables:
-    def __init__(self, s: Site, choice: Choice) -> None:
-        self.s = s = s.at("trace", TABLES)
-        self.spec, self.graph, self.choice = s.spec, s.graph, choice
+    def __init__(self, s: Site, choice: Choice, attentions: list[Attention]) -> None:
+        self.s = s = s.topic("trace", TABLES)
+        self.choice, self.attentions = choice, attentions
         self.line = add(s, "line", "", choice.attention * s.spec.heads + choice.head, "integer")
-        positions = s.graph["trace_positions"]
-        self.positions = positions.rows
+        self.positions = axis = choice.positions.rows
         self.query, self.key = (
-            add(s, name, "", indicator(positions.T.equals(place)), "integer", cols=positions.rows)
+            add(s, name, "", indicator(choice.positions.T.equals(place)), "integer", cols=axis)
             for name, place in (("query_pick", choice.query), ("key_pick", choice.key))
         )
 
-    def vector(self, side: str, suffix: str) -> Expr:
-        """The row of the query (`side` is "q") or of the key ("k") in its head's block."""
-        pick = self.query if side == "q" else self.key
-        sharing = 1 if side == "q" else self.spec.heads // self.spec.key_heads
+    def of_query(self, table: str, part: Callable[[Head], Expr]) -> Expr:
+        """The query's row of one of its head's blocks."""
+        return self._by_head(table, lambda head: _row(self.query, part(head)))
 
-        def line(attention: str, head: int) -> Expr:
-            name = f"{attention}_h{head // sharing + 1}_{suffix}"
-            return _row(pick, self.graph.blocks.get(f"{name}_turned") or self.graph[name])
+    def of_key(self, table: str, part: Callable[[Memory], Expr]) -> Expr:
+        return self._by_head(table, lambda head: _row(self.key, part(head.memory)))
 
-        return self._by_head(side, line)
-
-    def largest(self) -> Expr:
-        return self._by_head("max", lambda x, h: _row(self.query, self.graph[f"{x}_h{h + 1}_max"]))
-
-    def over_keys(self, suffix: str) -> Expr:
+    def over_keys(self, table: str, part: Callable[[Head], Expr]) -> Expr:
         """The query's row of a block with a column for each key. Zeros fill a short one up."""
 
-        def line(attention: str, head: int) -> Expr:
-            row = _row(self.query, self.graph[f"{attention}_h{head + 1}_{suffix}"])
+        def line(head: Head) -> Expr:
+            row = _row(self.query, part(head))
             known = row.cols.size
             return beside([row, 0 * self.key[:, known:]]) if known < self.positions.size else row
 
-        return self._by_head(suffix, line, self.positions)
+        return self._by_head(table, line, self.positions)
 
     def bias(self) -> Expr:
-        def line(attention: str, head: int) -> Expr:
-            stack, _, sublayer = attention.split("_")
-            if sublayer == "cross":  # it knows nothing of positions
-                return 0 * self.key[:, 0]
-            return self._cell(self.graph[f"{stack}_h{head + 1}_bias"])
-
-        return self._by_head("bias", line)
+        """Cross-attention knows nothing of positions, and has none."""
+        return self._by_head("bias", lambda x: self._cell(x.bias) if x.bias else 0 * self.key[:, 0])
 
     def mask(self) -> Expr:
-        def line(attention: str) -> Expr:
-            if attention.startswith("dec") and attention.endswith("attn"):
-                return self._cell(self.graph["dec_mask"])
-            return _row(self.key, self.graph["enc_mask"].T)
+        def line(attention: Attention) -> Expr:
+            mask = attention.view.mask  # one row serves every query, where it hides only padding
+            return self._cell(mask) if mask.rows.size > 1 else _row(self.key, mask.T)
 
         return self._by_attention("mask", line, "masked")
 
-    def weights(self, *suffixes: str) -> Expr:
+    def weights(self, *parts: str) -> Expr:
         """Columns of weights that the heads share, laid end to end in one row."""
-        return self._by_attention(
-            "w", lambda x: beside([self.graph[f"w_{x}_{suffix}"].T for suffix in suffixes])
-        )
+        return self._by_attention("w", lambda x: beside([x.scorer.weight(p).T for p in parts]))
 
     def _cell(self, block: Expr) -> Expr:
         return _row(self.key, _row(self.query, block).T)
 
-    def _by_head(
-        self, suffix: str, line: Callable[[str, int], Expr], cols: Axis | None = None
-    ) -> Expr:
-        lines = [line(x, head) for x in self.spec.attentions for head in range(self.spec.heads)]
-        return Lookup(self._table(suffix, lines, "head", cols), self.line)
+    def _by_head(self, table: str, line: Callable[[Head], Expr], cols: Axis | None = None) -> Expr:
+        lines = [line(head) for attention in self.attentions for head in attention.heads]
+        return Lookup(self._table(table, lines, "head", cols), self.line)
 
     def _by_attention(
-        self, suffix: str, line: Callable[[str], Expr], style: Style = "number"
+        self, table: str, line: Callable[[Attention], Expr], style: Style = "number"
     ) -> Expr:
-        lines = [line(attention) for attention in self.spec.attentions]
-        return Lookup(self._table(suffix, lines, "attention", None, style), self.choice.attention)
+        lines = [line(attention) for attention in self.attentions]
+        return Lookup(self._table(table, lines, "attention", None, style), self.choice.attention)
 
     def _table(
         self, suffix: str, lines: list[Expr], axis: str, cols: Axis | None, style: Style = "number"

@@ -1,0 +1,102 @@
+"""One run of the model: stacks of layers, each sublayer wrapped in a residual connection."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsxformer.graph.expr import Expr
+from xlsxformer.model.attention import Attention, View, attention
+from xlsxformer.model.embedding import embed
+from xlsxformer.model.feed_forward import feed_forward
+from xlsxformer.model.norm import norm
+from xlsxformer.model.positions import relative_biases
+from xlsxformer.model.sequences import Rows
+from xlsxformer.model.site import Patch, Site
+from xlsxformer.spec.address import Address
+
+Cache = Mapping[Address, Attention]  # by place
+
+
+class Stacked(NamedTuple):
+    """What an encoder or a decoder made."""
+
+    vectors: Expr  # as they were looked up
+    streams: list[Expr]  # the input, and what each layer hands on
+    out: Expr
+    view: View
+
+
+class Pass(NamedTuple):
+    """What a run made."""
+
+    site: Site  # to go on from, with the same weights
+    out: Expr  # of the last stack
+    stacks: dict[str, Stacked]
+    attentions: dict[Address, Attention]  # by place
+
+
+def forward(
+    run: Site,
+    inputs: Iterable[Rows],
+    weights: Mapping[Address, Expr] = {},
+    patches: Mapping[Address, Patch] = {},
+    cache: Mapping[Address, Attention] = {},
+) -> Pass:
+    """Run a stack on each of the inputs. `weights` stand in for the workbook's own.
+
+    A sublayer in the cache also sees the keys and values that it made there. With those of
+    cross-attention, the decoder can run without the encoder.
+    """
+    run = replace(run, weights=weights, patches=patches)
+    stacks: dict[str, Stacked] = {}
+    attentions: dict[Address, Attention] = {}
+    for rows in inputs:
+        s = run.enter(rows.stack, "embedding")
+        stacks[rows.stack] = last = _stack(s, rows, stacks.get("enc"), cache, attentions)
+    return Pass(run, last.out, stacks, attentions)
+
+
+def _stack(
+    s: Site, rows: Rows, encoder: Stacked | None, cache: Cache, made: dict[Address, Attention]
+) -> Stacked:
+    spec, stack = s.spec, rows.stack
+    vectors, x = embed(s, rows)
+    view = View(rows.keys, rows.mask, rows.positions.turn, relative_biases(s, rows.positions))
+
+    def sublayer(s: Site, x: Expr) -> Expr:
+        place = s.address.place
+        if place.sublayer == "ffn":
+            return feed_forward(s, x)
+        if place.sublayer == "attn":
+            made[place] = attention(s, x, x, view, cache.get(place))
+        elif encoder:
+            made[place] = attention(s, x, encoder.out, View(encoder.view.keys, encoder.view.mask))
+        else:
+            made[place] = attention(s, x, None, cache[place].view, cache[place])
+        return made[place].out
+
+    streams = [x]
+    for layer in range(1, spec.layers_in(stack) + 1):
+        for name in spec.sublayers_in(stack):
+            here = s.enter(stack, "add", layer, name)
+            seen = streams[-1] if spec.parallel_residual else x
+            if spec.norm == "before":
+                seen = norm(here.on_stage("norm"), seen)
+            x = _add(here, x, sublayer(here, seen))
+        streams.append(x)
+
+    s = s.on_stage("stack_out")
+    out = s.block("out", "", norm(s, x) if spec.norm == "before" else x, kind="stack_out")
+    return Stacked(vectors, streams, out, view)
+
+
+def _add(s: Site, x: Expr, change: Expr) -> Expr:
+    """The residual connection, and the norm after it if there is one."""
+    sublayer = s.address.sublayer
+    # Parallel sublayers share one connection, so the switch acts on the first of them only.
+    kept = x if s.spec.parallel_residual and sublayer != "attn" else s.switch("use_residual") * x
+    equation = "X′ = X + F" if sublayer == "ffn" else "X′ = X + A"
+    if s.spec.norm != "after":
+        return s.block("add", equation, kept + change)
+    s = s.on_stage("add_norm")
+    return norm(s, s.block("add", equation, kept + change))

@@ -1,0 +1,76 @@
+"""What no weight moves: the rows of each stack with their mask, and the right answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xlsxformer.reference.core import Rows
+from xlsxformer.reference.positions import with_positions
+from xlsxformer.reference.probe import Probe
+from xlsxformer.reference.record import Array
+from xlsxformer.reference.tokens import Tokens
+from xlsxformer.spec.keys import Stack
+
+
+class Sequence(NamedTuple):
+    """A whole text, padded."""
+
+    rows: Rows
+    labels: list[str]
+    length: int
+
+
+def arrange(run: Probe, text: Tokens, target: Tokens | None) -> list[Sequence]:
+    """The text for the first stack, and the target for a second."""
+    spec = run.spec
+    first = _sequence(run, spec.stacks[0], text, behind_start=False)
+    return (
+        [first, _sequence(run, "dec", target, spec.shifted)]
+        if target and spec.stacks[1:]
+        else [first]
+    )
+
+
+def _sequence(run: Probe, stack: Stack, tokens: Tokens, behind_start: bool) -> Sequence:
+    at, ids, labels = run.enter(stack), tokens.rows, tokens.labels
+    length = min(tokens.count, at.spec.max_tokens)
+    if behind_start:
+        start = at.special_id("start")
+        ids, labels, length = np.append(start, ids), [at.vocabulary[start], *labels], length + 1
+    position = at.table("position", np.arange(len(ids)))  # [n, 1]
+    length = max(length, 1)  # a softmax over nothing has no value
+    at("length", length)
+    at("tokens", np.array(labels, object))
+    at("ids", ids)
+    visible = at("real", position < length).T  # [1, n]
+    if stack == "dec":
+        later = np.triu(np.ones((len(ids), len(ids))), 1)
+        visible = visible * at("causal", 1 - at.switch("mask") * later)  # [n, n]
+    rows = Rows(stack, ids, np.arange(len(ids)), at("mask", (1 - visible) * at.spec.mask_value))
+    return Sequence(with_positions(at, rows, rows.position), labels, length)
+
+
+def right_answers(at: Probe, last: Sequence | None, target: Tokens | None) -> tuple[Array, Array]:
+    """The token that each row should predict [n], and whether it counts in the loss [n, 1]."""
+    labels, count = _answers(at, last, target)
+    at("labels", labels)
+    at("label_tokens", at.vocabulary[labels])
+    scored = at("scored", np.arange(len(labels)) < count)
+    at("scored_count", max(count, 1))
+    return np.array(labels), scored
+
+
+def _answers(at: Probe, last: Sequence | None, target: Tokens | None) -> tuple[list[int], int]:
+    spec = at.spec
+    if target is None:  # the text is its own target, one token on
+        assert last
+        return [*last.rows.ids[1:], 0], last.length - 1
+    if last is None:
+        return target.rows[:1].tolist(), min(target.count, 1)
+    if not spec.shifted:
+        return target.rows.tolist(), min(last.length, target.count)
+    # The row of the target's last token predicts the end, if the model has a token for that.
+    ends = bool(spec.end_token and target.count)
+    filler = at.special_id("end" if spec.end_token else "start")
+    typed = target.rows[: target.count].tolist()
+    return typed + [filler] * (spec.max_tokens + 1 - len(typed)), len(typed) + ends
