@@ -125,7 +125,8 @@ def test_row_numbers_in_a_sheet(tmp_path):
     ("name", "content", "options", "message"),
     [
         ("c.tsv", NUMBERS, {}, "may be row numbers"),
-        ("c.tsv", lines("{n}\tdeu\t{}"), {}, "--columns 2"),
+        ("c.tsv", lines("{n}\tdeu\t{}"), {}, "--columns 3"),
+        ("c.tsv", lines("{} {}"), {}, "no line has a tab"),
         ("a.de", "a\nb\nc\n", {"targets": "a\nb\n"}, r"a.de has 3 lines, and \S+train.en has 2"),
         ("a.de", "a\nb\nc\n", {"targets": "a\n\nc\n"}, r"line 2: it is empty in \S+train.en"),
         ("a.de", "a\n", {"targets": "a\n", "columns": "1,2"}, "without --columns"),

@@ -11,6 +11,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.tabular import Row
 from xlsxformer.train.headers import LANGUAGES, TARGET_NAMES, TEXT_NAMES, is_name, number_columns
 
+TABBED = (".tsv", ".tab")
 _LICENCE = r"\bCC[- ]?(BY|0)\b"
 _CREDITS = rf"(?i){_LICENCE}|attribution|https?://|©|public domain"
 _SENTENCE = r"[.!?。！？]\W*$"
@@ -61,6 +62,8 @@ class Table:
             others |= {c: "one text" for c in filled if len(set(self._cells(c))) == 1}
             idle = others | idle if len({*filled} - {*others, *idle}) == (wanted or 2) else {}
         left = [c for c in filled if c not in idle]
+        if len(filled) == 1 and not wanted and self.path.suffix.lower() in TABBED:
+            raise self.question("no line has a tab between a text and its target")
         if len(left) not in ((wanted,) if wanted else (1, 2)):
             raise self.question("which columns to train on is not clear")
         if len(left) == 2 and not wanted and self.keyed and "text" in map(self._name, left):
@@ -74,9 +77,10 @@ class Table:
 
     def question(self, cause: str) -> XlsxformerError:
         listed = ", ".join(map(self.label, self.filled()[:10])) or "none that is full"
+        last = max(self.filled(), default=0) + 1
         return XlsxformerError(
             f"{self.path}: {cause}. It has {listed}. Name the text's and the target's, as in "
-            "--columns 1,2, or one for plain text, as in --columns 2."
+            f"--columns 1,2, or one for plain text, as in --columns {last}."
         )
 
     def _is_id(self, column: int, numbers: set[int], wanted: int | None) -> bool:

@@ -15,14 +15,14 @@ from xlsxformer.tabular import (
     tabbed_share,
     tidy,
 )
-from xlsxformer.train.columns import Table
+from xlsxformer.train.columns import TABBED, Table
 from xlsxformer.train.headers import is_header, is_name, titles
-from xlsxformer.train.records import record_rows
+from xlsxformer.train.records import KEYS, record_rows
 
 MAX_BYTES = 20_000_000
 Kind = Literal["pairs", "text"]
 
-_TABBED, _RECORDS = (".tsv", ".tab"), (".json", ".jsonl", ".ndjson")
+_RECORDS = (".json", ".jsonl", ".ndjson")
 _OTHER_FORMATS = (".xml", ".tmx", ".docx", ".pdf", ".parquet", ".gz", ".zip")
 _FORMATS = "Give sentence pairs as TSV, CSV, .xlsx, JSON lines or two files, or plain text as .txt."
 
@@ -79,14 +79,11 @@ def read_corpus(
             )
         return _read_parallel(corpus, targets, encoding, bool(header))
     rows = _rows(corpus, encoding, "pairs" if columns else read_as)
-    filled = {column for row in rows for column in row.cells}
-    if len(filled) == 1 and read_as is None and rows[0].line:
-        read_as = "pairs" if suffix in _TABBED and not columns else None
-        if suffix in (".csv", *SHEETS):
-            corpus.notes.append(f"{path} has one column, and sentence pairs would take two.")
-    tabular = len(filled) > 1 and read_as != "text"
-    if rows and (tabular or columns or read_as == "pairs" or not rows[0].line):
+    wide = len({column for row in rows for column in row.cells}) > 1 or suffix in TABBED
+    if rows and (rows[0].line == KEYS or columns or read_as == "pairs" or (wide and not read_as)):
         return _read_table(corpus, rows, read_as, columns, header)
+    if read_as is None and suffix in (".csv", *SHEETS):
+        corpus.notes.append(f"{path} has one column, and sentence pairs would take two.")
     corpus.lines = [Line(row.line, " ".join(row.cells.values())) for row in rows]
     if corpus.lines and (is_name(corpus.lines[0].text) if header is None else header):
         number, name, _ = corpus.lines.pop(0)
@@ -121,7 +118,7 @@ def _rows(corpus: Corpus, encoding: str, read_as: Kind | None) -> list[Row]:
     if suffix in _RECORDS or (read_as != "text" and 2 * sum(records) > len(records)):
         return record_rows(path, lines)
     tabs = tabbed_share(lines)  # a .txt is what Excel calls its tab-separated files
-    if read_as == "pairs" or (read_as is None and (suffix in (".csv", *_TABBED) or tabs >= 0.6)):
+    if read_as == "pairs" or (read_as is None and (suffix in (".csv", *TABBED) or tabs >= 0.6)):
         return delimited_rows(path, lines)
     if read_as is None and tabs > 0.2:
         line = next(number for number, line in enumerate(lines, 1) if "\t" in line.strip())
@@ -155,7 +152,7 @@ def _read_parallel(corpus: Corpus, second: Path, encoding: str, header: bool) ->
 def _read_table(
     corpus: Corpus, rows: list[Row], read_as: Kind | None, columns: str | None, header: bool | None
 ) -> Corpus:
-    keyed = not rows[0].line
+    keyed = rows[0].line == KEYS
     for line, cells in [] if keyed else titles(rows):
         title, rows = next(iter(cells.values())), rows[1:]
         corpus.notes.append(f"Line {line} has one cell, so it is taken for a title: {title[:60]}")

@@ -8,9 +8,11 @@ import orjson
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tabular import Row, tidy
 
+KEYS = 0  # the line of the row that names the columns, which no file has
+
 
 def record_rows(path: Path, lines: list[str]) -> list[Row]:
-    """Row 0 has the keys. The records stand one on a line, or in one list, which numbers them."""
+    """The records stand one on a line, or in one list, which numbers them."""
     whole = "\n".join(lines)
     listed, records = whole.lstrip().startswith("["), []
     for line, text in [(1, whole)] if listed else enumerate(lines, 1):
@@ -25,12 +27,13 @@ def record_rows(path: Path, lines: list[str]) -> list[Row]:
         {key: x for key, x in _fields(record) if x}
         for record in (records[0] if listed else records)
     ]
-    keys = {key: column for column, key in enumerate(max([{}, *fields], key=len))}
+    fullest = max([{}, *fields], key=len)
+    keys = {key: column for column, key in enumerate(fullest)}
     rows = [
         Row(line, {keys.setdefault(key, len(keys)): text for key, text in record.items()})
         for line, record in enumerate(fields, 1)
     ]
-    return [row for row in (Row(0, dict(enumerate(keys))), *rows) if row.cells]
+    return [row for row in (Row(KEYS, dict(enumerate(keys))), *rows) if row.cells]
 
 
 def _fields(value: object, key: str = "") -> Iterator[tuple[str, str]]:
