@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from xlsxformer.build import Built as Built
     from xlsxformer.build import build_workbook as build_workbook
     from xlsxformer.errors import XlsxformerError as XlsxformerError
+    from xlsxformer.session import Session as Session
+    from xlsxformer.session import open_workbook as open_workbook
+    from xlsxformer.show import draw_block as draw_block
     from xlsxformer.show import list_blocks as list_blocks
     from xlsxformer.show import show_block as show_block
     from xlsxformer.spec.templates import list_templates as list_templates
@@ -25,6 +28,9 @@ _HOMES = {
     "Built": "build",
     "build_workbook": "build",
     "XlsxformerError": "errors",
+    "Session": "session",
+    "open_workbook": "session",
+    "draw_block": "show",
     "list_blocks": "show",
     "show_block": "show",
     "list_templates": "spec.templates",

@@ -1,11 +1,14 @@
 """Build a workbook: from spec and weights to a graph, to its values, to a file."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from xlsxformer.carry import Carried, carry_over
+from numpy.typing import ArrayLike
+
+from xlsxformer.carry import Carried, carry_over, remark_on
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
@@ -15,6 +18,7 @@ from xlsxformer.model.transformer import build_graph
 from xlsxformer.pages import write_workbook
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
+from xlsxformer.spec.given import program_weights
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
 from xlsxformer.spec.weights import count_weights
 from xlsxformer.workbook.package import is_untouched
@@ -41,6 +45,7 @@ def build_workbook(
     text: str | None = None,
     target: str | None = None,
     settings: Mapping[str, object] | None = None,
+    weights: Mapping[str, ArrayLike] | None = None,
     backward: bool = False,
     lang: str | None = None,
     exercise: bool = False,
@@ -51,12 +56,13 @@ def build_workbook(
     """Write the workbook of a template, a TOML spec, a model's folder, `hf:OWNER/NAME`, or
     another workbook as it has been edited.
 
-    `settings` override keys of the spec. A file at `output` is replaced only if it is a workbook
-    of ours that nobody has edited, or with `force`.
+    `settings` override keys of the spec, and `weights` the matrices of those names. A file at
+    `output` is replaced only if it is a workbook of ours that nobody has edited, or with `force`.
     """
     flags = {"text": text, "target": target, "lang": lang, "backward": backward or None}
     given = {key: value for key, value in flags.items() if value is not None}
     model, left_behind = find_source(source, {**(settings or {}), **given}, encoding, progress)
+    model = _with_weights(model, weights) if weights else model
     _check_inputs(model.spec, text, target)
     exercise = exercise or bool(model.spec.exercise)
     paths = _destinations(source, output, model.spec, exercise)
@@ -95,6 +101,17 @@ def find_source(
     if Path(source).suffix.lower() == ".xlsx" and not Path(source).is_dir():
         return carry_over(source, settings, progress)
     return Carried(load_source(source, settings, encoding), ())
+
+
+def _with_weights(model: Source, given: Mapping[str, ArrayLike]) -> Source:
+    weights = program_weights(given, model.shapes)
+    if rest := [name for name in model.shapes if name not in weights]:
+        remark = remark_on(model.spec.lang, "not_given", rest)
+        merged = ChainMap(weights, model.weights)  # type: ignore[arg-type]
+        return replace(model, weights=merged, remarks=(*model.remarks, remark))
+    # What the source says of its own weights no longer holds.
+    spec = model.spec.model_copy(update={"history": ()})
+    return replace(model, spec=spec, weights=weights, remarks=())
 
 
 def _whole(model: Source) -> Edition:

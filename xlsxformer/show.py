@@ -1,13 +1,15 @@
 """List a workbook's blocks, or print one with its labels, without a spreadsheet application."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from html import escape
 from pathlib import Path
 from typing import Any
 
-from xlsxformer.engines import recalculate
 from xlsxformer.errors import XlsxformerError, nearest
+from xlsxformer.figure import check_can_draw, draw_heat_map
 from xlsxformer.terminal import table
 from xlsxformer.workbook.read import Area, Book, Values, open_book
 
@@ -47,10 +49,38 @@ class Shown:
         }
 
     def __str__(self) -> str:
+        if self.values.size == 1:
+            return "\n".join([*self._heading(), _cell(self.values[0, 0], digits=15)])
+        return "\n".join([*self._heading(), table(self._lines(), flush_left=1)])
+
+    def _repr_html_(self) -> str:
+        """The table of a notebook."""
+        lines = self._lines() if self.values.size > 1 else [["", _cell(self.values[0, 0], 15)]]
+        has_header = self.values.size > 1 and any(self.column_labels)
+
+        def row(number: int, cells: list[str]) -> str:
+            tags = ["th", *["th" if has_header and not number else "td"] * (len(cells) - 1)]
+            return "".join(f"<{x}>{escape(c)}</{x}>" for x, c in zip(tags, cells, strict=True))
+
+        caption = "<br>".join(map(escape, self._heading()))
+        body = "".join(f"<tr>{row(*line)}</tr>" for line in enumerate(lines))
+        # These classes keep a notebook from taking two dollar signs for mathematics.
+        start = '<table class="tex2jax_ignore mathjax_ignore">'
+        return f"{start}<caption>{caption}</caption>{body}</table>"
+
+    def draw(self, path: str | Path) -> Path:
+        """Write a labelled heat map, as .svg or .png. Padding is left out."""
+        rows, cols = _labelled_part(self.row_labels), _labelled_part(self.column_labels)
+        labels = ([*map(_short, x)] for x in (self.row_labels[rows], self.column_labels[cols]))
+        draw_heat_map(Path(path), self.name, self.values[rows, cols], *labels)
+        return Path(path)
+
+    def _heading(self) -> list[str]:
         height, width = self.values.shape
-        heading = [f"{self.name}: {height}×{width} at {self.area}", *filter(None, [self.formula])]
-        if height == width == 1:
-            return "\n".join([*heading, _cell(self.values[0, 0], digits=15)])
+        return [f"{self.name}: {height}×{width} at {self.area}", *filter(None, [self.formula])]
+
+    def _lines(self) -> list[list[str]]:
+        height, width = self.values.shape
         cols = _abridged(width, MOST_COLUMNS)
 
         def line(label: str, cells: Sequence[object] | Values) -> list[str]:
@@ -59,51 +89,65 @@ class Shown:
         rows = [line("", self.column_labels)] if any(self.column_labels) else []
         for r in _abridged(height, MOST_ROWS):
             rows.append([_GAP] if r is None else line(self.row_labels[r], self.values[r]))
-        return "\n".join([*heading, table(rows, flush_left=1)])
+        return rows
 
 
 def list_blocks(path: str | Path) -> Listing:
     """Every block's name and place. No sheet but the spec's is read, so it is quick at any size."""
     book = open_book(path)
     order = {sheet: index for index, sheet in enumerate(book.sheets)}
-    blocks = sorted(_blocks(book).items(), key=lambda b: (order[b[1].sheet], b[1].row, b[1].col))
+    blocks = sorted(blocks_of(book).items(), key=lambda b: (order[b[1].sheet], b[1].row, b[1].col))
     return Listing(dict(blocks))
 
 
 def show_block(path: str | Path, name: str) -> Shown:
     """One block. Its formulas are recalculated, so stale or absent cached values do no harm."""
-    book, name = open_book(path), name.strip().lower()
+    book = open_book(path)
+
+    @cache
+    def calculated() -> Callable[[Area], Values]:
+        from xlsxformer.engines.blockwise.ongoing import OngoingCalculation  # slow to import
+
+        return OngoingCalculation(book).block
+
+    def read(area: Area) -> Values:
+        return calculated()(area) if book.formulas_in(area) else book.read(area)
+
+    return labelled(book, block_named(book, name)[0], read)
+
+
+def draw_block(path: str | Path, name: str, output: str | Path) -> Path:
+    """Write one block as a labelled heat map, in an .svg or a .png. It needs the extra `plot`."""
+    check_can_draw(Path(output))
+    return show_block(path, name).draw(output)
+
+
+def block_named(book: Book, name: object) -> tuple[str, Area]:
+    """The name as the workbook spells it, and the block's cells."""
+    name = str(name).strip().lower()
     if name not in book.areas and name not in book.deleted:
         raise XlsxformerError(
             f"{book.path}: there is no block named {name}. "
-            f"The nearest is {nearest(name, _blocks(book) or ['none'])}."
+            f"The nearest is {nearest(name, blocks_of(book) or ['none'])}."
         )
+    return name, book.bounded(book.area(name))
+
+
+def labelled(book: Book, name: str, read: Callable[[Area], Values], typed: bool = False) -> Shown:
+    """`typed` says that values have taken the place of any formula in the block."""
     area = book.bounded(book.area(name))
-    parts = {name: area}
-    for key, down in (("row labels", True), ("column labels", False)):
-        if labels := _labels(book, area, down):
-            parts[key] = labels
-    if any(map(book.formulas_in, parts.values())):
-        book.areas.update(parts)  # engines calculate by name, and no real name has a space
-        calculated = recalculate(book)
-        cells = {key: calculated[key] for key in parts}
-    else:
-        cells = {key: book.read(part) for key, part in parts.items()}
 
-    def texts(key: str, count: int) -> list[str]:
-        return [_cell(label) for label in cells[key].flat] if key in cells else [""] * count
+    def labels(down: bool, count: int) -> list[str]:
+        line = _labels(book, area, down)
+        return [_cell(label) for label in read(line).flat] if line else [""] * count
 
+    formula = None if typed else book.formula_at(name, 0, 0)
     return Shown(
-        name,
-        area,
-        book.formula_at(name, 0, 0),
-        cells[name],
-        texts("row labels", area.height),
-        texts("column labels", area.width),
+        name, area, formula, read(area), labels(True, area.height), labels(False, area.width)
     )
 
 
-def _blocks(book: Book) -> dict[str, Area]:
+def blocks_of(book: Book) -> dict[str, Area]:
     return {name: area for name, area in book.areas.items() if not name.startswith("nav_")}
 
 
@@ -129,6 +173,11 @@ def _labels(book: Book, block: Area, down: bool) -> Area | None:
 def _whereabouts(name: str, area: Area) -> dict[str, Any]:
     cells = str(area).rpartition("!")[2]
     return {"name": name, "sheet": area.sheet, "cells": cells, "shape": list(area.shape)}
+
+
+def _labelled_part(labels: list[str]) -> slice:
+    """Padding has no labels, and follows the real rows."""
+    return slice(max((at + 1 for at, label in enumerate(labels) if label), default=None))
 
 
 def _abridged(count: int, most: int) -> list[int | None]:

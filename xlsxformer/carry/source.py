@@ -1,7 +1,7 @@
 """From a workbook and the settings on top of it to a `Source`."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,7 +65,8 @@ def _carry(contents: Contents, settings: dict[str, Any]) -> Carried:
         if not book.spec.exercise and not unfit:
             as_typed = with_inputs(graph, replace(old, inputs=typed))
             lost["formulas"] = list(edits.changed_blocks(contents, as_typed))
-    return Carried(replace(new, inputs=inputs), tuple(_remarks(new.spec.lang, lost)))
+    remarks = (remark_on(new.spec.lang, kind, names) for kind, names in lost.items() if names)
+    return Carried(replace(new, inputs=inputs), tuple(remarks))
 
 
 def _as_it_stands(contents: Contents) -> Source:
@@ -122,8 +123,7 @@ def _check_settings(old: Spec, new: Spec, changed: Mapping[str, object]) -> None
         )
 
 
-def _remarks(language: Language, lost: Mapping[str, list[str]]) -> Iterator[str]:
-    for kind, names in lost.items():
-        if names:
-            listed = ", ".join([*names[:_MOST_NAMED], *["…"] * (len(names) > _MOST_NAMED)])
-            yield text(language, f"carry.{kind}", names=listed)
+def remark_on(language: Language, kind: str, names: list[str]) -> str:
+    """A sentence about some blocks or sheets, which names the first few."""
+    listed = ", ".join([*names[:_MOST_NAMED], *["…"] * (len(names) > _MOST_NAMED)])
+    return text(language, f"carry.{kind}", names=listed)

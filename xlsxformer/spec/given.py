@@ -49,6 +49,32 @@ def fitting_weights(
     return fitting, ()
 
 
+def program_weights(given: Mapping[str, object], shapes: Shapes) -> dict[str, NDArray[np.float64]]:
+    """Copies of the arrays that a program hands over, each checked against the spec."""
+    tidied = {str(name).strip().lower(): values for name, values in given.items()}
+    if unknown := [name for name in tidied if name not in shapes]:
+        raise XlsxformerError(_misfit(unknown[0], {}, shapes))
+    return {name: fitted_matrix(name, values, shapes[name]) for name, values in tidied.items()}
+
+
+def fitted_matrix(name: str, values: object, shape: tuple[int, int]) -> NDArray[np.float64]:
+    """A copy of the numbers. A flat list fills one row or one column, and a number one cell."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "USc" or not np.isfinite(matrix := array.astype(float)).all():
+            raise ValueError("some are not")
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        raise XlsxformerError(
+            f"{name} takes finite numbers only. Give a number, rows of equal length, or a NumPy "
+            "array; for a tensor, use .detach().numpy()."
+        ) from None
+    if matrix.shape == shape or (matrix.ndim < 2 and 1 in shape and matrix.size == max(shape)):
+        return matrix.reshape(shape)
+    given = "×".join(map(str, matrix.shape)) if matrix.ndim > 1 else f"{matrix.size} in a row"
+    remedy = "Transpose them" if matrix.shape == shape[::-1] else "Give one for each cell"
+    raise XlsxformerError(f"{name} is {shape[0]}×{shape[1]}, and the values are {given}. {remedy}.")
+
+
 def model_keys(keys: Iterable[str]) -> list[str]:
     """Those that change the model's answer, and not only how it is run or shown."""
     return [key for key in keys if key not in RUN_KEYS and key != "compare_scoring"]

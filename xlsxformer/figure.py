@@ -1,0 +1,151 @@
+"""A block as a labelled heat map, for slides. This is the only module that needs matplotlib."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.files import atomic_file
+from xlsxformer.workbook.read import Values
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_CELLS = 4_000_000
+_FORMATS = ("svg", "png")
+_MOST_LABELS, _MOST_NUMBERED = 48, 20  # along a side: with a label each, and with their numbers
+_CELL, _LONGEST_SIDE = 0.55, 12.0  # inches
+_MASKED = -1e4  # a mask's stand-in for −∞ is at most this
+_PLAIN_FONT = "DejaVu Sans"  # it comes with matplotlib
+_CHINESE_FONTS = ("Noto Sans CJK SC", "Source Han Sans SC", "PingFang SC", "Microsoft YaHei")
+
+
+def draw_heat_map(
+    path: Path, title: str, cells: Values, rows: Sequence[str], columns: Sequence[str]
+) -> None:
+    check_can_draw(path)
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    numbers = _numbers(title, cells)
+    kind, (fonts, missing) = path.suffix[1:].lower(), _fonts([title, *rows, *columns])
+    if missing and kind == "png":
+        raise XlsxformerError(
+            f"No font on this machine has {missing[0]!r}, which a label of {title} needs. Install "
+            "one that has, such as Noto Sans CJK for Chinese (fonts-noto-cjk on Debian), or write "
+            "an .svg, which takes its letters from the program that shows it."
+        )
+    style: Any = {
+        "font.family": [*fonts, *["sans-serif"] * bool(missing)],
+        "font.size": 11,
+        "text.parse_math": False,  # a token's $ is a dollar sign
+        "text.usetex": False,
+        "svg.fonttype": "none" if missing else "path",  # outlines look the same everywhere
+        "svg.hashsalt": "xlsxformer",  # the same block gives the same file
+    }
+    with rc_context(style), warnings.catch_warnings(), atomic_file(path) as file:
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        height, width = (min(_CELL * count, _LONGEST_SIDE) for count in numbers.shape)
+        axes = (figure := Figure((width, height))).add_axes((0, 0, 1, 1))
+        _paint(axes, numbers)
+        _label(axes, rows, columns)
+        axes.set_title(title, fontweight="bold", pad=12)
+        stamp = {"Date": None} if kind == "svg" else {}
+        figure.savefig(file, format=kind, dpi=200, bbox_inches="tight", metadata=stamp)
+
+
+def check_can_draw(path: Path) -> None:
+    if path.suffix[1:].lower() not in _FORMATS:
+        raise XlsxformerError(f"{path} does not end in .svg or .png. Give a name that does.")
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError:
+        raise XlsxformerError(
+            'A figure needs matplotlib. Install the extra: pip install "xlsxformer[plot]".'
+        ) from None
+
+
+def _numbers(title: str, cells: Values) -> Values:
+    """With NaN for a cell that holds no number."""
+    if cells.size > MOST_CELLS:
+        raise XlsxformerError(
+            f"{title} has {cells.size:,} cells, and the limit for a figure is {MOST_CELLS:,}. "
+            "Choose a smaller block."
+        )
+    if cells.dtype == object:
+        flat = [cell if isinstance(cell, float) else np.nan for cell in cells.flat]
+        cells = np.reshape(flat, cells.shape)
+    if np.isnan(cells).all():
+        raise XlsxformerError(f"{title} holds no numbers to draw. Print it instead.")
+    return cells
+
+
+def _paint(axes: "Axes", numbers: Values) -> None:
+    """One hue where nothing is negative, else two around 0. Masked cells are grey."""
+    from matplotlib import colormaps
+
+    masked = numbers <= _MASKED
+    shown = np.ma.masked_where(masked | np.isnan(numbers), numbers)
+    top = float(np.abs(shown.filled(0)).max()) or 1.0
+    name, bottom = ("RdBu", -top) if (shown.filled(0) < 0).any() else ("Blues", 0.0)
+    colours = colormaps[name].with_extremes(bad="0.88")
+    image = axes.imshow(shown, colours, vmin=bottom, vmax=top, aspect="auto", interpolation="none")
+    width = axes.figure.bbox.width / axes.figure.dpi
+    bar = axes.inset_axes((1 + 0.2 / width, 0, 0.18 / width, 1))
+    axes.figure.colorbar(image, bar).outline.set_visible(False)
+    if max(numbers.shape) > _MOST_NUMBERED:
+        return
+    whole = np.array_equal(shown.filled(0), shown.filled(0).round())
+    form = ".0f" if whole or 100 <= top < 1e5 else ".2f" if 0.05 <= top < 100 else ".1e"
+    for (r, c), number in np.ndenumerate(numbers):
+        if not np.isnan(number):
+            ink = "white" if not masked[r, c] and abs(number) > 0.6 * top else "0.15"
+            text = "−∞" if masked[r, c] else f"{number:z{form}}".replace("-", "−")
+            axes.text(c, r, text, color=ink, size=min(10, 50 / len(text)), ha="center", va="center")
+
+
+def _label(axes: "Axes", rows: Sequence[str], columns: Sequence[str]) -> None:
+    """Columns are labelled on top, as in the sheet. A long axis labels every so many."""
+    for axis, labels in ((axes.yaxis, rows), (axes.xaxis, columns)):
+        step = -(-len(labels) // _MOST_LABELS)
+        axis.set_ticks(range(0, len(labels), step), labels[::step])
+    axes.xaxis.tick_top()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    if max(len(label.encode()) for label in columns) > (6 if len(columns) <= _MOST_NUMBERED else 2):
+        for label in axes.get_xticklabels():
+            label.set(rotation=60, rotation_mode="anchor", ha="left", va="center")
+
+
+def _fonts(texts: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The families that between them have the characters, and the characters that none has."""
+    from matplotlib.font_manager import findSystemFonts, fontManager, get_font
+
+    families, missing = [], {char for text in texts for char in text if not char.isspace()}
+
+    def take(entries: Iterable[Any]) -> None:
+        upright = (x for x in entries if x.style == "normal" and "Last Resort" not in x.name)
+        for entry in sorted(upright, key=_preference):
+            if missing and entry.name not in families and Path(entry.fname).is_file():
+                font = get_font(entry.fname)
+                if found := {char for char in missing if font.get_char_index(ord(char))}:
+                    families.append(entry.name)
+                    missing.difference_update(found)
+
+    take(fontManager.ttflist)
+    if missing:  # matplotlib keeps its list of fonts, and misses one that was installed since
+        count, known = len(fontManager.ttflist), {entry.fname for entry in fontManager.ttflist}
+        for file in sorted(set(findSystemFonts()) - known):
+            with suppress(OSError, RuntimeError):  # one that it cannot use, such as a bitmap font
+                fontManager.addfont(file)
+        take(fontManager.ttflist[count:])
+    return families or [_PLAIN_FONT], sorted(missing)
+
+
+def _preference(entry: Any) -> tuple[bool, bool, bool, str]:
+    name = entry.name
+    return name != _PLAIN_FONT, name not in _CHINESE_FONTS, "Sans" not in name, name

@@ -1,0 +1,161 @@
+"""A workbook that a program changes and reads, as a user would by typing and looking."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from xlsxformer.engines import Circular, Unsupported
+from xlsxformer.engines.blockwise.ongoing import OngoingCalculation
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.show import Shown, block_named, blocks_of, labelled
+from xlsxformer.spec.given import fitted_matrix
+from xlsxformer.workbook.archive import is_untouched
+from xlsxformer.workbook.patch import Patch, PatchableBook
+from xlsxformer.workbook.read import Area, Values
+from xlsxformer.workbook.spelling import cell_end
+
+if TYPE_CHECKING:
+    from xlsxformer.spec import Spec
+
+_FEW_CELLS = 300_000  # so many are calculated on opening; more, only when they are read
+_ALWAYS_TEXT = ("in_text", "in_target", "in_other_text", "in_watch")
+
+
+class Session:
+    """An open workbook. `book[name]` reads a block, and `book[name] = values` changes one.
+
+    Values are what the file's own formulas compute. The file changes only through `save`.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._saved: dict[Path, tuple[int, int]] = {}  # each file as this session left it
+        self._open(self.path.resolve())
+
+    def _open(self, path: Path) -> None:
+        self._book = book = PatchableBook(path)
+        self._calculation = OngoingCalculation(book)
+        self._typed: dict[Area, Values] = {}
+        self._formulas = [x for sheet in book.sheets for x in book.cells(sheet).formulas]
+        if sum(formula.area.size for formula in self._formulas) <= _FEW_CELLS:
+            self._calculation.settle(self._formulas)
+
+    @property
+    def spec(self) -> "Spec":
+        return self._book.spec
+
+    def __repr__(self) -> str:
+        return f"<Session of {self.path}: {len(self)} blocks, {len(self._typed)} changed>"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(blocks_of(self._book))
+
+    def __len__(self) -> int:
+        return len(blocks_of(self._book))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.strip().lower() in blocks_of(self._book)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def __getitem__(self, name: str) -> Any:
+        """A copy of the block as a two-dimensional array, or the value of its only cell."""
+        name, area = block_named(self._book, name)
+        values = self._calculation.block(area)
+        for cell in values.flat if values.dtype == object else ():
+            if isinstance(cell, Unsupported | Circular):
+                raise XlsxformerError(
+                    f"{name}: {cell}. Change that formula, or use a spreadsheet application."
+                )
+        return values.item() if values.size == 1 else values
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        name, area = block_named(self._book, name)
+        if name.startswith("w_"):
+            cells = fitted_matrix(name, values, area.shape)
+        else:
+            self._check_is_input(name)
+            cells = self._typed_cells(name, area, values)
+        self._calculation.change(area, cells)
+        self._typed[area] = cells
+
+    def show(self, name: str) -> Shown:
+        """A block with its row and column labels. It prints as a table, also in a notebook."""
+        name, area = block_named(self._book, name)
+        return labelled(self._book, name, self._calculation.block, area in self._typed)
+
+    def save(self, path: str | Path, force: bool = False) -> Path:
+        """Write the workbook with these changes, and all else that it holds.
+
+        A file at `path` is replaced only if nobody has edited it since `build` or this session
+        wrote it, or with `force`.
+        """
+        path = Path(path)
+        if path.suffix.lower() != ".xlsx":
+            raise XlsxformerError(f"{path} does not end in .xlsx. Give a name that does.")
+        is_ours = path.is_file() and self._saved.get(path.resolve()) == _stamp(path)
+        if path.is_file() and not (force or is_ours or is_untouched(path)):
+            raise XlsxformerError(
+                f"{path} exists, and has been edited or was not made by xlsxformer. "
+                "Choose another name, or replace it with force=True."
+            )
+        self._calculation.settle(self._formulas)
+        results = self._calculation.block
+        patches = [Patch(x.area, _cached(results(x.area)), False) for x in self._formulas]
+        patches += [Patch(area, cells, True) for area, cells in self._typed.items()]
+        self._book.save_copy(path, patches, results)
+        self._saved[path.resolve()] = _stamp(path)
+        if path.resolve() == self._book.path:
+            self._open(self._book.path)
+        return path
+
+    def _check_is_input(self, name: str) -> None:
+        side, _, part = name.partition("_")
+        stored_ids = part in ("ids", "made_from") and f"{side}_made_from" in self._book.areas
+        if side != "in" and not stored_ids:
+            computed = name in self.spec.exercise or self._book.has_formula(name).any()
+            raise XlsxformerError(
+                f"{name} is {'computed by formulas' if computed else 'a fixed table'}. "
+                "Set an input (in_...) or a weight (w_...) instead."
+            )
+
+    def _typed_cells(self, name: str, area: Area, values: ArrayLike) -> Values:
+        if name not in _ALWAYS_TEXT and self._book.read(area).dtype == float:
+            return fitted_matrix(name, values, area.shape)
+        cells = np.array(values, object)
+        zeros = fitted_matrix(name, np.zeros(cells.shape), area.shape)  # checks the shape
+        typed = [_typed_cell(name, cell) for cell in cells.flat]
+        return np.array(typed, object).reshape(zeros.shape)
+
+
+def open_workbook(path: str | Path) -> Session:
+    """Open a workbook that `build` wrote, whatever has been done to it since."""
+    return Session(path)
+
+
+def _typed_cell(name: str, cell: object) -> float | str:
+    if cell is not None and not isinstance(cell, str):
+        return float(fitted_matrix(name, cell, (1, 1)).item())
+    try:
+        text = str(cell or "").encode().decode()
+        cell_end(text, None)
+    except ValueError as cause:
+        raise XlsxformerError(f"{name}: {cause}.") from None
+    return text
+
+
+def _cached(values: Values) -> Values:
+    """What our engine cannot calculate is left for the application to."""
+    if values.dtype != object:
+        return values
+    unknown = np.frompyfunc(lambda cell: isinstance(cell, Unsupported | Circular), 1, 1)(values)
+    return np.where(np.asarray(unknown, bool), np.array(None), values)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
