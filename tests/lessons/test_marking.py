@@ -7,8 +7,9 @@ from click.testing import CliRunner
 
 from tests.lessons.students import key_of, student
 from tests.support import edit_in_libreoffice
-from xlsxformer import mark_exercises
+from xlsxformer import Marks, mark_exercises
 from xlsxformer.cli import main
+from xlsxformer.verify.marking.judging import mark_file
 from xlsxformer.workbook.read import Area, open_book
 
 Q, SCORES, SCALED = "enc_1_attn_q", "enc_1_attn_h1_scores", "enc_1_attn_h1_scaled"
@@ -28,7 +29,7 @@ def mark(exercise, tmp_path):
     def mark(name, fill):
         with student(exercise, tmp_path / "one.xlsx") as edit:
             fill(edit)
-        (submission,) = mark_exercises(tmp_path / "one.xlsx").submissions
+        submission = mark_file(tmp_path / "one.xlsx")
         return next(mark for mark in submission.marks if mark.block == name)
 
     return mark
@@ -142,24 +143,25 @@ def test_a_wrong_cell_is_pointed_at(exercise, mark):
 
 @pytest.mark.parametrize(
     ("formula", "verdict"),
-    [(f"{PRODUCT}+1", "wrong"), ("enc_in/0", "wrong"), ("OFFSET(enc_in,0,0,4,6)", "unsupported")],
+    [(f"{PRODUCT}+1", "wrong"), ("enc_in/0", "wrong"), ("QUERY(enc_in)", "unsupported")],
 )
 def test_an_early_slip_is_counted_once(exercise, tmp_path, formula, verdict):
     with student(exercise, tmp_path / "slip.xlsx", set(CHOSEN) - {Q}) as edit:
         edit.array_formula(Q, formula)
         edit.type("in_use_scaling", 0)
         edit.type("in_text", "")
-    marks = mark_exercises(tmp_path / "slip.xlsx")
+    marks = Marks((mark_file(tmp_path / "slip.xlsx"),))
     assert {m.block: m.verdict for m in marks.submissions[0].marks if m.reason} == {Q: verdict}
     assert marks.submissions[0].right == len(CHOSEN) - 1
     assert marks.exit_status == (1 if verdict == "wrong" else 2)
-    assert ("lacks OFFSET" in marks.table()) == (verdict == "unsupported")
+    assert ("not sure of QUERY" in marks.table()) == (verdict == "unsupported")
 
 
 def test_a_reference_in_a_text_is_not_taken_for_a_typed_value(mark):
-    found = mark(Q, lambda edit: edit.array_formula(Q, 'INDIRECT("enc_in")'))
-    assert found.verdict == "unsupported"
-    assert "INDIRECT" in found.reason
+    def fill(edit):
+        edit.array_formula(Q, f'MMULT(INDIRECT("{edit.book.areas["enc_in"]}"),w_enc_1_attn_q)')
+
+    assert mark(Q, fill).verdict == "right"
 
 
 def test_a_block_that_lost_its_cells_is_not_judged(mark):
@@ -171,7 +173,7 @@ def test_gradients_are_marked_too(built, tmp_path):
     exercise = built("linear", backward=True, settings={"exercise": chosen, "seed": 3})
     with student(exercise, tmp_path / "grad.xlsx", ["grad_w_out"]) as edit:
         edit.array_formula("grad_w_out_bias", "-grad_out_logits")
-    marks = mark_exercises(tmp_path / "grad.xlsx").submissions[0].marks
+    marks = mark_file(tmp_path / "grad.xlsx").marks
     verdicts = dict(zip(chosen, ["blank", "blank", "right", "wrong"], strict=True))
     assert {mark.block: mark.verdict for mark in marks} == verdicts
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.progress import progress_bar
-from xlsxformer.verify.marking.marks import Marks, Submission
+from xlsxformer.verify.marking.marks import Marks
 from xlsxformer.verify.paths import find_workbooks
 from xlsxformer.workbook.read import open_book
 
@@ -18,21 +18,22 @@ def is_exercise(path: str | Path) -> bool:
         return False
 
 
-def mark_exercises(paths: str | Path | Iterable[str | Path], progress: bool = False) -> Marks:
-    """Mark the exercises in these files and folders, going on past any that cannot be read."""
-    from xlsxformer.verify.marking.judging import Marker  # `formulas` takes a second to import
+def mark_exercises(
+    paths: str | Path | Iterable[str | Path], progress: bool = False, *, seconds: float = 600
+) -> Marks:
+    """Mark the exercises in these files and folders, going on past any that cannot be read.
+
+    `seconds` is the time limit of a small file.
+    """
+    from xlsxformer.verify.marking.workers import mark_apart  # which is also run as a program
 
     files = find_workbooks([paths] if isinstance(paths, str | Path) else paths)
     submissions, skipped = [], []
     with progress_bar("Marking", len(files), " files", progress) as bar:
-        for path in files:
-            try:
-                book = open_book(path)
-                if book.spec.exercise:
-                    submissions.append(Submission(path, book.spec.seed, Marker(book).marks()))
-                else:
-                    skipped.append(path)
-            except XlsxformerError as error:
-                submissions.append(Submission(path, error=str(error)))
+        for path, submission in zip(files, mark_apart(files, seconds), strict=True):
+            if submission:
+                submissions.append(submission)
+            else:
+                skipped.append(path)
             bar.update()
     return Marks(tuple(submissions), tuple(skipped))

@@ -1,25 +1,36 @@
 """Judging the blocks of one returned file, each on its own."""
 
-import numpy as np
+from pathlib import Path
 
-from xlsxformer.engines import Unsupported
+from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.reference.record import UnusableError
-from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.verify import failures
 from xlsxformer.verify.agreement import first
-from xlsxformer.verify.expectation import as_numbers
-from xlsxformer.verify.marking.marks import Mark, Verdict
+from xlsxformer.verify.marking.attempts import attempt
+from xlsxformer.verify.marking.marks import Mark, Submission, Verdict
+from xlsxformer.verify.marking.returned import ReturnedBook
 from xlsxformer.verify.marking.sources import Sources
 from xlsxformer.verify.marking.trials import make_trials
 from xlsxformer.workbook.read import Book
 
 
+def mark_file(path: Path) -> Submission | None:
+    """None for a workbook that is no exercise."""
+    try:
+        book = ReturnedBook(path)
+        if not book.spec.exercise:
+            return None
+        return Submission(path, book.spec.seed, Marker(book).marks())
+    except XlsxformerError as error:
+        return Submission(path, error=str(error))
+
+
 class Marker:
     def __init__(self, book: Book) -> None:
-        self.book = book
+        self.book, self.evaluator = book, Evaluator(book)
         try:
-            self.trials = make_trials(book)
+            self.trials = make_trials(book, self.evaluator)
         except UnusableError as error:
             raise XlsxformerError(
                 f"{book.path}: {failures.unusable(book, error).message}"
@@ -60,26 +71,9 @@ class Marker:
         return None
 
     def _by_trial(self, name: str) -> Mark:
-        mark = Mark(name, "right")
-        for trial in self.trials:
-            expected, actual = trial.expected(name), trial.actual(name)
-            lacking = np.vectorize(lambda cell: isinstance(cell, Unsupported))(actual)
-            slack = EXERCISE_TOLERANCE * (1 + np.abs(expected))
-            if cell := first(~lacking & ~(np.abs(as_numbers(actual) - expected) <= slack)):
-                reason = f"it gives {_shown(actual[cell])} where {expected[cell]:.7g} is right"
-                if trial is not self.trials[0]:
-                    reason = "it is right as set, but not for other weights or another text"
-                return self._mark(name, "wrong", reason, cell)
-            if cell := first(lacking):
-                mark = self._mark(name, "unsupported", str(actual[cell]), cell)
-        return mark
+        verdict, reason, cell = attempt(self.book, self.evaluator, self.trials, name)
+        return self._mark(name, verdict, reason, cell) if cell else Mark(name, verdict)
 
     def _mark(self, name: str, verdict: Verdict, reason: str, cell: tuple[int, int]) -> Mark:
         address = self.book.areas[name].address(*cell)
         return Mark(name, verdict, reason, address, self.book.formula_at(name, *cell))
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.7g}"
-    return repr(value) if type(value) is str else str(value)

@@ -4,12 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from xlsxformer.engines.iron.dialect import functions_in
 from xlsxformer.verify.stages import stage_of
 from xlsxformer.workbook.read import Area, Book
 from xlsxformer.workbook.read.formula import OPERAND, Formula
 
 # These count positions, or reach cells, without a reference.
-_OTHER_SOURCE = re.compile(r"\b(ROWS?|COLUMNS?|SEQUENCE|INDIRECT)\(", re.IGNORECASE)
+_OTHER_SOURCE = re.compile(
+    r"\b(ROWS?|COLUMNS?|SEQUENCE|MAKEARRAY|INDIRECT|OFFSET|DUMMYFUNCTION)\(", re.IGNORECASE
+)
 
 
 class Sources:
@@ -51,8 +54,12 @@ class Sources:
             match kind := operand.lastgroup:
                 case "cells" | "spill" | "error":
                     yield book.find(operand[kind], sheet)
-                case "name":
-                    yield book.find(book.definition(operand[kind], sheet) or "", sheet)
+                case "name" if "!" in operand[kind]:
+                    yield None
+                case "name" if definition := book.definition(operand[kind], sheet):
+                    yield book.find(definition, sheet)  # any other name is a variable of LET
+        if any(book.definition(name, sheet) for name in functions_in(formula.source)):
+            yield None  # a LAMBDA with a name
 
     def _is_a_block(self, area: Area) -> bool:
         return any(area.overlap(block) for block in self._blocks[area.sheet])

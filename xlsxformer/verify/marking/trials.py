@@ -25,7 +25,7 @@ class Trial:
     """One set of inputs and weights. `given` holds those that differ from the file's."""
 
     def __init__(self, book: Book, evaluator: Evaluator, given: Mapping[str, object]) -> None:
-        self._book, self._evaluator, self._given = book, evaluator, given
+        self._book, self._given = book, given
         self._gradients: dict[str, Array] = {}
         self._record = record_of(book, evaluator.run(given))
         run_reference(self._record, book.spec.model_copy(update={"backward": False}))
@@ -41,8 +41,8 @@ class Trial:
             self._gradients[name] = self._gradient(name.removeprefix("grad_"))
         return self._gradients[name]
 
-    def actual(self, name: str) -> Array:
-        """What a block's formulas give when all that comes before the block is right.
+    def before(self, name: str) -> dict[str, object]:
+        """What to run a block's formulas on: the right values of all that comes before it.
 
         What comes after it is left alone, so a formula that reads its own result stays circular.
         """
@@ -53,7 +53,7 @@ class Trial:
             values = values.T if area and is_flipped(area.shape, values.shape[1]) else values
             if area and area.shape == values.shape:
                 right[earlier] = values
-        return self._evaluator.run({**self._given, **right})[name]
+        return {**self._given, **right}
 
     def _gradient(self, name: str) -> Array:
         """By the complex step, one cell at a time."""
@@ -75,12 +75,12 @@ class Trial:
         return np.reshape([slope(cell) for cell in np.ndindex(shape)], shape)
 
 
-def make_trials(book: Book) -> list[Trial]:
+def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
     """The exercise as it was set; then other weights, with a shorter and with a full-length text.
 
     Every switch is on, so that a formula need not mention the switches.
     """
-    spec, evaluator = book.spec, Evaluator(book)
+    spec = book.spec
     switches = [f"in_{attention}_heads" for attention in spec.attentions]
     switches += [name for name in book.areas if name.startswith(("in_use_", "in_plot_"))]
     texts = {

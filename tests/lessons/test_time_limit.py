@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+from tests.lessons.students import student
+from xlsxformer import mark_exercises
+
+
+def test_an_endless_file_and_a_crashing_one_stop_no_other(built, tmp_path):
+    exercise = built("linear", exercise=True)
+    loops = "REDUCE(0,SEQUENCE(99999),LAMBDA(a,i,REDUCE(a,SEQUENCE(99999),LAMBDA(b,j,b+j))))"
+    for name, formula in [("a", f"out_exp+{loops}"), ("b", "again(out_exp)")]:
+        with student(exercise, tmp_path / f"{name}.xlsx") as edit:
+            edit.define("again", "LAMBDA(x,again(x)+1)")
+            edit.formula("out_sum", formula)
+    with student(exercise, tmp_path / "c.xlsx", ["out_logits", "out_exp", "out_sum", "out_probs"]):
+        pass
+    endless, deep, sound = mark_exercises(tmp_path, seconds=3).submissions
+    assert "took over 3 seconds" in endless.error
+    assert deep.right == 0
+    assert sound.right == 4
+
+
+def test_a_script_needs_no_guard_and_imports_nothing_from_the_class(built, tmp_path):
+    with student(built("linear", exercise=True), tmp_path / "a.xlsx", ["out_sum"]):
+        pass
+    (tmp_path / "numpy.py").write_text("raise SystemExit")
+    (script := tmp_path / "own" / "script.py").parent.mkdir()
+    script.write_text(
+        "import xlsxformer\nprint(xlsxformer.mark_exercises('.').submissions[0].right)"
+    )
+    run = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("1\n", "")
