@@ -35,14 +35,14 @@ class Variations:
         self._book, self._evaluator, self._values = book, evaluator, evaluator.run()
         self._givens = Givens(book, self._values)
         self._stored = {name: self._values[name].astype(object) for name in inputs}
+        self._problem({})
+        self._measured = set(self._givens.used)  # among them, the texts that must fit the model
 
     def make(self, number: int) -> Variation:
         random = np.random.default_rng([number, self._book.spec.seed])
         rules = {name: Accepted(self._book, name) for name in self._stored}
         texts = [name for name, rule in rules.items() if rule.is_text(self._stored[name].item(0))]
-        inputs = self._texts(texts, number, random)
-        length = {1: "full-length text", 2: "short text"}.get(number, "text of random length")
-        kinds = dict.fromkeys(texts, length)
+        inputs, kinds = self._texts(texts, number, random)
         lists = self._evaluator.run(inputs)  # a drop-down may list the text's tokens
         for name, rule in rules.items():
             if name not in texts:
@@ -64,39 +64,41 @@ class Variations:
 
     def _texts(
         self, names: list[str], number: int, random: np.random.Generator
-    ) -> dict[str, Array]:
+    ) -> tuple[dict[str, Array], dict[str, str]]:
         """One after the other, each as long as the reference finds nothing wrong with.
 
         A table of texts gets one new row, and its rows change places.
         """
         texts = {name: self._stored[name].copy() for name in names}
-        fine = {"OK", self._status(texts)}
+        most = self._book.spec.max_tokens
+        length = {1: most, 2: min(_SHORT, most)}.get(number) or int(random.integers(most)) + 1
 
-        def fits(cells: Array, col: int, text: str) -> bool:
+        def fits(cells: Array, col: int, problem: str, text: str) -> bool:
             cells[0, col] = text
-            return self._status(texts) in fine
+            return self._problem(texts) in ("", problem)
 
-        for cells in texts.values():
-            for col, stored in enumerate(cells[0].tolist()):
-                found = self._text(str(stored), partial(fits, cells, col), number, random)
-                cells[0, col] = found or stored
-            cells[:] = np.roll(cells, number, axis=0)
-        return texts
+        for _ in range(2 if self._problem(texts) else 1):  # one text's problem can hide another's
+            for name, cells in texts.items():
+                # A text that the model does not read as its input may be meant as one token.
+                words = length if name in self._measured else min(number, length)
+                for col, stored in enumerate(cells[0].tolist()):
+                    test = partial(fits, cells, col, self._problem(texts))
+                    cells[0, col] = self._text(str(stored), test, words, random) or stored
+        kind = {1: "full-length text", 2: "short text"}.get(number, "text of random length")
+        rolled = {name: np.roll(cells, number, axis=0) for name, cells in texts.items()}
+        return rolled, {name: kind if name in self._measured else "" for name in names}
 
     def _text(
-        self, stored: str, fits: Callable[[str], bool], number: int, random: np.random.Generator
+        self, stored: str, fits: Callable[[str], bool], wanted: int, random: np.random.Generator
     ) -> str | None:
-        most = self._book.spec.max_tokens
-        wanted = {1: most, 2: min(_SHORT, most)}.get(number) or int(random.integers(most)) + 1
         for least in dict.fromkeys([min(2, wanted), 1]):
             for words, gap in self._lexicons(stored):
                 drawn = [words[i] for i in random.integers(len(words), size=wanted)]
-                if fits(gap.join(drawn[:least])):
-                    longer = [gap.join(drawn[:n]) for n in range(least, wanted + 1)]
-                    text = longer[-1]
-                    if not fits(text):
-                        text = longer[bisect_left(longer, True, 1, key=lambda t: not fits(t)) - 1]
-                    return text
+                longer = [gap.join(drawn[:n]) for n in range(least, wanted + 1)]
+                if fits(longer[0]):
+                    if fits(longer[-1]):
+                        return longer[-1]
+                    return longer[bisect_left(longer, True, 1, key=lambda t: not fits(t)) - 1]
         return None
 
     def _lexicons(self, stored: str) -> Iterator[tuple[list[str], str]]:
@@ -109,10 +111,10 @@ class Variations:
             gaps = ["", " "] if all(len(word) == 1 for word in words) else [" ", ""]
             yield from ((words, gap) for gap in gaps if words)
 
-    def _status(self, texts: Mapping[str, Array]) -> str:
+    def _problem(self, texts: Mapping[str, Array]) -> str:
+        givens = ChainMap(dict(texts), self._givens)  # type: ignore[arg-type]
         try:
-            givens = ChainMap(dict(texts), self._givens)  # type: ignore[arg-type]
-            return read_texts(Record(givens), self._book.spec)[2] or "OK"
+            return read_texts(Record(givens, version=self._book.version), self._book.spec)[-1]
         except UnusableError as error:
             return error.problem
 
