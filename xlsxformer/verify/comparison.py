@@ -1,6 +1,5 @@
 """From a workbook to its report: the values, then what a reader sees, then other inputs."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -15,9 +14,9 @@ from xlsxformer.verify.copies import copy_remarks, stale_views
 from xlsxformer.verify.expectation import STATUS
 from xlsxformer.verify.inventory import Inventory
 from xlsxformer.verify.judging import Judgement, judge
-from xlsxformer.verify.report import Failure, Report, StageResult, counted, some
+from xlsxformer.verify.report import Failure, Report, counted, some
 from xlsxformer.verify.scene import Scene
-from xlsxformer.verify.stages import ORDER, stage_of
+from xlsxformer.verify.totals import totals
 from xlsxformer.workbook.read import Book, open_book
 
 TRIALS = 3
@@ -63,12 +62,13 @@ def compare(
     inventory = Inventory(book, judgement.record)
     scene = Scene(book, inventory.blocks)
     failure = judgement.failure and failures.diagnosed(book, judgement.failure)
-    failure = sight.rounds_its_numbers(book) or failure or _unseen(scene)
+    gone = failures.missing(book, inventory.gone[0]) if inventory.gone else None
+    failure = sight.rounds_its_numbers(book) or failure or gone or _unseen(scene)
     unchecked = inventory.unchecked
     report = Report(
         book.path,
         engine,
-        tuple(_by_stage(judgement)),
+        tuple(totals(judgement)),
         failure,
         tuple(_remarks(scene, values, judgement)),
         status=str(values[STATUS].item(0)) if STATUS in values else None,
@@ -133,14 +133,3 @@ def _left_out(scene: Scene, unchecked: list[str]) -> Iterator[str]:
     named = {f for name in unchecked for f in scene.book.formulas_in(scene.book.areas[name])}
     if loose := [f.area.address() for f, view in scene.loose.items() if not (view or f in named)]:
         yield f"{counted(len(loose), 'formula')} without a name ({some(loose, 1)})"
-
-
-def _by_stage(judgement: Judgement) -> Iterator[StageResult]:
-    groups = defaultdict(list)
-    for name, outcome in judgement.outcomes.items():
-        groups[stage_of(name)].append(outcome)
-    for stage in sorted(groups, key=ORDER.index):
-        group = groups[stage]
-        cells, failed = sum(o.cells for o in group), sum(o.failure is not None for o in group)
-        largest = None if stage == "gradients" else max(o.largest_error for o in group)
-        yield StageResult(stage, len(group), cells, failed, largest)

@@ -59,13 +59,17 @@ class Givens(Mapping[str, Array]):
         if name not in self.used:
             if name not in self._book.areas:
                 raise UnusableError(name, "is missing")
-            self.used[name] = self._weight(name) if name.startswith("w_") else self._values[name]
+            self.used[name] = self._weight(name) if name in self.weights else self._values[name]
         return self.used[name]
 
     @cached_property
     def vocabularies(self) -> tuple[str, str]:
         output = output_vocabulary("tgt_vocab" in self)
         return "tok_vocab" if self._book.spec.stacks else output, output
+
+    @cached_property
+    def weights(self) -> set[str]:
+        return set(weight_shapes(self._book.spec, 1, 1))
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, int]]:

@@ -1,19 +1,39 @@
-"""Which of a workbook's defined names are the model's, and what each is to it."""
+"""Which of a workbook's defined names are the model's, and what each is to it.
+
+The reference says which blocks must be there. The workbook's own list can only add to them.
+"""
 
 from xlsxformer.reference.record import Record
 from xlsxformer.verify.expectation import Givens
 from xlsxformer.workbook.read import Book
 
+_FIRST_TEXTS = ("in_text", "in_target")  # format 1 has no list, and a paste removes a validation
+
 
 class Inventory:
     def __init__(self, book: Book, record: Record) -> None:
-        givens, noted = record.givens, set(record.names)
-        assert isinstance(givens, Givens)
-        others = [name for name in book.areas if name not in noted]
-        self.inputs = [name for name in others if name.startswith("in_")]
-        # Inputs and weights may hold a user's formulas. The reference takes their values.
-        given = {*givens.used, *self.inputs, *(name for name in others if name.startswith("w_"))}
-        self.blocks = [name for name in book.areas if name in noted or name in given]
-        self.unchecked = [
-            name for name in others if name not in given and book.formulas_in(book.areas[name])
+        assert isinstance(record.givens, Givens)
+        listed, weights = book.listed, record.givens.weights
+        given = record.givens.used.keys() - weights - record.addresses.keys()
+        typed = {*record.faults, *_FIRST_TEXTS}
+        self.gone = [name for name in listed if name not in book.areas]
+        self.inputs = [
+            name
+            for name in book.areas
+            if name in given
+            and (name in typed or listed.get(name) == "input" or _validates(book, name))
         ]
+        # What the reference reads may hold a user's formulas. It takes their values.
+        known = {*record.addresses, *given, *weights}
+        self.blocks = [name for name in book.areas if name in known or name in listed]
+        self.unchecked = [
+            name
+            for name, area in book.areas.items()
+            if name not in known
+            and (listed.get(name, "table") != "table" or book.formulas_in(area))
+        ]
+
+
+def _validates(book: Book, name: str) -> bool:
+    cell = book.areas[name].at(0, 0)
+    return bool(book.cells(cell.sheet).display.validation_at(cell))
