@@ -9,7 +9,7 @@ from openpyxl.styles.numbers import NumberFormat
 
 from tests.support import edit_in_libreoffice, edited, resave_in_openpyxl
 from tests.support.editing import MAIN, SubElement
-from xlsxformer import verify_workbook
+from xlsxformer import mark_exercises, verify_workbook
 from xlsxformer.engines.results import Blocks
 from xlsxformer.verify import compare
 from xlsxformer.verify.number_formats import misleads
@@ -92,6 +92,24 @@ def test_hiding_alone_is_a_remark_but_a_hidden_answer_fails(after, hide):
     report = after(lambda edit: hide(edit, edit.book.area("dec_1_attn_q")))
     assert report.ok and "A reader does not see" in report.remarks[0]
     assert after(lambda edit: hide(edit, edit.book.area("out_text"))).failure.block == "out_text"
+
+
+def test_an_exercise_s_name_that_leads_away_is_not_marked_right(tmp_path):
+    name = "enc_1_attn_q"
+    with edited(STORED / "homework.xlsx", tmp_path / "copy.xlsx") as edit:
+        area = edit.book.area(name)
+        far = area._replace(row=900)
+        edit.array_formula(far, edit.book.formula_at(name, 0, 0))
+        edit.fill(area, [[7.0] * area.width] * area.height)
+        edit.define(name, str(far).replace(far.cell(), f"${far.cell()}"))
+    mark = mark_exercises(tmp_path / "copy.xlsx").submissions[0].marks[0]
+    assert (mark.block, mark.verdict) == (name, "damaged") and area.address() in mark.reason
+
+
+def test_an_answer_that_was_pasted_without_formatting_is_still_marked(tmp_path):
+    with edited(STORED / "homework.xlsx", tmp_path / "copy.xlsx") as edit:
+        edit.cell("enc_1_attn_q").set("s", "0")
+    assert mark_exercises(tmp_path / "copy.xlsx").submissions[0].marks[0].verdict == "right"
 
 
 @pytest.mark.parametrize(

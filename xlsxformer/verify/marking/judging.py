@@ -12,6 +12,8 @@ from xlsxformer.verify.marking.marks import Mark, Submission, Verdict
 from xlsxformer.verify.marking.returned import ReturnedBook
 from xlsxformer.verify.marking.sources import Sources
 from xlsxformer.verify.marking.trials import make_trials
+from xlsxformer.verify.scene import Scene
+from xlsxformer.verify.sight import displaced
 from xlsxformer.workbook.read import Book
 
 
@@ -35,6 +37,9 @@ class Marker:
             raise XlsxformerError(
                 f"{book.path}: {failures.unusable(book, error).message}"
             ) from None
+        self.model = {n: book.areas[n] for n in self.trials[0].blocks if n in book.areas}
+        ticks = [name for name, area in book.areas.items() if book.formulas_in(area)]
+        self.scene = Scene(book, [*self.model, *ticks])
 
     def marks(self) -> tuple[Mark, ...]:
         return tuple(
@@ -49,6 +54,8 @@ class Marker:
         if self.book.areas[name].shape != shape:
             problem = "should be {}×{}".format(*shape)
             return Mark(name, "damaged", failures.misshapen(self.book, name, problem).message)
+        if failure := displaced(self.scene, name):
+            return Mark(name, "damaged", failure.message)
         return None
 
     def _gaps(self, name: str) -> Mark | None:
@@ -63,7 +70,7 @@ class Marker:
         if cell := first(empty):
             reason = f"{empty.sum()} of its {empty.size} cells are empty"
             return self._mark(name, "blank", reason, cell)
-        sources = Sources(book, name)
+        sources = Sources(book, name, self.model)
         for formula in book.formulas_in(area):
             if (part := formula.area.overlap(area)) and sources.are_all_typed(formula):
                 cell = part.row - area.row, part.col - area.col

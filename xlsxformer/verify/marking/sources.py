@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from xlsxformer.engines.iron.dialect import functions_in
-from xlsxformer.verify.stages import stage_of
 from xlsxformer.workbook.read import Area, Book
 from xlsxformer.workbook.read.formula import OPERAND, Formula
 
@@ -21,11 +20,11 @@ class Sources:
     Other weights expose typed numbers in most blocks, but sinusoids depend on no weight.
     """
 
-    def __init__(self, book: Book, block: str) -> None:
+    def __init__(self, book: Book, block: str, model: Mapping[str, Area]) -> None:
         self._book = book
         self._blocks: dict[str, list[Area]] = defaultdict(list)
-        for name, area in book.areas.items():
-            if name != block and (name.startswith(("in_", "w_")) or stage_of(name) != "other"):
+        for name, area in model.items():
+            if name != block:
                 self._blocks[area.sheet].append(area)
         self._sound: set[Area] = set()  # the cells of formulas that are known to be so
 

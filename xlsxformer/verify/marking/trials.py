@@ -16,6 +16,7 @@ from xlsxformer.reference.transformer import run_reference
 from xlsxformer.spec import seeded_weights, weight_shapes
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.verify.expectation import is_flipped, record_of
+from xlsxformer.verify.inventory import Inventory
 from xlsxformer.workbook.read import Book
 
 _SEED = 2**40  # past any that a workbook can be built with
@@ -29,6 +30,11 @@ class Trial:
         self._gradients: dict[str, Array] = {}
         self._record = record_of(book, evaluator.run(given))
         run_reference(self._record, book.spec.model_copy(update={"backward": False}))
+
+    @property
+    def blocks(self) -> list[str]:
+        """The names that are the model's, and not a student's own."""
+        return [*Inventory(self._book, self._record).blocks, *self._book.spec.exercise]
 
     def shape(self, name: str) -> tuple[int, ...]:
         record, name = self._record, name.removeprefix("grad_")
