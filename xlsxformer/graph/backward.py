@@ -59,11 +59,15 @@ def _sum_to(grad: Expr, shape: tuple[int, int]) -> Expr:
 
 
 def _add_gradient(graph: Graph, block: Block, inflow: list[tuple[Block, Expr]]) -> Block:
-    readers = list(dict.fromkeys(reader.name for reader, _ in reversed(inflow)))
+    readers = list(dict.fromkeys(reader for reader, _ in reversed(inflow)))
     equation = "∂L/∂x = " + ("Σ " if readers[1:] else "") + "∂L/∂y · ∂y/∂x"
-    values = {"of": block.name, "readers": ", ".join(readers[:3]) + (", …" if readers[3:] else "")}
+    # The heads of a sublayer are shown under one text.
+    of, *names = (x.any_head if block.caption.head else x.name for x in (block, *readers))
+    values = {"of": of, "readers": ", ".join(names[:3]) + (", …" if names[3:] else "")}
     kind = "weight_gradient" if block.role == "weight" else "gradient"
-    caption = Caption(kind, equation, "gradient", values, block.caption.head, view=True)
+    caption = Caption(
+        kind, equation, "gradient", values, block.caption.head, view=True, named_after=block
+    )
     stage = Stage("gradients", "grad", mirrors=block.stage)
     grad = Block(block.address.derived("grad"), block.rows, block.cols, stage, caption)
     return graph.add(grad, add_all([flow for _, flow in inflow]))

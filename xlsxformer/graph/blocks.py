@@ -45,6 +45,7 @@ class Caption:
     # a text that names the variant.
     head: int | str | None = None
     view: bool = False  # it is there to be looked at, and need not feed another block
+    named_after: "Block | None" = None  # as a gradient is
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,11 @@ class Block(Expr):
 
     def __repr__(self) -> str:
         return f"<{self.name} {self.rows.size}×{self.cols.size}>"
+
+    @property
+    def any_head(self) -> str:
+        """Its name with the head's number left open, as in `enc_1_attn_h*_scores`."""
+        return self.address._replace(head=self.address.head and "*").name  # type: ignore[arg-type]
 
     @property
     def expr(self) -> Expr:

@@ -13,7 +13,8 @@ def learn_once(taught: Pass, inputs: list[Sequence], answers: Answers, loss: Blo
     s, new = taught.site, {}
     rate = s.setting("learning_rate", s.spec.learning_rate, Between(0), UPDATE)
     for weight, grad in add_gradients(s.graph, loss).items():
-        caption = Caption("new_weight", "W′ = W − η · ∂L/∂W", values={"of": weight.name})
+        equation, values = "W′ = W − η · ∂L/∂W", {"of": weight.name}
+        caption = Caption("new_weight", equation, values=values, named_after=weight)
         block = Block(weight.address.derived("new"), weight.rows, weight.cols, UPDATE, caption)
         new[weight.address] = s.graph.add(block, weight - rate * grad)
 

@@ -40,7 +40,6 @@ PAGES = {
     "switches": Design(highlights=("out_text", "out_loss")),
     "compare": Design(highlights=tuple(f"compare_{way}_pattern" for way in get_args(Scoring))),
     "trace": Design(trace.trace_page),
-    "trace_tables": Design(trace.tables_page),
     "checks": Design(checks.checks_page),
     "training": Design(appendix.training_page, group="explore", when=lambda x: x.spec.history),
     "spec": Design(appendix.spec_page, group="appendix"),

@@ -13,8 +13,7 @@ def patterns(lesson: Lesson) -> dict[Stage, list[Block]]:
     """The heat maps of the teacher-forced pass."""
     found: dict[Stage, list[Block]] = {}
     for block in lesson.graph.blocks.values():
-        caption = block.caption
-        if caption.style == "heat" and caption.head and block.stage.stack in lesson.spec.stacks:
+        if block.caption.style == "heat" and block.address.head and not block.address.run:
             found.setdefault(block.stage, []).append(block)
     return found
 

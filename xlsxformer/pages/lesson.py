@@ -1,6 +1,6 @@
 """What every page knows of the model: its groups of sheets, and the wording of its stages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -10,7 +10,7 @@ from xlsxformer.source import Source
 from xlsxformer.texts import catalogue
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.page import NARROW, Page
-from xlsxformer.workbook.layout.state import Layout
+from xlsxformer.workbook.layout.state import Layout, inputs
 from xlsxformer.workbook.layout.styles import Hue
 from xlsxformer.workbook.sheet import Edge
 
@@ -48,17 +48,18 @@ class Lesson(Layout):
         """Those of these blocks that the model has."""
         return [self.graph[name] for name in names if name in self.graph]
 
-    def placeholders(self, block: Block) -> dict[str, object]:
+    def placeholders(self, block: Block) -> Mapping[str, object]:
+        at = block.address
         if block.caption.kind != "use_heads":
-            return super().placeholders(block)
-        stack, layer, sublayer = str(block.caption.values["of"]).split("_")
-        return {"where": self.say(f"trace.{stack}_{sublayer}", layer=layer)}
+            return block.caption.values
+        return {"where": self.say(f"trace.{at.stack}_{at.sublayer}", layer=at.layer)}
 
     def band_title(self, block: Block) -> str:
         if block.stage.kind != "compare_inputs":  # there, each way of scoring has the same steps
             return super().band_title(block)
-        way = block.name.removeprefix("w_").split("_")[1]
-        return f"{self.say(f'scoring.{way}')} · {self.title(block)}"
+        compared = self.sheets[replace(block.stage, kind="compare")]
+        way = next(x.caption.head for x in compared if block in inputs(x))
+        return f"{self.say(str(way))} · {self.title(block)}"
 
     def stage_text(self, stage: Stage, part: str) -> str:
         """A stage's `tab`, `title` or `about`; or its `more` or `try`, which it need not have."""

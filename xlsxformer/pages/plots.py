@@ -17,23 +17,20 @@ _WINNERS = {"tok_merges": 2, "tok_pair_ranks": 1}  # the kinds of block, and a p
 
 def tint(page: Page, block: Block) -> None:
     """Colour the cells of an exercise once they are right, and the pair that each round merges."""
-    home = page.layout.places[block.name]
-    span = Span(home.row, home.col, *block.shape)
+    span = page.layout.span(block)
     if block.blank:
         test = Span(*page.near(f"right_{block.name}")).ref
         ready = f"*{rules.condition(page, block.waits_for)}" if block.waits_for else ""
         page.sheet.rules.append((span, rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])))
     elif cells := _WINNERS.get(block.caption.kind):
-        side = block.name.partition("_")[0]
-        at, col = rules.by_row(page, f"{side}_merge_at"), f"COLUMNS({rules.so_far(span)})"
+        at, col = rules.by_row(page, f"{block.address.stack}_merge_at"), rules.column_number(span)
         test = f"AND({at}>0,{col}>={at},{col}<{at}+{cells})"
         page.sheet.rules.append((span, rules.when(test, fill=_WINNER)))
 
 
 def with_chart(page: LessonPage, block: Block, figure: Figure) -> Figure:
     """The block's figure, with a chart of it if its kind has one."""
-    repeats = block.stage.stack not in (*page.lesson.spec.stacks, "explore")
-    if block.caption.kind not in _CHARTS or repeats or block in page.lesson.annexed:
+    if block.caption.kind not in _CHARTS or block.address.run or block in page.lesson.annexed:
         return figure
     make, height, digits = _CHARTS[block.caption.kind]
     width = round(digits / page.unit)
@@ -46,23 +43,18 @@ def with_chart(page: LessonPage, block: Block, figure: Figure) -> Figure:
 
 
 def _waves(page: LessonPage, block: Block) -> ChartBase:
-    say, lesson = page.lesson.say, page.lesson
-    dimensions = min(block.cols.size, _WAVES)
-    position = lesson.graph[f"{block.stage.stack}_position"]
-    x, at = lesson.names[position.name], lesson.places[block.name]
-    lines = [
-        (Span(at.row - 1, col).on(at.sheet), x, Span(at.row, col, block.rows.size).on(at.sheet))
-        for col in range(at.col, at.col + dimensions)
-    ]
+    say, tab, (row, col, height, width) = page.lesson.say, page.sheet.title, page.lesson.span(block)
+    x = page.lesson.names[f"{block.address.stack}_position"]
+    columns = range(col, col + min(width, _WAVES))
+    lines = [(Span(row - 1, c).on(tab), x, Span(row, c, height).on(tab)) for c in columns]
     axes = say("chart.position"), say("chart.value")
-    return charts.curves(say("chart.waves", count=dimensions), axes, lines, waves=True)
+    return charts.curves(say("chart.waves", count=len(lines)), axes, lines, waves=True)
 
 
 def _tokens(page: LessonPage, block: Block) -> ChartBase:
-    at = page.lesson.places[block.name]
-    named = []
-    for row in range(at.row, at.row + block.rows.size):
-        name, x, y = (Span(row, at.col + right).on(at.sheet) for right in (-1, 0, 1))
+    span, named = page.lesson.span(block), []
+    for row in range(span.row, span.bottom):
+        name, x, y = (Span(row, span.col + right).on(page.sheet.title) for right in (-1, 0, 1))
         named.append((name, x, y))
     return charts.points(page.lesson.say("chart.tokens"), ("x", "y"), named)
 

@@ -6,9 +6,7 @@ from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.pages.lesson import Lesson, LessonPage
-from xlsxformer.pages.stages import draw_bands
 from xlsxformer.workbook.layout import forms, grids, rules, styles, words
-from xlsxformer.workbook.layout.bands import bands_of
 from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Edge, Look, Span
 
@@ -40,18 +38,6 @@ def trace_page(lesson: Lesson, stage: Stage) -> LessonPage:
     for block in over_keys:
         page.later(_pick_out_key, Span(page.row, _FIRST, *block.shape))
         _line(page, block)
-    return page
-
-
-def tables_page(lesson: Lesson, stage: Stage) -> LessonPage:
-    """Like any stage, but that the sublayers' long names run on over the cells beside them."""
-    page = LessonPage(lesson, stage, _UNIT).introduced()
-    names = page.blocks.pop("trace_attention_list")
-    page.section(lesson.title(names))
-    page.paragraph(lesson.about(names))
-    grids.draw_labels(page, names.rows, page.row, LEFT, down=True)
-    page.row = grids.draw_block(page, names, page.row, LEFT + 1, styles.BASE).bottom
-    draw_bands(page, bands_of(lesson, list(page.blocks.values())))
     return page
 
 
@@ -103,7 +89,7 @@ def _line(page: LessonPage, block: Block) -> None:
 
 
 def _pick_out_key(page: Page, span: Span) -> None:
-    place, key = f"COLUMNS({rules.so_far(span)})", rules.fixed(*page.near("trace_key"))
+    place, key = rules.column_number(span), rules.fixed(*page.near("trace_key"))
     entry = rules.by_column(page, "trace_key_list")
     chosen = Font(bold=True, underline="single", color=styles.ALERT)
     page.sheet.rules += [

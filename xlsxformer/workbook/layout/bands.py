@@ -5,14 +5,14 @@ from typing import Literal
 
 from xlsxformer.graph.blocks import Block
 from xlsxformer.workbook.layout import diagrams, grids
-from xlsxformer.workbook.layout.state import Layout, any_head, inputs
+from xlsxformer.workbook.layout.state import Layout, inputs
 
 # matrix:  a block, and to its right any columns that sum up its rows
 # columns: such columns, beside a copy of their matrix
 # table:   columns over the same rows, and if they are long, perhaps a matrix to their right
 # form:    single cells and short rows of inputs, a line each
 BandKind = Literal["matrix", "columns", "table", "form"]
-Heads = list[Block]  # blocks that stand side by side under one title; mostly just one
+Heads = list[Block]  # side by side under one title: heads, variants or listings; mostly just one
 
 _LONGEST_FIELD = 12  # cells
 
@@ -34,7 +34,8 @@ def bands_of(layout: Layout, blocks: list[Block]) -> list[Band]:
     steps: dict[str, Heads] = {}
     for block in blocks:
         if block not in housed:
-            steps.setdefault(_step(block), []).append(block)
+            is_alike = diagrams.is_variant(block) or grids.is_listing(block)
+            steps.setdefault(block.caption.kind if is_alike else block.any_head, []).append(block)
     bands: list[Band] = []
     for heads in steps.values():
         heads.sort(key=lambda block: head if isinstance(head := block.caption.head, int) else 0)
@@ -56,12 +57,6 @@ def _weights_by_first_use(blocks: list[Block]) -> dict[Block, list[Block]]:
             uses[block] = used
             waiting.difference_update(used)
     return uses
-
-
-def _step(block: Block) -> str:
-    """Blocks of one step are heads, variants, or listings of one kind."""
-    alike = diagrams.is_variant(block) or grids.is_listing(block)
-    return block.caption.kind if alike else any_head(block.name)
 
 
 def _kind(heads: Heads) -> BandKind:

@@ -13,6 +13,7 @@ from xlsxformer.workbook.sheet import Look, Rich, Span, Stretch
 
 _HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
 _LISTING = replace(styles.CELLS["table"], horizontal="left", shrink=False)  # runs on to the right
+_RUNNING = replace(_LISTING, left=None, right=None)  # in a table, over blank cells
 _GLIMPSE = 16  # rows and columns
 HEADER = 2  # rows above a panel's numbers: its name, and its column labels
 
@@ -141,8 +142,7 @@ def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Ri
     layout = page.layout
     if isinstance(block.caption.head, str):  # one of several ways to do the same
         prefix += layout.say(block.caption.head) + "   "
-    is_named_after = "of" in block.caption.values  # such a title only repeats the name
-    has_title = view.cols.size > 1 and not is_named_after
+    has_title = view.cols.size > 1 and not block.caption.named_after  # or it only repeats the name
     title = prefix + layout.title(block) + "   " if has_title else prefix
     short, long = (words.shape_text(layout, view, axes) for axes in (False, True))
     for lead, shape in ((title, long), (title, short), (prefix, long), (prefix, short)):
@@ -153,18 +153,22 @@ def _caption(page: Page, view: Expr, block: Block, prefix: str, name: str) -> Ri
     return caption
 
 
-def table(page: Page, blocks: Sequence[Block]) -> Figure:
+def table(page: Page, blocks: Sequence[Block], last: Look | None = None) -> Figure:
     """Blocks of one column side by side, under their titles, with one column of row labels."""
     axis = grids.lying(blocks[0]).rows
+    running = [x for x in blocks if grids.is_listing(x) and not grids.is_bulk(x)]
+    texts = [max(page.layout.texts(x), key=len) if x in running else "" for x in blocks]
+    widths = [min(page.columns_for(text, _LISTING), page.width // 2) for text in texts]
 
     def draw(row: int, col: int) -> None:
         grids.draw_labels(page, axis, row + 1, col, down=True)
-        for at, block in enumerate(blocks, col + 1):
-            title = page.layout.title(block)
-            page.box(Span(row, at), title, styles.COLUMN_TITLE)
-            grids.draw_block(page, block, row + 1, at)
+        for block, width, at in zip(blocks, widths, accumulate([col + 1, *widths]), strict=False):
+            page.box(Span(row, at, 1, width), page.layout.title(block), styles.COLUMN_TITLE)
+            look = _RUNNING if width > 1 else last if block is blocks[-1] else None
+            grids.draw_block(page, block, row + 1, at, look)
+            page.paint(Span(row + 1, at + 1, axis.size, width - 1), _RUNNING)
 
-    return Figure(1 + axis.size, 1 + len(blocks), draw)
+    return Figure(1 + axis.size, 1 + sum(widths), draw)
 
 
 def signpost(page: Page, block: Block) -> Figure:

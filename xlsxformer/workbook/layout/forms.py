@@ -60,7 +60,9 @@ def draw_field(page: Page, block: Block, span: Span, look: Look, copy: bool = Fa
         if is_typed or (is_text and (copy or not page.layout.is_array(block))):
             page.sheet.merges.append(span)
         else:  # Excel does not merge over an array formula, but text runs on over blank cells
-            first = replace(look, right=None, horizontal="left", shrink=not is_text, wrap=False)
+            first = replace(
+                look, right=None, horizontal="left", indent=1, shrink=not is_text, wrap=False
+            )
     (grids.draw_copy if copy else grids.draw_block)(page, block, span.row, span.col, first)
 
 

@@ -97,9 +97,9 @@ def fixed(row: int, col: int) -> str:
     return f"${get_column_letter(col)}${row}"
 
 
-def so_far(span: Span) -> str:
-    """In a rule, the range from the span's first cell to the cell that is being tested."""
-    return f"{fixed(span.row, span.col)}:{Span(span.row, span.col).ref}"
+def column_number(span: Span) -> str:
+    """In a rule, which of the span's columns is being tested, from 1."""
+    return f"COLUMNS({fixed(span.row, span.col)}:{Span(span.row, span.col).ref})"
 
 
 def by_row(page: Page, name: str, offset: int = 0) -> str:

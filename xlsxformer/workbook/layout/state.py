@@ -1,8 +1,7 @@
 """What every sheet of one workbook needs to know."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
@@ -15,12 +14,6 @@ from xlsxformer.graph.formula import Place, Window
 from xlsxformer.texts import Language, text
 from xlsxformer.workbook.layout.styles import Hue
 from xlsxformer.workbook.sheet import Fill, Span
-
-_HEAD = re.compile(r"_h\d+(?![^_, ])")
-
-
-def any_head(name: str) -> str:
-    return _HEAD.sub("_h*", name)
 
 
 class Tab(NamedTuple):
@@ -63,15 +56,11 @@ class Layout:
     def about(self, block: Block) -> str:
         return self.say(f"block.{block.caption.kind}.about", **self.placeholders(block))
 
-    def placeholders(self, block: Block) -> dict[str, object]:
-        """For a block's texts, which speak for all the heads that it is shown with."""
-        values, several = block.caption.values, block.caption.head is not None
-        return {key: any_head(str(x)) if several else x for key, x in values.items()}
+    def placeholders(self, block: Block) -> Mapping[str, object]:
+        return block.caption.values
 
     def band_title(self, block: Block) -> str:
-        """A block that is named after another, as a gradient is, also says what that one is."""
-        other = self.graph.blocks.get(str(block.caption.values.get("of")))
-        return " · ".join(self.title(x) for x in (block, other) if x)
+        return " · ".join(self.title(x) for x in (block, block.caption.named_after) if x)
 
     def value(self, expr: Expr) -> Array:
         if isinstance(expr, Block) and expr.name in self.values:
@@ -102,6 +91,10 @@ class Layout:
         for tile in block.tiles(self.places):
             down, across = (tile.cols, tile.rows) if flipped else (tile.rows, tile.cols)
             yield Fill(down, across, tile.formula, tile.array)
+
+    def span(self, block: Block) -> Span:
+        """The cells of a block that has been drawn upright."""
+        return Span(self.places[block.name].row, self.places[block.name].col, *block.shape)
 
     def is_array(self, block: Block) -> bool:
         """Whether a block's first formula must be an array formula, wherever it stands."""
