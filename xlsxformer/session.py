@@ -75,11 +75,15 @@ class Session:
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         name, area = block_named(self._book, name)
-        if name.startswith("w_"):
+        if (role := self._role(name)) == "weight":
             cells = fitted_matrix(name, values, area.shape)
-        else:
-            self._check_is_input(name)
+        elif role == "input":
             cells = self._typed_cells(name, area, values)
+        else:
+            raise XlsxformerError(
+                f"{name} is {'a fixed table' if role == 'table' else 'computed by formulas'}. "
+                "Set an input (in_...) or a weight (w_...) instead."
+            )
         self._calculation.change(area, cells)
         self._typed[area] = cells
 
@@ -113,15 +117,16 @@ class Session:
             self._open(self._book.path)
         return path
 
-    def _check_is_input(self, name: str) -> None:
+    def _role(self, name: str) -> str:
+        book = self._book
+        if name in book.listed:
+            return book.listed[name]
+        # A workbook of the first release lists no roles, and its names are documented.
         side, _, part = name.partition("_")
-        stored_ids = part in ("ids", "made_from") and f"{side}_made_from" in self._book.areas
-        if side != "in" and not stored_ids:
-            computed = name in self.spec.exercise or self._book.has_formula(name).any()
-            raise XlsxformerError(
-                f"{name} is {'computed by formulas' if computed else 'a fixed table'}. "
-                "Set an input (in_...) or a weight (w_...) instead."
-            )
+        if side == "in" or (part in ("ids", "made_from") and f"{side}_made_from" in book.areas):
+            return "input"
+        computed = name in book.spec.exercise or book.has_formula(name).any()
+        return "weight" if side == "w" else "result" if computed else "table"
 
     def _typed_cells(self, name: str, area: Area, values: ArrayLike) -> Values:
         if name not in _ALWAYS_TEXT and self._book.read(area).dtype == float:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -124,6 +125,14 @@ def test_what_cannot_be_set(unchanged, name, values, words):
     with pytest.raises(XlsxformerError, match=words):
         unchanged[name] = values
     assert "0 changed" in repr(unchanged)
+
+
+def test_a_workbook_of_the_first_release(tmp_path):
+    book = open_workbook(Path(__file__).parents[1] / "stored" / "1" / "digits.xlsx")
+    book["in_text"], book["w_out_bias"] = "314", book["w_out_bias"] + 1
+    assert book["out_text"] == "three one four"
+    with pytest.raises(XlsxformerError, match="computed by formulas"):
+        book["tok_ids"] = book["tok_ids"]
 
 
 def test_arrays_are_copies(book):

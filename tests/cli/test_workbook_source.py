@@ -99,7 +99,10 @@ def test_what_is_not_carried_over_is_named(built, rebuild, mine, tmp_path):
 def test_an_input_that_the_model_cannot_use_is_named(built, rebuild, mine):
     with edited(built("walkthrough"), mine) as edit:
         edit.type("in_use_mask", "off")
-    assert "in_use_mask" in rebuild(mine).remarks[0]
+        edit.type("in_plot_x", 99)
+        edit.array_formula("enc_1_attn_q", "=2*enc_in")
+    inputs, formulas = rebuild(mine).remarks
+    assert "has in in_use_mask, in_plot_x, so" in inputs and "to enc_1_attn_q are" in formulas
 
 
 @pytest.mark.parametrize(

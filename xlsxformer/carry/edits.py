@@ -1,70 +1,73 @@
 """Which edits a new workbook will lack, because they are to neither an input nor a weight."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
+from typing import cast
 
 import numpy as np
 
 from xlsxformer.carry.contents import Contents, typed
-from xlsxformer.graph.blocks import Block, Graph
+from xlsxformer.carry.prose import is_first_release
+from xlsxformer.graph.blocks import Block, Graph, blocks_in
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.graph.expr import Array, Expr
-from xlsxformer.workbook.format import PROSE_KEYS
 from xlsxformer.workbook.read import Book, CellError
 
 _OUR_TAB = re.compile(r"\d{2,} .+")
 _TOLERANCE = 1e-7
 
 
-def changed_blocks(contents: Contents, graph: Graph) -> Iterator[str]:
+def changed_blocks(contents: Contents, graph: Graph, unfit: Collection[str]) -> Iterator[str]:
     """The tables that were changed, and the results that do not follow from what they read.
 
     Each result is worked out from the workbook's own values, so one edit names one block.
+    `unfit` are the inputs that hold what the graph cannot take.
     """
-    ours = evaluate(graph)
+    book, ours = contents.book, evaluate(graph)
+    same_words = not is_first_release(book)  # it had other messages and other tables
 
     @cache
     def theirs(block: Block) -> Array | None:
-        """None where the workbook lacks the block, or has an error or a text out of place."""
-        cells = contents.upright(block.name, block.shape) if block.name in contents else None
+        """None where it has another shape, an error, or a text among numbers."""
+        cells = contents.upright(block.name, block.shape)
         if cells is None or any(isinstance(cell, CellError) for cell in _objects(cells)):
             return None
         if ours[block.name].dtype == object:
             return cells.astype(object)
         return None if any(isinstance(x, str) for x in _objects(cells)) else cells.astype(float)
 
+    def is_spoilt(block: Block) -> bool:
+        is_result = bool(block.bands) and block.name in contents
+        return block.name in unfit or (is_result and theirs(block) is None)
+
     def value(expr: Expr) -> Array:
         if isinstance(expr, Block) and expr.bands:
-            found = theirs(expr)
-            return ours[expr.name] if found is None else found
+            return cast(Array, theirs(expr)) if expr.name in contents else ours[expr.name]
         return expr.value(*map(value, expr.operands))
 
-    # The first release, which stored no prose, had other words and other tables.
-    same_words = bool(PROSE_KEYS & contents.book.spec.model_fields_set)
-    spoilt = False  # an error spreads, so only the first is anyone's doing
-    for block in graph.blocks.values():
-        name = block.name
-        if block.role == "table" and name in contents and same_words:
+    def is_changed(block: Block) -> bool:
+        if not book.has_formula(block.name).all():
+            return True
+        if any(is_spoilt(read) for read in blocks_in(block.expr) if read is not block):
+            return False  # an error spreads, and only its start is anyone's doing
+        if (cells := theirs(block)) is None:
+            return True
+        if cells.dtype == object and not same_words:
+            return False
+        try:
+            with np.errstate(all="ignore"):
+                return not _agree(cells, value(block.expr))
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            return False  # it reads a block that was changed beyond its use
+
+    for name, block in graph.blocks.items():
+        if name in contents and block.role == "table" and same_words:
             cells = contents.upright(name, block.shape)
             if cells is None or not _agree(cells, block.value()):
                 yield name
-        elif block.bands and name in contents:
-            cells = theirs(block)
-            if not contents.book.live(name).any() or not contents.book.has_formula(name).all():
-                if _reads_cells(block.expr):
-                    yield name
-            elif cells is None:
-                yield from [] if spoilt else [name]
-                spoilt = True
-            elif not spoilt and (same_words or cells.dtype != object):
-                try:
-                    with np.errstate(all="ignore"):
-                        expected = value(block.expr)
-                except (ArithmeticError, LookupError, TypeError, ValueError):
-                    continue  # it reads a block that was changed beyond its use
-                if not _agree(cells, expected):
-                    yield name
+        elif name in contents and block.bands and is_changed(block):
+            yield name
 
 
 def answered_blocks(book: Book) -> Iterator[str]:
@@ -76,12 +79,9 @@ def answered_blocks(book: Book) -> Iterator[str]:
 
 def added_sheets(book: Book, graph: Graph) -> list[str]:
     ticks = bool(book.spec.exercise)  # an exercise has blocks that the model's graph lacks
-    ours = {area.sheet for name, area in book.areas.items() if name in graph or ticks}
+    known = {*graph.blocks, *book.listed}
+    ours = {area.sheet for name, area in book.areas.items() if name in known or ticks}
     return [title for title in book.sheets if title not in ours and not _OUR_TAB.fullmatch(title)]
-
-
-def _reads_cells(expr: Expr) -> bool:
-    return isinstance(expr, Block) or any(map(_reads_cells, expr.operands))
 
 
 def _objects(cells: Array) -> list[object]:

@@ -8,7 +8,7 @@ import numpy as np
 from xlsxformer.carry.contents import Contents, typed
 from xlsxformer.carry.tokenizers import TEXT_KEYS, stored_text
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.graph.blocks import Block, Graph, OneOf
+from xlsxformer.graph.blocks import Between, Block, Graph, OneOf
 from xlsxformer.graph.expr import Array
 from xlsxformer.spec import parse_spec
 from xlsxformer.workbook.format import KEYS_ELSEWHERE, PROSE_KEYS
@@ -80,7 +80,16 @@ def _as_input(block: Block, cells: Values) -> Array | None:
         return None
     if block.value().dtype == object:
         return cells.astype(object)
-    return np.array([cell or 0 for cell in flat], float).reshape(block.shape)
+    numbers = np.array([cell or 0 for cell in flat], float).reshape(block.shape)
+    return numbers if _within(numbers, block.accepts) else None
+
+
+def _within(numbers: Array, accepts: Between | OneOf | None) -> bool:
+    if not isinstance(accepts, Between):
+        return True
+    high = np.inf if accepts.high is None else accepts.high
+    whole = not accepts.whole or not (numbers % 1).any()
+    return bool(whole and accepts.low <= numbers.min() and numbers.max() <= high)
 
 
 def _translated(value: Array, block: Block, old: Graph, new: Graph) -> Array:

@@ -16,9 +16,13 @@ _HISTORY_TABS = (" Training", " 训练过程")
 _SAME_START = 30  # characters of a description, by which its template is known
 
 
+def is_first_release(book: Book) -> bool:
+    return not PROSE_KEYS & book.spec.model_fields_set
+
+
 def read_prose(book: Book) -> dict[str, Any]:
     """What the first release's sheets show. Later workbooks have all of it in their spec."""
-    if PROSE_KEYS & book.spec.model_fields_set:
+    if not is_first_release(book):
         return {}
     shown = _front(book)
     return shown | {"history": _history(book)} | _of_template(book.spec, shown["description"])

@@ -62,9 +62,9 @@ def _carry(contents: Contents, settings: dict[str, Any]) -> Carried:
         lost["answers"] = list(edits.answered_blocks(book))
     if not is_untouched(book.path):
         lost["sheets"] = edits.added_sheets(book, graph)
-        if not book.spec.exercise and not unfit:
+        if not book.spec.exercise:
             as_typed = with_inputs(graph, replace(old, inputs=typed))
-            lost["formulas"] = list(edits.changed_blocks(contents, as_typed))
+            lost["formulas"] = list(edits.changed_blocks(contents, as_typed, unfit))
     remarks = (remark_on(new.spec.lang, kind, names) for kind, names in lost.items() if names)
     return Carried(replace(new, inputs=inputs), tuple(remarks))
 
