@@ -86,10 +86,11 @@ def verify_all(
     done = f"{sum(report['ok'] for report in reports)} of {len(reports)} workbooks verified"
     done += f"; failed: {', '.join(map(str, failed))}" if failed else ""
     if exercises and mark:
-        marks = mark_exercises(exercises, progress=True)
+        # A file that cannot be read may be a student's, so it has a line among the marks too.
+        marks = mark_exercises(sorted([*exercises, *map(Path, left_out)]), progress=True)
         status = max(status, marks.exit_status)
-        data = marks.as_json() | {"skipped": [str(path) for path in paths]}
-        left_out += [str(each.path) for each in marks.submissions if each.error]
+        data = marks.as_json() | {"skipped": [r["path"] for r in reports if "error" not in r]}
+        left_out += [str(s.path) for s in marks.submissions if s.error and s.path in exercises]
         marked = sum(not each.error for each in marks.submissions)
         done += f"; {marked} of {len(exercises)} exercises marked"
         show(marks.table())
