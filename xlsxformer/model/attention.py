@@ -11,6 +11,7 @@ from xlsxformer.graph.functions import EXP, IF, SQRT, row_max
 from xlsxformer.graph.joins import add_all, beside
 from xlsxformer.graph.reductions import row_sum
 from xlsxformer.graph.scope import so_far
+from xlsxformer.model.norm import norm
 from xlsxformer.model.positions import Turn, rotate
 from xlsxformer.model.scoring import Scorer
 from xlsxformer.model.site import Site, plus_bias
@@ -106,6 +107,8 @@ def _split(s: Site, part: str, whole: Expr, view: View) -> list[Expr]:
     for h, start in enumerate(range(0, whole.cols.size, size), 1):
         head, equation = s.on_stage("heads").for_head(h), f"{symbol} = [{symbol}₁ | {symbol}₂ | …]"
         cut = head.block(part, equation, whole[:, start : start + size], kind=f"head_{part}")
+        if s.spec.qk_norm and part != "v":
+            cut = norm(head.on_stage("qk_norm") / part, cut)
         if view.turn and part != "v":
             cut = rotate(head, part, cut, view.turn)
         cuts.append(cut)

@@ -139,6 +139,8 @@ def split(at: Probe, part: str, x: Array, heads: int, angles: Array | None = Non
     whole, cuts = at(part, linear(at, part, x, at.spec.attention_bias)), []
     for h, cut in enumerate(np.hsplit(whole, heads)):
         cut = at.head(h)(part, cut)
+        if at.spec.qk_norm and part != "v":  # Henry et al. 2020
+            cut = norm(at.head(h) / part, cut)
         if angles is not None:
             cut = at.head(h)(f"{part}_turned", rotate(cut, angles), basis=cut)
         if part == "k" and at.spec.scoring in ("concat", "additive"):

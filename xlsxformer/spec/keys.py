@@ -99,6 +99,7 @@ class Spec(BaseModel):
     score_divisor: float | None = Field(None, gt=0)
     mask_value: float = Field(-1e9, ge=-1e100, le=-1e4)
     attention_bias: bool = True
+    qk_norm: bool = False
     norm: Literal["before", "after", "none"] = "after"
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_eps: float = Field(1e-5, gt=0)

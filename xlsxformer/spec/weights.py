@@ -78,6 +78,8 @@ def _attention(spec: Spec, at: Address) -> _Listing:
     queries, keys = spec.heads * spec.head_size, spec.key_heads * spec.head_size
     for part, width in (("q", queries), ("k", keys), ("v", keys)):
         yield from _linear(at / part, spec.d_model, width, spec.attention_bias)
+    for part in "qk" * spec.qk_norm:
+        yield from _norm(spec, at / part, spec.head_size)
     yield from _scoring(at, spec.scoring, spec.head_size)
     yield from _linear(at / "o", queries, spec.d_model, spec.attention_bias)
 
