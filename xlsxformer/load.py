@@ -66,7 +66,7 @@ def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
     unknown = spec.unknown_token
     ends = [spec.start_token] if spec.shifted else []
     if spec.shifted or spec.architecture == "decoder-only":
-        ends.append(spec.end_token)
+        ends += [spec.end_token, *spec.other_end_tokens]
 
     def make(kind: str, vocabulary: tuple[str, ...], ends: list[str], *texts: str) -> Tokenizer:
         return make_tokenizer(kind, vocabulary, specials=ends, unknown=unknown, texts=texts)
@@ -102,5 +102,5 @@ def _outgrown(spec: Spec, changed: Mapping[str, object]) -> bool:
     if not {"tokenizer", "target_tokenizer"} & {*changed} or _VOCABULARIES & {*changed}:
         return False
     sides = (spec.tokenizer, spec.vocabulary), (spec.output_tokenizer, spec.target_vocabulary)
-    special = {spec.start_token, spec.end_token, spec.unknown_token}
+    special = {spec.start_token, spec.end_token, spec.unknown_token, *spec.other_end_tokens}
     return any(split_text(kind, x) != [x] for kind, tokens in sides for x in {*tokens} - special)

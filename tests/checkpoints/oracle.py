@@ -40,7 +40,8 @@ def transformers_results(folder, text, target, steps):
                 "gen_ids": model.generate(ids, **greedy)[0, 1:],
             }
         else:
-            model = load(hf.AutoModelForCausalLM)
+            # The grouped product of Mixtral's experts has no float64.
+            model = load(hf.AutoModelForCausalLM, experts_implementation="eager")
             output = model(ids, labels=ids)
             results = {
                 "out_logits": output.logits[0],
@@ -50,7 +51,7 @@ def transformers_results(folder, text, target, steps):
             }
     arrays = {name: tensor.numpy() for name, tensor in results.items()}
     if "gen_ids" in arrays:
-        ending = arrays["gen_ids"][-1] == model.generation_config.eos_token_id
+        ending = arrays["gen_ids"][-1] in np.ravel(model.generation_config.eos_token_id)
         arrays["out_text"] = np.array(tokenizer.decode(arrays["gen_ids"][: -1 if ending else None]))
     return arrays | {"tok_ids": ids[0].numpy()}
 

@@ -46,7 +46,7 @@ def test_the_model_computes_what_transformers_does(name):
     assert_as_transformers(evaluated(FIXTURES / name), name)
 
 
-@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize("name", [*ONE_OF_EACH, "mistral", "mixtral", "qwen2", "qwen3", "llama3"])
 @pytest.mark.parametrize(
     "engine", ["formulas", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
 )
@@ -64,6 +64,9 @@ def test_the_workbook_verifies_and_holds_what_transformers_computes(built, name,
         ("llama_bfloat16", {"rope_theta": 51}),
         ("neox_float16", {"use_parallel_residual": False}),
         ("t5", {"relative_attention_max_distance": 20}),
+        ("mistral", {"sliding_window": 4}),
+        ("mixtral", {"num_experts_per_tok": 3}),
+        ("qwen2", {"max_window_layers": 0}),
         ("bert", {"layer_norm_eps": 1e-3}),
     ],
 )
@@ -106,11 +109,12 @@ def test_the_example_target_goes_only_with_the_example_text():
     assert load_checkpoint(FIXTURES / "t5", {"text": TEXT}).spec.target == ""
 
 
-def test_generation_stops_at_the_end_token_of_the_generation_config(tmp_path):
+@pytest.mark.parametrize("before", [[], [0, 5]])
+def test_generation_stops_at_any_end_token_of_the_generation_config(tmp_path, before):
     name = "llama_bfloat16"
     folder = copy_of(name, tmp_path)
     third = int(np.load(folder / "expected.npz")["gen_ids"][2])
-    edit_json(folder / "generation_config.json", eos_token_id=[third])
+    edit_json(folder / "generation_config.json", eos_token_id=[*before, third])
     assert evaluated(folder)["gen_alive"].ravel().tolist() == [1, 1, 0, 0]
 
 

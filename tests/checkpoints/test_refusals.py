@@ -35,7 +35,8 @@ def refusal(folder, **settings):
         ("llama_biased", "sliding_window", 4),
         ("llama_biased", "rope_parameters", {"rope_type": "yarn", "factor": 2.0}),
         ("llama_biased", "rope_parameters", {"partial_rotary_factor": 0.5}),
-        ("llama_bfloat16", "rope_scaling", {"type": "linear", "factor": 2.0}),
+        ("llama_bfloat16", "rope_scaling", {"type": "dynamic", "factor": 2.0}),
+        ("llama_bfloat16", "rope_scaling", {"rope_type": "llama3", "factor": 2.0}),
         ("llama_bfloat16", "rope_interleaved", True),
         ("neox_float16", "rope_theta", 51),
         ("t5", "feed_forward_proj", "gated-mish"),
@@ -144,7 +145,6 @@ def test_a_damaged_config(tmp_path, contents, words):
     ("name", "file", "keys", "words"),
     [
         ("gpt2", "adapter_config.json", {}, "adapter"),
-        ("gpt2", "generation_config.json", {"eos_token_id": [0, 1]}, "eos_token_id = [0, 1]"),
         ("bert_first", "1_Pooling/config.json", {"pooling_mode_max_tokens": True}, "max_tokens"),
         ("bert_first", "1_Pooling/config.json", {"pooling_mode_mean_tokens": True}, "both on"),
         ("bert_first", "sentence_bert_config.json", {"max_seq_length": 8}, "max_tokens = 8"),

@@ -42,6 +42,18 @@ ASSEMBLED = {
     "additive": {"scoring": "additive", "kv_heads": 1, "parallel_residual": True, "norm": "none"},
     "output-only": {"architecture": "output-only", "vector": [0.5, -1.5, 2.0, 0.25]},
 }
+# Today's options. They come last, so that the cases above keep their random weights.
+RECENT = {
+    "final-norm": {"norm": "after", "final_norm": True},
+    "mixtral": ASSEMBLED["llama"] | {"experts": 3, "layers": 2, "window": 2, "window_layers": [2]},
+    "experts": {"experts": 4, "experts_per_token": 3, "window": 3, "qk_norm": True, "d_head": 3},
+    "qwen": ASSEMBLED["llama"]
+    | {"qk_norm": True, "attention_bias": True, "attention_output_bias": False}
+    | {"rotary_scaling": "linear", "rotary_factor": 2.5},
+    "llama3": ASSEMBLED["llama"]
+    | {"d_head": 6, "position_base": 200.0, "rotary_scaling": "llama3", "rotary_context": 80},
+}
+ASSEMBLED |= RECENT
 CASES = STOCK | ASSEMBLED
 
 

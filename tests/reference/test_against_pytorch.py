@@ -35,6 +35,8 @@ def test_the_reference_gives_pytorch_s_stages_and_loss(case):
     givens = defaultdict(lambda: np.ones((1, 1)))  # every switch is on
     givens |= {name: x for name, x in results.items() if name.startswith("w_")}
     givens |= {f"in_{name}_heads": np.ones((1, spec.heads)) for name in spec.attentions}
+    mixtures = [x._replace(sublayer="ffn") for x in spec.attentions]
+    givens |= {f"in_{name}_experts": np.ones((1, spec.experts)) for name in mixtures}
     givens["tok_vocab"] = np.array(cases.VOCABULARY, object)[:, None]
     givens["in_vector"] = np.array([spec.vector])
     run, target = (

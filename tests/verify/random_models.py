@@ -14,7 +14,8 @@ WORDS = ["a", "A", "b", "机", "器", "=", "*", "?", '"', "7", "é"]
 FLAGS = [
     *("single_head", "compare_scoring", "scale_embeddings", "tied_embeddings", "shared_embeddings"),
     *("segment_embedding", "embedding_norm", "attention_bias", "parallel_residual", "ffn_bias"),
-    *("output_bias", "scale_output", "unit_length", "backward"),
+    *("output_bias", "scale_output", "unit_length", "backward", "qk_norm", "final_norm"),
+    "attention_output_bias",
 ]
 CHOICES = ["lang", "positions", "scoring", "norm", "norm_kind", "ffn", "activation"]
 
@@ -83,6 +84,10 @@ def _keys(rng):
         **pick([{}, {"score_divisor": 0.5}]),
         "temperature": pick([0.0, 0.01, 0.7, 5.0]),
         "top_k": pick([0, 1, 3, 1000]),
+        **pick([{}, {"experts": 3, "experts_per_token": rng.randint(1, 3)}]),
+        **pick([{}, {"window": rng.randint(1, 3), "window_layers": pick([[], [1]])}]),
+        **pick([{}, {"rotary_scaling": pick(["linear", "llama3"]), "rotary_context": 20}]),
+        "other_end_tokens": pick([[], ["b"]]),
         "seed": rng.randrange(2**31),
         "learning_rate": pick([0.0, 0.1, 1.0]),
     }

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -98,12 +98,40 @@ class ModelKeys(Keys):
 
 
 class Rope(Keys):
-    """Rotary positions as Transformers 5 describes them, without any scaling."""
+    """Rotary positions as Transformers describes them. Version 4 wrote `type` for `rope_type`."""
 
-    rope_type: Literal["default"] = "default"
-    type: Literal["default"] = "default"
+    rope_type: str | None = None
+    type: str = "default"
     rope_theta: float | None = None
     partial_rotary_factor: float | None = None
+    factor: float | None = None
+    low_freq_factor: float | None = None
+    high_freq_factor: float | None = None
+    original_max_position_embeddings: int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_known(cls, keys: Any) -> Any:
+        """Ahead of the keys that only such a kind has."""
+        kind = keys.get("rope_type") or keys.get("type") if isinstance(keys, dict) else None
+        if kind not in (None, "default", "linear", "llama3"):
+            raise ValueError(f"a workbook has the scalings linear and llama3, and not {kind}")
+        return keys
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if None in self.scaling().values():
+            raise ValueError("it lacks a factor or a length that its kind needs")
+        return self
+
+    def scaling(self) -> dict[str, object]:
+        """As keys of the spec."""
+        kind = self.rope_type or self.type
+        keys: dict[str, object] = {"rotary_scaling": kind, "rotary_factor": self.factor}
+        if kind == "llama3":
+            keys["rotary_context"] = self.original_max_position_embeddings
+            keys |= {"rotary_slow": self.low_freq_factor, "rotary_fast": self.high_freq_factor}
+        return {} if kind == "default" else keys
 
 
 def given(value: T | None, otherwise: T) -> T:

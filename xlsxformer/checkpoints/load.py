@@ -154,25 +154,27 @@ def _check_positions(spec: Spec) -> None:
 
 def _special_tokens(
     family: Family, spec: Spec, folder: Path, vocabulary: Sequence[str]
-) -> dict[str, str]:
+) -> dict[str, object]:
     """The start and end tokens by their text, which is empty where the model has none."""
     file = "generation_config.json"
     generation = read_json(folder, file, _Generation) if (folder / file).exists() else _Generation()
     start = given(generation.decoder_start_token_id, family.decoder_start_token_id)
     end = given(generation.eos_token_id, family.eos_token_id)
 
-    def text(key: str, ids: int | list[int] | None) -> str:
+    def texts(key: str, ids: int | list[int] | None) -> list[str]:
         # An id beyond the vocabulary is never predicted.
-        rows = {i for i in (ids if isinstance(ids, list) else [ids]) if i in range(len(vocabulary))}
-        texts = [vocabulary[row] for row in rows if row is not None]
-        if len(texts) > 1 or any(vocabulary.count(token) > 1 for token in texts):
+        rows = dict.fromkeys(ids if isinstance(ids, list) else [ids])
+        found = [vocabulary[row] for row in rows if row is not None and 0 <= row < len(vocabulary)]
+        if any(vocabulary.count(token) > 1 for token in found):
             raise XlsxformerError(
-                f"{key} = {ids} is not one token with a text of its own, as a workbook needs. "
+                f"{key} = {ids} names a token without a text of its own, as a workbook needs. "
                 "Choose another checkpoint."
             )
-        return texts[0] if texts else ""
+        return found or [""]
 
+    first, *others = texts("eos_token_id", end if spec.has_logits else None)
     return {
-        "start_token": text("decoder_start_token_id", start) if spec.shifted else "",
-        "end_token": text("eos_token_id", end) if spec.has_logits else "",
+        "start_token": texts("decoder_start_token_id", start if spec.shifted else None)[0],
+        "end_token": first,
+        "other_end_tokens": others,
     }

@@ -86,8 +86,8 @@ def attention(
     s, on = s.on_stage("mix"), s.switches("heads", Axis("head", spec.heads))
     joined = beside([on[:, h] * head.z for h, head in enumerate(heads)])
     concat = s.block("concat", "C = [Z₁ | Z₂ | …]", joined, cols=projections[0].cols)
-    out = s.linear("o", concat, s.features, "w_o", spec.attention_bias)
-    out = s.block("out", plus_bias("A = C·W_O", spec.attention_bias), out, kind="attention_out")
+    out = s.linear("o", concat, s.features, "w_o", biased := spec.biases_attention_output)
+    out = s.block("out", plus_bias("A = C·W_O", biased), out, kind="attention_out")
     return Attention(out, heads, view, projections, scorer)
 
 

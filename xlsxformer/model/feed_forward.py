@@ -22,26 +22,31 @@ _ACTIVATIONS: dict[str, tuple[str, Callable[[Expr], Expr]]] = {
 }
 
 
-def feed_forward(s: Site, x: Expr) -> Expr:
-    s, bias = s.on_stage("ffn"), s.spec.ffn_bias
+def feed_forward(s: Site, x: Expr, expert: int | None = None) -> Expr:
+    s, bias = s.on_stage("experts" if expert else "ffn"), s.spec.ffn_bias
     equation, activate = _ACTIVATIONS[s.spec.activation]
 
-    def linear(suffix: str, weight: str, symbols: str, x: Expr, cols: Axis) -> Expr:
+    def block(part: str, equation: str, expr: Expr, kind: str) -> Expr:
+        if expert:
+            return s.block(part, equation, expr, kind=f"expert_{part}", expert=expert)
+        return s.block(part, equation, expr, kind=kind)
+
+    def linear(part: str, weight: str, symbols: str, x: Expr, cols: Axis) -> Expr:
         product = s.linear(weight, x, cols, f"w_{weight or 'ffn'}", bias)
-        return s.block(suffix, plus_bias(symbols, bias), product, kind=f"ffn_{weight or 'single'}")
+        return block(part, plus_bias(symbols, bias), product, f"ffn_{weight or 'single'}")
 
     if s.spec.ffn == "single":
         if s.spec.activation == "none":
             return linear("out", "", "F = X·W", x, s.features)
         up = linear("up", "", "U = X·W", x, s.features)
-        return s.block("out", f"F = {equation.format('U')}", activate(up), kind="hidden")
+        return block("out", f"F = {equation.format('U')}", activate(up), "hidden")
 
     neurons = Axis("neuron", s.spec.d_ff)
     up = linear("up", "up", "U = X·W_up", x, neurons)
     if s.spec.ffn == "gated":
         gate = linear("gate", "gate", "G = X·W_gate", x, neurons)
-        opened = s.block("open", f"A = {equation.format('G')}", activate(gate), kind="hidden")
-        hidden = s.block("hidden", "H = A ⊙ U", opened * up, kind="gated")
+        opened = block("open", f"A = {equation.format('G')}", activate(gate), "hidden")
+        hidden = block("hidden", "H = A ⊙ U", opened * up, "gated")
     else:
-        hidden = s.block("hidden", f"H = {equation.format('U')}", activate(up))
+        hidden = block("hidden", f"H = {equation.format('U')}", activate(up), "hidden")
     return linear("out", "down", "F = H·W_down", hidden, s.features)

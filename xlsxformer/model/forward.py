@@ -7,6 +7,7 @@ from typing import NamedTuple
 from xlsxformer.graph.expr import Expr
 from xlsxformer.model.attention import Attention, View, attention
 from xlsxformer.model.embedding import embed
+from xlsxformer.model.experts import mixture
 from xlsxformer.model.feed_forward import feed_forward
 from xlsxformer.model.norm import norm
 from xlsxformer.model.positions import relative_biases
@@ -66,9 +67,12 @@ def _stack(
     def sublayer(s: Site, x: Expr) -> Expr:
         place = s.address.place
         if place.sublayer == "ffn":
-            return feed_forward(s, x)
+            return mixture(s, x) if spec.experts else feed_forward(s, x)
         if place.sublayer == "attn":
-            made[place] = attention(s, x, x, view, cache.get(place))
+            mask = rows.window_mask if place.layer in spec.windowed else None
+            made[place] = attention(
+                s, x, x, view._replace(mask=mask or rows.mask), cache.get(place)
+            )
         elif encoder:
             made[place] = attention(s, x, encoder.out, View(encoder.view.keys, encoder.view.mask))
         else:
@@ -86,7 +90,7 @@ def _stack(
         streams.append(x)
 
     s = s.on_stage("stack_out")
-    out = s.block("out", "", norm(s, x) if spec.norm == "before" else x, kind="stack_out")
+    out = s.block("out", "", norm(s, x) if spec.ends_in_norm else x, kind="stack_out")
     return Stacked(vectors, streams, out, view)
 
 

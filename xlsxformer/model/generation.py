@@ -11,14 +11,16 @@ from typing import NamedTuple
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.graph.expr import Expr, spread
+from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.joins import beside
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.scope import so_far
 from xlsxformer.model.forward import Pass, forward
 from xlsxformer.model.output import likeliest, logits
 from xlsxformer.model.positions import encode_positions
 from xlsxformer.model.sampling import Sampler
-from xlsxformer.model.sequences import Rows, Sequence, special_id
+from xlsxformer.model.sequences import Rows, Sequence, decoder_masks, special_id
 from xlsxformer.model.site import Site
 from xlsxformer.spec.address import GENERATION, Address
 
@@ -68,7 +70,9 @@ def _decoder(
     """A function that runs the decoder on one more token."""
     once = replace(run, fold=_fold).enter("dec", "step_input")
     rows = Axis("step_token", runs, once.name("input"), once.name("alive" if prompt else "running"))
-    position, key_position, keys, mask = _sight(once, rows, prompt)
+    position, key_position, keys, visible = _sight(once, rows, prompt)
+    distance = position - key_position
+    mask, narrow = decoder_masks(once, visible, "visible", distance, keys, "step_mask")
     positions = encode_positions(once, position, key_position, keys)
     # Of a teacher-forced target, only what cross-attention made of the encoder is of use.
     cache = {at: made for at, made in taught.attentions.items() if prompt or at.sublayer == "cross"}
@@ -80,7 +84,9 @@ def _decoder(
         if prompt and step == runs - 1:
             names = beside([prompt.labels.T, so_far(label).T])
             once.block("keys", "", names, kind="step_keys", style="text")
-        row = Rows("dec", vocabulary, ids, positions.row(step), keys, mask[step])
+        row = Rows(
+            "dec", vocabulary, ids, positions.row(step), keys, mask[step], narrow and narrow[step]
+        )
         return forward(s, [row], s.weights, cache=cache).out
 
     return decode
@@ -88,18 +94,16 @@ def _decoder(
 
 def _sight(s: Site, rows: Axis, prompt: Sequence | None) -> tuple[Expr, Expr, Axis, Expr]:
     """Each generated token sees the prompt, the tokens generated before it, and itself."""
-    hidden = s.spec.mask_value
     step = s.constant("step", range(rows.size), rows)
     position: Expr = step
-    keys, mask, key_position = replace(rows, name="key"), (step < step.T) * hidden, step.T
+    keys, visible, key_position = replace(rows, name="key"), indicator(step >= step.T), step.T
     if prompt:
         keys = Axis("key", prompt.keys.size + rows.size, s.name("keys"))
         equation, places = "position = n + step", prompt.length + step
         position = s.block("position", equation, places, style="integer", view=True)
-        mask = beside([spread((1 - prompt.real.T) * hidden, rows, prompt.keys), mask])
+        visible = beside([spread(prompt.real.T, rows, prompt.keys), visible])
         key_position = beside([prompt.position.T, position.T])
-    mask = s.block("mask", "", mask, kind="step_mask", style="masked", rows=rows, cols=keys)
-    return position, key_position, keys, mask
+    return position, key_position, keys, visible
 
 
 def _carry_on(s: Site, token: Expr, alive: Expr, vocabulary: Block) -> Expr:
@@ -107,4 +111,8 @@ def _carry_on(s: Site, token: Expr, alive: Expr, vocabulary: Block) -> Expr:
     running = s.block("running", "", alive, style="integer")
     if s.spec.end_token:
         running = running * (1 - token.equals(special_id(s, "end")))
+    if others := s.spec.other_end_tokens:
+        ids = [s.source.output_tokenizer.vocabulary.index(token) for token in others]
+        ends = s.topic("dec").constant("other_end_ids", ids, cols=Axis("token", len(ids)))
+        running = running * Total(indicator(ends.equals(token))).equals(0)
     return s.block("alive", "alive = running · [id ≠ end]", running, style="integer")

@@ -1,5 +1,6 @@
 """The ways to tell a model where each token stands."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -95,6 +96,21 @@ def _frequency(s: Site, pair: Expr, width: int) -> Expr:
     return s.topic("pos").once("frequency", equation, 1 / POWER(base, 2 * pair / width))
 
 
+def _stretched(s: Site, frequency: Expr) -> Expr:
+    """Slower turns, so that a longer text stays within the angles that training has seen."""
+    spec, factor = s.spec, s.spec.rotary_factor
+    if spec.rotary_scaling == "none":
+        return frequency
+    if spec.rotary_scaling == "linear":
+        return s.once("scaled_frequency", f"ω′ = ω / {factor:g}", frequency / factor)
+    context, slow, fast = spec.rotary_context, spec.rotary_slow, spec.rotary_fast
+    laps = s.once("laps", f"λ = {context} · ω / 2π", context * frequency / (2 * math.pi))
+    equation = f"κ = min(max((λ − {slow:g}) / ({fast:g} − {slow:g}), 0), 1)"
+    kept = s.once("kept", equation, MIN(MAX((laps - slow) / (fast - slow), 0), 1))
+    equation = f"ω′ = ω · (κ + (1 − κ) / {factor:g})"
+    return s.once("scaled_frequency", equation, frequency * (kept + (1 - kept) / factor))
+
+
 def _rotations(s: Site, position: Expr) -> Turn:
     """Dimension i pairs with i + half, as in transformers. Those past both halves stay still."""
     half, size = s.spec.rotary_size // 2, s.spec.head_size
@@ -103,7 +119,7 @@ def _rotations(s: Site, position: Expr) -> Turn:
     swap[: 2 * half, : 2 * half] = np.kron([[0, 1], [-1, 0]], np.eye(half))
     pair = shared.constant("pair", dimensions % half, cols=axis)
     turns = shared.constant("turns", dimensions < 2 * half, cols=axis)
-    speed = _frequency(s, pair, 2 * half) * turns
+    speed = _stretched(shared, _frequency(s, pair, 2 * half)) * turns
     angle = s.block("angle", "θ = position · ω", s.switch("use_positions") * position * speed)
     cos, sin = s.block("cos", "cos θ", COS(angle)), s.block("sin", "sin θ", SIN(angle))
     return Turn(cos, sin, shared.constant("swap", swap, axis, axis))

@@ -27,6 +27,7 @@ class Rows:
     positions: Positions
     keys: Axis
     mask: Expr
+    window_mask: Expr | None  # for the layers with a sliding window, if only some have it
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,36 @@ def _sequence(
     s.graph.reserve(s.on_stage("embedding").home)
     keys = replace(rows, name="key")
     positions = encode_positions(on_positions_stage(s), position, position.T, keys)
-    mask = _mask(s.on_stage("mask"), position, real, keys)
-    return Sequence(stack, vocabulary, ids, positions, keys, mask, labels, length, real)
+    masks = _masks(s.on_stage("mask"), position, real, keys)
+    return Sequence(stack, vocabulary, ids, positions, keys, *masks, labels, length, real)
 
 
-def _mask(s: Site, position: Expr, real: Expr, keys: Axis) -> Expr:
-    hidden = s.spec.mask_value
+def _masks(s: Site, position: Expr, real: Expr, keys: Axis) -> tuple[Expr, Expr | None]:
     if s.address.stack == "enc":  # one row, which every query adds to its scores
-        mask, equation = (1 - real.T) * hidden, "M = (1 − real) · (−∞)"
-        return s.block("mask", equation, mask, kind="padding_mask", style="masked", cols=keys)
+        mask, equation = (1 - real.T) * s.spec.mask_value, "M = (1 − real) · (−∞)"
+        return s.block("mask", equation, mask, kind="padding_mask", style="masked", cols=keys), None
     allowed = 1 - s.switch("use_mask") * (position < position.T)
     causal = s.block("causal", "Cᵢⱼ = [j ≤ i]", allowed, style="integer", cols=keys)
-    mask = (1 - causal * real.T) * hidden
-    return s.block("mask", "M = (1 − C · real) · (−∞)", mask, style="masked")
+    # A row of padding has no window, which might hold no token at all.
+    distance = (position - position.T) * real
+    return decoder_masks(s, causal * real.T, "C · real", distance, keys, "mask")
+
+
+def decoder_masks(
+    s: Site, visible: Expr, symbols: str, distance: Expr, keys: Axis, kind: str
+) -> tuple[Expr, Expr | None]:
+    """The mask, and that of the sliding window. Where every layer has the window, they are one."""
+    spec, rows = s.spec, visible.rows
+
+    def mask(part: str, kind: str, symbols: str, visible: Expr) -> Expr:
+        equation, hidden = f"M = (1 − {symbols}) · (−∞)", (1 - visible) * spec.mask_value
+        return s.block(part, equation, hidden, kind=kind, style="masked", rows=rows, cols=keys)
+
+    if not spec.windowed:
+        return mask("mask", kind, symbols, visible), None
+    equation, near = f"Nᵢⱼ = [i − j < {spec.window}]", indicator(distance < spec.window)
+    near = s.block("window", equation, near, style="integer", rows=rows, cols=keys)
+    narrow = "window_mask", f"{symbols} · N", visible * near
+    if len(spec.windowed) == spec.layers_in("dec"):
+        return mask("mask", *narrow), None
+    return mask("mask", kind, symbols, visible), mask("window_mask", *narrow)

@@ -106,7 +106,6 @@ class Site(Scope):
             role="input",
             kind=f"use_{part}",
             accepts=OneOf((1, 0)),
-            of=place.name,
         )
 
     def setting(self, part: str, value: float, accepts: Between, stage: Stage = FRONT) -> Block:

@@ -50,7 +50,7 @@ class Lesson(Layout):
 
     def placeholders(self, block: Block) -> Mapping[str, object]:
         at = block.address
-        if block.caption.kind != "use_heads":
+        if not (at.aspect == "in" and at.layer):  # a sublayer's switches say which it is
             return block.caption.values
         return {"where": self.say(f"trace.{at.stack}_{at.sublayer}", layer=at.layer)}
 

@@ -26,6 +26,7 @@ class Rows(NamedTuple):
     ids: Array  # [n]
     position: Array  # [n]
     mask: Array  # [n or 1, m]: 0 where a query may look, and −∞ elsewhere
+    window_mask: Array  # the same, in a layer that sees only the last few tokens
     waves: Array | None = None  # [n, d], sinusoids to add
     angles: Array | None = None  # [n, pairs], by which queries and keys turn
     buckets: Array | None = None  # [n, m], rows of a table of biases
@@ -52,6 +53,7 @@ class Pass(NamedTuple):
 def forward(run: Probe, inputs: Iterable[Rows], cache: Mapping[Address, Attention] = {}) -> Pass:
     """The encoder and then the decoder, or either alone. `cache` has earlier keys and values."""
     spec, made = run.spec, {}
+    ffn = mixture if spec.experts else feed_forward
     encoded: tuple[Array, Array] | None = None
     for rows in inputs:
         at = run.enter(rows.stack)
@@ -65,17 +67,16 @@ def forward(run: Probe, inputs: Iterable[Rows], cache: Mapping[Address, Attentio
                 seen, past = streams[-1] if beside else x, cache.get(here.place)
                 seen = norm(here, seen) if spec.norm == "before" else seen
                 if sublayer == "attn":
-                    made[here.place] = attention(
-                        here, seen, seen, rows.mask, past, rows.angles, biases
-                    )
+                    mask = rows.window_mask if layer in spec.windowed else rows.mask
+                    made[here.place] = attention(here, seen, seen, mask, past, rows.angles, biases)
                 elif sublayer == "cross":
                     source, mask = encoded or (None, cache[here.place].mask)
                     made[here.place] = attention(here, seen, source, mask, past)
-                change = feed_forward(here, seen) if sublayer == "ffn" else made[here.place].out
+                change = ffn(here, seen) if sublayer == "ffn" else made[here.place].out
                 x = here("add", (x if beside else at.switch("residual") * x) + change)
                 x = norm(here, x) if spec.norm == "after" else x
             streams.append(x)
-        out = at("out", norm(at, x) if spec.norm == "before" else x)
+        out = at("out", norm(at, x) if spec.ends_in_norm else x)
         encoded = out, rows.mask
     return Pass(out, streams, made)
 
@@ -130,7 +131,7 @@ def attention(
     joined = at(
         "concat", np.hstack(mixed) * at.switches("heads", spec.heads).repeat(spec.head_size)
     )
-    out = at("out", linear(at, "o", joined, spec.attention_bias))
+    out = at("out", linear(at, "o", joined, spec.biases_attention_output))
     return Attention(out, queries, keys, values, mask, biases)
 
 
@@ -180,7 +181,7 @@ def attend(at: Probe, raw: Array, divisor: Array, mask: Array, bias: Array | int
 
 def exponentials(at: Probe, x: Array, shown: bool = True) -> tuple[Array, Array, Array]:
     """softmax(x) = exp(x − max) / Σ exp(x − max), in each row."""
-    largest = at("max", np.take_along_axis(x, x.real.argmax(axis=1, keepdims=True), axis=1))
+    largest = at("max", row_max(x))
     exp = at("exp", np.exp(x - largest)) if shown else np.exp(x - largest)
     return largest, exp, at("sum", exp.sum(axis=1, keepdims=True))
 
@@ -197,6 +198,23 @@ def feed_forward(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]
     else:
         hidden = activate(up)
     return at("out", linear(at, "down", at("hidden", hidden), bias))
+
+
+def mixture(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]
+    """Shazeer et al. 2017, as in Mixtral: the best few experts, weighted by a softmax over them."""
+    spec, router = at.spec, at / "router"
+    scores = router("scores", x @ router.w(""))  # [n, experts]
+    exp = router("exp", np.exp(scores - router("max", row_max(scores))))
+    probs = router("probs", exp / exp.sum(axis=1, keepdims=True))
+    top = router("top", probs * (router.ranks(scores.real) <= spec.experts_per_token))
+    weights = router("weights", top / top.sum(axis=1, keepdims=True))
+    weights = weights * at.switches("experts", spec.experts)
+    outputs = [feed_forward(at / f"e{e + 1}", x) for e in range(spec.experts)]
+    return at("out", sum(weights[:, [e]] * out for e, out in enumerate(outputs)))
+
+
+def row_max(x: Array) -> Array:  # [n, m] -> [n, 1]
+    return np.take_along_axis(x, x.real.argmax(axis=1, keepdims=True), axis=1)
 
 
 def linear(at: Probe, part: str, x: Array, bias: bool) -> Array:

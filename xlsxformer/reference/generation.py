@@ -7,7 +7,7 @@ import numpy as np
 from xlsxformer.reference import sampling
 from xlsxformer.reference.choices import likeliest
 from xlsxformer.reference.core import Pass, Rows, forward, logits
-from xlsxformer.reference.inputs import Sequence
+from xlsxformer.reference.inputs import Sequence, decoder_masks
 from xlsxformer.reference.positions import with_positions
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array
@@ -24,9 +24,11 @@ def generate(model: Probe, taught: Pass, last: Sequence, ready: bool) -> tuple[A
     spec, gen = model.spec, model.rerun(GENERATION).enter("out")
     prompt = None if spec.stacks[1:] else last
     runs = spec.steps - bool(prompt)  # a prompt's last row predicts the first token already
-    position, key_position, mask = _sight(gen, runs, prompt) if runs else [np.empty(0)] * 3
+    position, key_position, mask, narrow = _sight(gen, runs, prompt) if runs else [np.empty(0)] * 4
     states = sampling.prepare(gen, len(gen.vocabulary))
-    end = gen.special_id("end") if spec.end_token else None
+    ends = [gen.special_id("end")] if spec.end_token else []
+    if others := [gen.token_id(token) for token in spec.other_end_tokens]:
+        ends += gen.topic("dec").table("other_end_ids", [others])[0].astype(int).tolist()
     cache = {at: made for at, made in taught.attentions.items() if prompt or at.sublayer == "cross"}
 
     token, alive = None if prompt else gen.special_id("start"), ready
@@ -38,14 +40,14 @@ def generate(model: Probe, taught: Pass, last: Sequence, ready: bool) -> tuple[A
             reading = replace(gen, row=row)
             reading("input_ids", token)
             reading("input", gen.vocabulary[[token]])
-            rows = Rows("dec", np.array([token]), position[[row]], mask[[row]])
+            rows = Rows("dec", np.array([token]), position[[row]], mask[[row]], narrow[[row]])
             x, _, made = forward(reading, [with_positions(reading, rows, key_position)], cache)
             cache = dict(made)
         scores = logits(at, at("last", x))  # [1, vocabulary]
         token = sampling.sample(at, scores, likeliest(at / "best", scores, CANDIDATES), state)
         at("tokens", gen.vocabulary[[token]])
         at("running", alive)
-        alive = alive and token != end
+        alive = alive and token not in ends
         at("alive", alive)
 
     if runs and prompt:
@@ -54,11 +56,11 @@ def generate(model: Probe, taught: Pass, last: Sequence, ready: bool) -> tuple[A
 
 
 def _sight(gen: Probe, runs: int, prompt: Sequence | None) -> list[Array]:
-    """Where the generated tokens stand, where the keys do, and the mask between them."""
+    """Where the generated tokens stand, where the keys do, and the masks between them."""
     position = key_position = gen.table("step", np.arange(runs))[:, 0].astype(int)
     visible = np.tri(runs)  # a token sees those generated before it, and itself
     if prompt:
         gen("position", position := prompt.length + position)
         key_position = np.append(prompt.rows.position, position)
         visible = np.hstack([np.tile(prompt.rows.position < prompt.length, (runs, 1)), visible])
-    return [position, key_position, gen("mask", (1 - visible) * gen.spec.mask_value)]
+    return [position, key_position, *decoder_masks(gen, visible, position[:, None] - key_position)]

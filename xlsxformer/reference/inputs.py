@@ -45,9 +45,23 @@ def _sequence(run: Probe, stack: Stack, tokens: Tokens, behind_start: bool) -> S
     visible = at("real", position < length).T  # [1, n]
     if stack == "dec":
         later = np.triu(np.ones((len(ids), len(ids))), 1)
-        visible = visible * at("causal", 1 - at.switch("mask") * later)  # [n, n]
-    rows = Rows(stack, ids, np.arange(len(ids)), at("mask", (1 - visible) * at.spec.mask_value))
+        distance = (position - position.T) * visible.T  # a row of padding has no window
+        masks = decoder_masks(at, visible * at("causal", 1 - at.switch("mask") * later), distance)
+    else:
+        masks = (at("mask", (1 - visible) * at.spec.mask_value),) * 2
+    rows = Rows(stack, ids, np.arange(len(ids)), *masks)
     return Sequence(with_positions(at, rows, rows.position), labels, length)
+
+
+def decoder_masks(at: Probe, visible: Array, distance: Array) -> tuple[Array, Array]:
+    """The mask of a layer without a window and of one with, from [n, m] each."""
+    spec = at.spec
+    wide = narrow = (1 - visible) * spec.mask_value
+    if spec.window:
+        narrow = (1 - visible * at("window", distance < spec.window)) * spec.mask_value
+    if 0 < len(spec.windowed) < spec.layers_in("dec"):
+        return at("mask", wide), at("window_mask", narrow)
+    return at("mask", narrow), narrow
 
 
 def right_answers(at: Probe, last: Sequence | None, target: Tokens | None) -> tuple[Array, Array]:

@@ -27,6 +27,19 @@ def _frequencies(at: Probe, pair: Array, width: int) -> Array:
     return at.record.once(Address("frequency", "pos"), [frequency])
 
 
+def _scaled(at: Probe, frequency: Array) -> Array:
+    """Chen et al. 2023 slow every wave. Llama 3 slows the long ones, and blends those between."""
+    spec, slowed = at.spec, frequency / at.spec.rotary_factor
+    if spec.rotary_scaling == "none":
+        return frequency
+    if spec.rotary_scaling == "llama3":
+        laps = at.record.once(Address("laps", "pos"), spec.rotary_context / (2 * np.pi / frequency))
+        blend = np.interp(laps, [spec.rotary_slow, spec.rotary_fast], [0, 1])
+        kept = at.record.once(Address("kept", "pos"), blend)
+        slowed = kept * frequency + (1 - kept) * slowed
+    return at.record.once(Address("scaled_frequency", "pos"), slowed)
+
+
 def _sinusoids(at: Probe, position: Array) -> Array:
     """Vaswani et al. 2017: sines in the even dimensions, cosines in the odd ones."""
     pair, odd = np.divmod(np.arange(at.spec.d_model), 2)
@@ -39,7 +52,7 @@ def _angles(at: Probe, position: Array) -> Array:
     size, half, shared = at.spec.head_size, at.spec.rotary_size // 2, at.topic("pos")
     turns = shared.table("turns", [np.arange(size) < 2 * half])
     shared.table("swap", rotate(np.eye(size), np.full(half, np.pi / 2)).round() * turns)
-    frequency = _frequencies(at, np.arange(size) % half, 2 * half)
+    frequency = _scaled(at, _frequencies(at, np.arange(size) % half, 2 * half))
     angle = at("angle", at.switch("positions") * position * frequency * turns)
     at("cos", np.cos(angle))
     at("sin", np.sin(angle))

@@ -37,6 +37,17 @@ class Probe:
             return block
         return np.where(tied(block.real, 0) & tied(seen, 0), block - block.real + seen, block)
 
+    def ranks(self, scores: Array) -> Array:
+        """Note each score's rank in its row, from 1. In a near tie, the workbook's order holds."""
+        ranks = (-scores).argsort(kind="stable").argsort() + 1.0
+        seen = self.record.calculated(self.name("rank"), scores.shape[1])
+        seen = ranks if seen is None else seen[self.row : self.row + len(ranks)]
+        if seen.shape == ranks.shape:
+            as_seen = np.take_along_axis(scores, seen.argsort(), axis=1)
+            as_good = tied(as_seen, -np.sort(-scores)) & (np.sort(seen) == np.sort(ranks))
+            ranks = np.where(as_good.all(axis=1, keepdims=True), seen, ranks)
+        return self.record.note(self.address / "rank", ranks, self.row)
+
     def __truediv__(self, part: str) -> "Probe":
         return self._at(self.address / part)
 
@@ -100,11 +111,14 @@ class Probe:
     def special_id(self, which: str) -> int:
         """The id of the "start" or the "end" token."""
         token = self.spec.start_token if which == "start" else self.spec.end_token
+        return int(self.topic("dec").table(f"{which}_id", self.token_id(token, which))[0, 0])
+
+    def token_id(self, token: str, which: str = "end") -> int:
         tokens = self.vocabulary.tolist()
         if token not in tokens:
             name = output_vocabulary(self.record.has("tgt_vocab"))
             raise UnusableError(name, f"has lost the {which} token, {token}")
-        return int(self.topic("dec").table(f"{which}_id", tokens.index(token))[0, 0])
+        return int(tokens.index(token))
 
 
 def output_vocabulary(has_own: bool) -> str:

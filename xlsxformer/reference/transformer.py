@@ -113,16 +113,17 @@ def _asides(model: Probe, rows: core.Rows) -> None:
     """The lessons that feed nothing."""
     spec, first = model.spec, model.enter(rows.stack, 1, "attn")
     q, k, v = map(first.noted, "qkv")
+    mask = rows.window_mask if 1 in spec.windowed else rows.mask
     if spec.single_head:  # the first attention before its split, as one wide head
         at = model.topic("single")
         divisor = at.divisor("single", q.shape[1])
-        at("z", core.attend(at, core.scores(at, "dot", q, k), divisor, rows.mask) @ v)
+        at("z", core.attend(at, core.scores(at, "dot", q, k), divisor, mask) @ v)
     for scoring in get_args(Scoring) * spec.compare_scoring:  # the first head, scored in every way
         at, keys = model.topic("compare") / scoring, k[:, : spec.head_size]
         if scoring in ("concat", "additive"):
             keys = at("score_k", keys @ at.w("score_k"))
         raw = core.scores(at, scoring, q[:, : spec.head_size], keys)
-        core.attend(at, raw, at.divisor(), rows.mask)
+        core.attend(at, raw, at.divisor(), mask)
     table = model.w(spec.embedding_of(rows.stack))
     vectors = table[rows.ids] if len(table) > MOST_POINTS else table
     model.topic("plot")("points", vectors[:, [_dimension(model, f"in_plot_{x}") for x in "xy"]])

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.address import Address
@@ -61,6 +61,7 @@ class Spec(BaseModel):
     target_vocabulary: tuple[str, ...] = ()
     start_token: str = "<start>"
     end_token: str = "<end>"
+    other_end_tokens: tuple[str, ...] = ()
     unknown_token: str = ""
     shift_target: bool = True
     max_tokens: int = Field(8, ge=1, le=512)
@@ -91,6 +92,11 @@ class Spec(BaseModel):
     max_positions: int = Field(0, ge=0, le=65_536)
     position_base: float = Field(10_000.0, gt=1)
     rotary_fraction: float = Field(1.0, gt=0, le=1)
+    rotary_scaling: Literal["none", "linear", "llama3"] = "none"
+    rotary_factor: float = Field(8.0, gt=0)
+    rotary_context: int = Field(8192, ge=1)
+    rotary_slow: float = Field(1.0, gt=0)
+    rotary_fast: float = Field(4.0, gt=0)
     relative_buckets: int = Field(32, ge=4, le=256)
     relative_distance: int = Field(128, ge=3)
 
@@ -99,14 +105,20 @@ class Spec(BaseModel):
     score_divisor: float | None = Field(None, gt=0)
     mask_value: float = Field(-1e9, ge=-1e100, le=-1e4)
     attention_bias: bool = True
+    attention_output_bias: bool | None = None
     qk_norm: bool = False
+    window: int = Field(0, ge=0)
+    window_layers: tuple[PositiveInt, ...] = ()
     norm: Literal["before", "after", "none"] = "after"
+    final_norm: bool | None = None
     norm_kind: Literal["layer", "rms"] = "layer"
     norm_eps: float = Field(1e-5, gt=0)
     parallel_residual: bool = False
     ffn: Literal["standard", "gated", "single"] = "standard"
     activation: Literal["relu", "gelu", "gelu_tanh", "silu", "none"] = "relu"
     ffn_bias: bool = True
+    experts: int = Field(0, ge=0, le=64)
+    experts_per_token: int = Field(2, ge=1)
 
     # The output
     output_bias: bool = True
@@ -157,6 +169,21 @@ class Spec(BaseModel):
     def rotary_size(self) -> int:
         """How many of a head's dimensions turn with the position."""
         return int(self.head_size * self.rotary_fraction)
+
+    @property
+    def biases_attention_output(self) -> bool:
+        own = self.attention_output_bias
+        return self.attention_bias if own is None else own
+
+    @property
+    def ends_in_norm(self) -> bool:
+        return self.norm == "before" if self.final_norm is None else self.final_norm
+
+    @property
+    def windowed(self) -> frozenset[int]:
+        """The decoder's layers whose self-attention sees only the last `window` tokens."""
+        every = range(1, self.layers_in("dec") + 1)
+        return frozenset(self.window_layers or every if self.window else ())
 
     @property
     def has_logits(self) -> bool:
@@ -233,7 +260,34 @@ class Spec(BaseModel):
         return None
 
     def _option_conflict(self) -> str | None:
+        layers = self.layers_in("dec")
         rules = (
+            (
+                self.experts and not 1 < self.experts >= self.experts_per_token,
+                "experts: a router needs at least 2 to choose among, and no fewer than "
+                f"experts_per_token = {self.experts_per_token}. Use more, or 0 for none.",
+            ),
+            (
+                self.window and "dec" not in self.stacks,
+                "window: only a decoder has a sliding window. Set it to 0.",
+            ),
+            (
+                self.window_layers and (not self.window or max(self.window_layers) > layers),
+                f"window_layers: it needs a window, and layers from 1 to {layers}. "
+                "Set window, or mend the list.",
+            ),
+            (
+                self.rotary_scaling != "none" and self.positions != "rotary",
+                'rotary_scaling: only rotary positions are scaled. Use positions = "rotary".',
+            ),
+            (
+                self.rotary_fast <= self.rotary_slow,
+                f"rotary_fast: it must be above rotary_slow = {self.rotary_slow:g}. Raise it.",
+            ),
+            (
+                self.other_end_tokens and not self.end_token,
+                "other_end_tokens: there is no first one. Name it as end_token.",
+            ),
             (
                 self.shifted and not self.start_token,
                 "start_token: a shifted target needs one. Name it, or set shift_target = false.",

@@ -58,10 +58,10 @@ def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
         for layer in range(1, spec.layers_in(stack) + 1):
             for sublayer in spec.sublayers_in(stack):
                 at = Address("", stack, layer, sublayer)
-                yield from (_ffn if sublayer == "ffn" else _attention)(spec, at)
+                yield from (_experts if sublayer == "ffn" else _attention)(spec, at)
                 if spec.norm != "none":
                     yield from _norm(spec, at, d)
-        if spec.norm == "before":
+        if spec.ends_in_norm:
             yield from _norm(spec, Address("", stack), d)
     if spec.compare_scoring:
         for scoring in get_args(Scoring):
@@ -81,7 +81,7 @@ def _attention(spec: Spec, at: Address) -> _Listing:
     for part in "qk" * spec.qk_norm:
         yield from _norm(spec, at / part, spec.head_size)
     yield from _scoring(at, spec.scoring, spec.head_size)
-    yield from _linear(at / "o", queries, spec.d_model, spec.attention_bias)
+    yield from _linear(at / "o", queries, spec.d_model, spec.biases_attention_output)
 
 
 def _scoring(at: Address, scoring: Scoring, size: int) -> _Listing:
@@ -92,6 +92,13 @@ def _scoring(at: Address, scoring: Scoring, size: int) -> _Listing:
         yield at / "score_k", (size, width)
     if scoring == "additive":
         yield at / "score_v", (size, 1)
+
+
+def _experts(spec: Spec, at: Address) -> _Listing:
+    if spec.experts:
+        yield at / "router", (spec.d_model, spec.experts)
+    for network in [at / f"e{e + 1}" for e in range(spec.experts)] or [at]:
+        yield from _ffn(spec, network)
 
 
 def _ffn(spec: Spec, at: Address) -> _Listing:

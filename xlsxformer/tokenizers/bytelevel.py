@@ -19,6 +19,8 @@ from xlsxformer.tokenizers.rules import (
     DIGIT,
     GPT2,
     GPT2_SINGLE_DIGITS,
+    QWEN,
+    QWEN_PATTERN,
     SURROGATES,
     Rule,
     character_classes,
@@ -79,8 +81,11 @@ def find_merges(description: Json, tokenize: Callable[[str], Sized]) -> Merges |
 
 def _rule(steps: list[Json]) -> Rule | None:
     *before, last = steps or [{"type": None}]
-    if last["type"] != "ByteLevel" or last["add_prefix_space"] or not last["use_regex"]:
+    if last["type"] != "ByteLevel" or last["add_prefix_space"]:
         return None
+    if not last["use_regex"]:
+        split = {"type": "Split", "pattern": {"Regex": QWEN_PATTERN}, "behavior": "Isolated"}
+        return QWEN if before == [split | {"invert": False}] else None
     if before == [{"type": "Digits", "individual_digits": True}]:
         return GPT2_SINGLE_DIGITS
     return None if before else GPT2

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers.bytelevel import steps_of
+from xlsxformer.tokenizers.rules import QWEN_PATTERN
 from xlsxformer.tokenizers.settings import CONFIG, Settings, read_file, read_settings, unreadable
 
 _AS_IT_STANDS = "TokenizersBackend"
@@ -22,6 +23,8 @@ _OF_FAMILY = {
     "distilbert": "Bert",
     "gpt2": "GPT2",
     "gpt_neox": "GPTNeoX",
+    "qwen2": "Qwen2",
+    "qwen3": "Qwen2",
     "t5": "T5",
 }
 
@@ -162,6 +165,16 @@ def _gpt_neox(files: _Files) -> Tokenizer:
     return backend
 
 
+def _qwen(files: _Files) -> Tokenizer:
+    roles = dict.fromkeys(("unk_token", "eos_token", "pad_token"), "<|endoftext|>")
+    backend = files.byte_pairs()
+    backend.normalizer, backend.decoder = normalizers.NFC(), decoders.ByteLevel()
+    to_bytes = pre_tokenizers.ByteLevel(bool(files.get("add_prefix_space")), use_regex=False)
+    split = pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated")
+    backend.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
+    return _with_own_template(_finish(backend, files, roles), files, roles)
+
+
 def _llama(files: _Files) -> Tokenizer:
     roles = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
     backend = files.byte_pairs(fuse_unk=True, byte_fallback=True)
@@ -195,5 +208,6 @@ _CLASSES: dict[str, Callable[[_Files], Tokenizer]] = {
     "GPT2Tokenizer": _gpt2,
     "GPTNeoXTokenizer": _gpt_neox,
     "LlamaTokenizer": _llama,
+    "Qwen2Tokenizer": _qwen,
     "T5Tokenizer": _t5,
 }

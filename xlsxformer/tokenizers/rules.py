@@ -42,6 +42,15 @@ GPT2_SINGLE_DIGITS: Rule = (
     *(CONTRACTION, WORD, ONE_DIGIT, SYMBOLS),
     *(FINAL_SPACES, SPACES_BEFORE_DIGIT, SPACES_BUT_ONE, ONE_SPACE),
 )
+# Qwen's rule, and the one expression that its `tokenizer.json` has for it.
+QWEN: Rule = (
+    *(CONTRACTION_IN_ANY_CASE, WORD_WITH_ANY_PREFIX, ONE_DIGIT, SYMBOLS_AND_BREAKS),
+    *(LINES, SPACES_BUT_ONE, ONE_SPACE),
+)
+QWEN_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 # The classes. A token that was added to the vocabulary whole is read as one character.
 LETTER, DIGIT, SPACE, OTHER, ADDED, UNSUPPORTED = "LNSPTX"

@@ -3,7 +3,7 @@
 from xlsxformer.checkpoints.families.bert import Bert
 from xlsxformer.checkpoints.families.gpt2 import Gpt2
 from xlsxformer.checkpoints.families.gpt_neox import GptNeox
-from xlsxformer.checkpoints.families.llama import Llama
+from xlsxformer.checkpoints.families.llama import Llama, Mistral, Mixtral, Qwen2, Qwen3
 from xlsxformer.checkpoints.families.t5 import T5
 from xlsxformer.checkpoints.family import Family
 
@@ -12,5 +12,9 @@ FAMILIES: dict[str, type[Family]] = {
     "gpt2": Gpt2,
     "gpt_neox": GptNeox,
     "llama": Llama,
+    "mistral": Mistral,
+    "mixtral": Mixtral,
+    "qwen2": Qwen2,
+    "qwen3": Qwen3,
     "t5": T5,
 }

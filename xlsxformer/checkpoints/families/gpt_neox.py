@@ -61,6 +61,7 @@ class GptNeox(Family):
             "positions": "rotary",
             "position_base": given(rope.rope_theta, self.rotary_emb_base),
             "rotary_fraction": given(rope.partial_rotary_factor, self.rotary_pct),
+            **rope.scaling(),
             "attention_bias": self.attention_bias,
             "norm": "before",
             "norm_kind": "layer",

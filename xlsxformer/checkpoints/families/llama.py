@@ -1,4 +1,7 @@
-"""Llama: RMSNorm, rotary positions, grouped-query attention and a gated feed-forward layer."""
+"""Llama and its kin: RMSNorm, rotary positions, grouped-query attention and a gated layer.
+
+Each class gives Transformers' defaults for its `model_type`, and what it adds to Llama.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -13,7 +16,7 @@ class WholeHeadRope(Rope):
     partial_rotary_factor: Literal[1] = 1
 
 
-class Llama(Family):
+class LlamaLike(Family):
     prefix = "model."
     inert = (
         Family.inert
@@ -21,7 +24,6 @@ class Llama(Family):
         | {"max_position_embeddings"}  # rotary positions need no table
     )
 
-    architectures: list[Literal["LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"]] | None = None
     vocab_size: PositiveInt = 32000
     eos_token_id: int | list[int] | None = 2
     tie_word_embeddings: bool = False
@@ -33,8 +35,6 @@ class Llama(Family):
     head_dim: int | None = None
     hidden_act: Activation = "silu"
     rms_norm_eps: float = 1e-6
-    attention_bias: bool = False
-    mlp_bias: bool = False
     rope_parameters: WholeHeadRope | None = None
     rope_scaling: WholeHeadRope | None = None
     rope_theta: float = 10_000
@@ -52,13 +52,14 @@ class Llama(Family):
             "d_ff": self.intermediate_size,
             "positions": "rotary",
             "position_base": given(rope.rope_theta, self.rope_theta),
-            "attention_bias": self.attention_bias,
+            **rope.scaling(),
+            "attention_bias": False,
             "norm": "before",
             "norm_kind": "rms",
             "norm_eps": self.rms_norm_eps,
             "ffn": "gated",
             "activation": self.hidden_act,
-            "ffn_bias": self.mlp_bias,
+            "ffn_bias": False,
         }
 
     def fill(self, recipe: Recipe, folder: Path) -> None:
@@ -69,7 +70,94 @@ class Llama(Family):
             for part in "qkvo":
                 recipe.linear(f"{ours}_attn_{part}", f"{theirs}.self_attn.{part}_proj")
             recipe.norm(f"{ours}_ffn_norm", f"{theirs}.post_attention_layernorm")
-            for part in ("gate", "up", "down"):
-                recipe.linear(f"{ours}_ffn_{part}", f"{theirs}.mlp.{part}_proj")
+            for part in "qk":
+                recipe.norm(f"{ours}_attn_{part}_norm", f"{theirs}.self_attn.{part}_norm")
+            self.fill_ffn(recipe, f"{ours}_ffn", theirs)
         recipe.norm("w_dec_norm", "norm")
         recipe.unused += ["*rotary_emb.inv_freq"]  # follows from the config
+
+    def fill_ffn(self, recipe: Recipe, ours: str, layer: str) -> None:
+        for part in ("gate", "up", "down"):
+            recipe.linear(f"{ours}_{part}", f"{layer}.mlp.{part}_proj")
+
+
+class Llama(LlamaLike):
+    architectures: list[Literal["LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"]] | None = None
+    attention_bias: bool = False
+    mlp_bias: bool = False
+
+    def options(self) -> dict[str, object]:
+        return super().options() | {
+            "attention_bias": self.attention_bias,
+            "ffn_bias": self.mlp_bias,
+        }
+
+
+class Mistral(LlamaLike):
+    architectures: list[Literal["MistralForCausalLM", "MistralModel"]] | None = None
+    intermediate_size: int = 14336
+    num_key_value_heads: int | None = 8
+    sliding_window: PositiveInt | None = 4096
+
+    def options(self) -> dict[str, object]:
+        return super().options() | {"window": self.sliding_window or 0}
+
+
+class Mixtral(Mistral):
+    # These only steer training.
+    inert = Mistral.inert | {"output_router_logits", "router_aux_loss_coef", "router_jitter_noise"}
+
+    architectures: list[Literal["MixtralForCausalLM", "MixtralModel"]] | None = None  # type: ignore[assignment]
+    rms_norm_eps: float = 1e-5
+    rope_theta: float = 1_000_000
+    sliding_window: PositiveInt | None = None
+    num_local_experts: int = 8
+    num_experts_per_tok: int = 2
+
+    def options(self) -> dict[str, object]:
+        routing = {"experts": self.num_local_experts, "experts_per_token": self.num_experts_per_tok}
+        return super().options() | routing
+
+    def fill_ffn(self, recipe: Recipe, ours: str, layer: str) -> None:
+        theirs = f"{layer}.block_sparse_moe"
+        recipe.linear(f"{ours}_router", f"{theirs}.gate")
+        for e in range(self.num_local_experts):
+            for part, matrix in (("gate", "w1"), ("down", "w2"), ("up", "w3")):
+                recipe.linear(f"{ours}_e{e + 1}_{part}", f"{theirs}.experts.{e}.{matrix}")
+
+
+class Qwen(LlamaLike):
+    vocab_size: PositiveInt = 151936
+    eos_token_id: int | list[int] | None = None
+    intermediate_size: int = 22016
+    num_key_value_heads: int | None = 32
+    use_sliding_window: bool = False
+    sliding_window: PositiveInt | None = 4096
+    max_window_layers: int = 28  # how many layers come before those with a window
+    layer_types: list[Literal["full_attention", "sliding_attention"]] | None = None
+    use_mrope: Literal[False] = False
+
+    def options(self) -> dict[str, object]:
+        window = self.use_sliding_window and self.sliding_window
+        layers = [*range(self.max_window_layers + 1, self.num_hidden_layers + 1)] if window else []
+        if self.layer_types is not None:
+            layers = [n for n, kind in enumerate(self.layer_types, 1) if kind != "full_attention"]
+        return super().options() | (
+            {"window": window or 0, "window_layers": layers} if layers else {}
+        )
+
+
+class Qwen2(Qwen):
+    architectures: list[Literal["Qwen2ForCausalLM", "Qwen2Model"]] | None = None
+
+    def options(self) -> dict[str, object]:
+        return super().options() | {"attention_bias": True, "attention_output_bias": False}
+
+
+class Qwen3(Qwen):
+    architectures: list[Literal["Qwen3ForCausalLM", "Qwen3Model"]] | None = None
+    head_dim: int | None = 128
+    attention_bias: bool = False
+
+    def options(self) -> dict[str, object]:
+        return super().options() | {"attention_bias": self.attention_bias, "qk_norm": True}

@@ -1,0 +1,69 @@
+"""Every input cell has a status for what it cannot use, and an answer says when it is cut off."""
+
+import pytest
+
+from tests.support import edited
+from xlsxformer import build_workbook, verify_workbook
+from xlsxformer.engines import recalculate
+from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.workbook.read import open_book
+
+SAMPLING = {"temperature": 1, "steps": 2, "max_tokens": 5}
+
+
+@pytest.mark.parametrize(
+    ("template", "options"), [("llama", {"settings": SAMPLING, "backward": True}), ("linear", {})]
+)
+def test_a_word_in_any_input_but_a_text_is_named(built, template, options):
+    book = open_book(built(template, **options))
+    run = Evaluator(book).run
+    inputs = [x for x in book.areas if x.startswith("in_") and x not in ("in_text", "in_target")]
+    assert run()["out_status"].item() == "OK"
+    assert inputs
+    for name in inputs:
+        assert run({name: "lots"})["out_status"].item().startswith(f"{name} holds"), name
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("in_temperature", -1, "a number of 0 or more"),
+        ("in_top_k", 2.5, "a whole number of 0 or more"),
+        ("in_seed", 2**31, "from 0 to 2147483647"),
+        ("in_trace_head", 9, "entries in the list"),
+    ],
+)
+def test_a_number_out_of_range_is_named_and_verifies(built, tmp_path, name, value, advice):
+    with edited(built("llama", settings=SAMPLING), tmp_path / "typed.xlsx") as edit:
+        edit.type(name, value)
+    status = recalculate(open_book(tmp_path / "typed.xlsx"))["out_status"].item()
+    assert status.startswith(name) and advice in status
+    assert verify_workbook(tmp_path / "typed.xlsx", trials=0).ok
+
+
+@pytest.mark.libreoffice
+def test_libreoffice_names_a_word_in_top_k(built, tmp_path):
+    with edited(built("llama", settings=SAMPLING), tmp_path / "typed.xlsx") as edit:
+        edit.type("in_top_k", "lots")
+    blocks = recalculate(open_book(tmp_path / "typed.xlsx"), "libreoffice")
+    assert blocks["out_status"].item().startswith("in_top_k holds")
+
+
+def test_a_translation_that_runs_out_of_steps_says_so(tmp_path):
+    short = build_workbook("translate", tmp_path / "short.xlsx", settings={"steps": 2})
+    assert short.answer == "she studies"
+    assert "cut off" in short.status and "steps=" in short.status
+    blocks = Evaluator(open_book(short.path)).run
+    assert "cut off" in blocks()["out_cut_off"].item()
+    finished = blocks({"in_text": "苹果"})
+    assert [finished[f"out_{x}"].item() for x in ("text", "status", "cut_off")] == [
+        "apples",
+        "OK",
+        "",
+    ]
+
+
+def test_a_continuation_that_goes_on_is_no_fault(built):
+    book = open_book(built("gpt", settings={"steps": 2}))
+    assert book.stored("out_status").item() == "OK"
+    assert "cut off" in book.stored("out_cut_off").item()
