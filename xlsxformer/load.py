@@ -64,7 +64,7 @@ def with_settings(
 def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
     """The tokenizers of the text and of the output: one object, unless the spec parts them."""
     unknown = spec.unknown_token
-    ends = [spec.start_token] if spec.shifted else []
+    ends = [spec.start_token] if spec.shifted or spec.text_shifted else []
     if spec.shifted or spec.architecture == "decoder-only":
         ends += [spec.end_token, *spec.other_end_tokens]
 

@@ -26,6 +26,8 @@ def example(source, text, target=""):
         ("paper", {"layers": 1}),
         ("paper", {"layers": 1, "positions": "relative", "scoring": "additive"}),
         ("paper", {"layers": 1, "positions": "learned", "tied_embeddings": True, "norm": "before"}),
+        ("llama", {"shift_text": True, "window": 3, "qk_norm": True}),
+        ("llama", {"experts": 3}),
         ("llama", {"mask_value": -1e100}),
         ("llama", {"positions": "learned", "tied_embeddings": True, "activation": "gelu"}),
     ],

@@ -132,7 +132,7 @@ def test_a_tiktoken_embedding_holds_the_corpus_tokens(train, tmp_path, monkeypat
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     trained = train("hello world\n海南麒麟瓜\n", "c.txt", settings={"tokenizer": "cl100k_base"})
     ids = load_source(trained.folder).tokenizer.row_ids
-    assert sorted(ids[:-2]) == [118, 163, 165, 240, 241, 250, 253, 1917, 15339, 56235, 59563]
+    assert sorted(ids[:-3]) == [118, 163, 165, 240, 241, 250, 253, 1917, 15339, 56235, 59563]
     assert tomllib.loads(files(trained.folder)["spec.toml"].decode())["unknown_token"] == "<unk>"
 
 

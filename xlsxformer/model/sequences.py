@@ -51,7 +51,8 @@ class Sequence(Rows):
 def arrange(s: Site, text: Tokens, target: Tokens | None) -> list[Sequence]:
     """The inputs of `forward`: the text for the first stack, and the target for a second."""
     spec = s.spec
-    first = _sequence(s, spec.stacks[0], text, vocabulary(s.graph, spec, s.source.tokenizer, "tok"))
+    tokens = vocabulary(s.graph, spec, s.source.tokenizer, "tok")
+    first = _sequence(s, spec.stacks[0], text, tokens, behind_start=spec.text_shifted)
     if not (spec.stacks[1:] and target):
         return [first]
     return [first, _sequence(s, "dec", target, output_vocabulary(s), behind_start=spec.shifted)]
@@ -72,7 +73,8 @@ def special_id(s: Site, which: str) -> Expr:
 def _sequence(
     s: Site, stack: Stack, tokens: Tokens, vocabulary: Block, behind_start: bool = False
 ) -> Sequence:
-    s = s.enter(stack, "shift" if behind_start else "sequence")
+    shift = "shift" if s.spec.has_target else "start"
+    s = s.enter(stack, shift if behind_start else "sequence")
     ids: Expr = tokens.rows
     labels: Expr = tokens.labels
     count = MIN(tokens.count, s.spec.max_tokens)

@@ -24,7 +24,8 @@ INPUTS = Stage("inputs", "explore")
 def text_problems(spec: Spec, text: Tokens | None, target: Tokens | None) -> list[Check]:
     problems: list[Check] = []
     # A model that generates needs a target only for its loss, so that may stay empty.
-    for tokens, empty in ((text, "no_text"), (target, None if spec.generates else "no_target")):
+    no_target = None if spec.generates else "no_target"
+    for tokens, empty in ((text, None if spec.text_shifted else "no_text"), (target, no_target)):
         if tokens:
             problems.append((filled(tokens.problem), tokens.problem))
         if tokens and empty:

@@ -72,7 +72,8 @@ def _predict(
     next_logits: Expr = logits[0]
     problems: list[Check] = []
     if spec.generates and text and sequence:
-        steps, ids, shown = generate(taught, sequence, (text.count > 0) * text.fits)
+        ready = text.fits if spec.text_shifted else (text.count > 0) * text.fits
+        steps, ids, shown = generate(taught, sequence, ready)
         next_logits, problems = steps[0], cut_off(s, shown)
     elif spec.architecture == "decoder-only" and sequence:
         next_logits = sequence.last.T @ logits

@@ -23,7 +23,7 @@ class Sequence(NamedTuple):
 def arrange(run: Probe, text: Tokens, target: Tokens | None) -> list[Sequence]:
     """The text for the first stack, and the target for a second."""
     spec = run.spec
-    first = _sequence(run, spec.stacks[0], text, behind_start=False)
+    first = _sequence(run, spec.stacks[0], text, spec.text_shifted)
     return (
         [first, _sequence(run, "dec", target, spec.shifted)]
         if target and spec.stacks[1:]

@@ -10,7 +10,7 @@ from xlsxformer.texts import text as say
 
 
 def text_problem(spec: Spec, text: Tokens | None, target: Tokens | None) -> str:
-    if text and text.fits and not text.count and not text.problem:
+    if text and text.fits and not (text.count or text.problem or spec.text_shifted):
         return say(spec.lang, "status.no_text")
     if text and text.problem:
         return text.problem

@@ -34,7 +34,8 @@ def run_reference(record: Record, spec: Spec) -> Loss | None:
     taught = _forward(model, inputs)
     if spec.has_logits:
         loss = _predict(model, taught, inputs, target)
-        problems.append(_answer(model, taught, inputs, bool(text and text.count and text.fits)))
+        ready = bool(text and text.fits and (text.count or spec.text_shifted))
+        problems.append(_answer(model, taught, inputs, ready))
     else:
         _pool(model.enter("out"), taught.out, inputs[0].length)
     if inputs:

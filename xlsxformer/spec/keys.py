@@ -64,6 +64,7 @@ class Spec(BaseModel):
     other_end_tokens: tuple[str, ...] = ()
     unknown_token: str = ""
     shift_target: bool = True
+    shift_text: bool = False
     max_tokens: int = Field(8, ge=1, le=512)
     max_bytes: int = Field(96, ge=4, le=1024)
     max_piece_bytes: int = Field(1024, ge=4, le=1024)
@@ -201,17 +202,22 @@ class Spec(BaseModel):
         return self.architecture == "encoder-decoder" and self.shift_target
 
     @property
+    def text_shifted(self) -> bool:
+        """Whether the decoder reads the text behind a start token, so that it may be empty."""
+        return self.architecture == "decoder-only" and self.shift_text
+
+    @property
     def generates(self) -> bool:
         return self.steps > 0 and (self.shifted or self.architecture == "decoder-only")
 
     def rows_in(self, stack: Stack) -> int:
-        """Rows of a stack. The start token takes none of the target's `max_tokens`."""
-        return self.max_tokens + (stack == "dec" and self.shifted)
+        """Rows of a stack. The start token takes none of the `max_tokens`."""
+        return self.max_tokens + (stack == "dec" and (self.shifted or self.text_shifted))
 
     @property
     def position_rows(self) -> int:
         """Rows of a learned position table: `max_positions`, or as many as get used."""
-        prompt = self.max_tokens - 1 if self.architecture == "decoder-only" else 0
+        prompt = self.rows_in("dec") - 1 if self.architecture == "decoder-only" else 0
         generated = prompt + self.steps if self.generates else 0
         return max(self.max_positions, self.rows_in("dec"), generated)
 
@@ -287,6 +293,10 @@ class Spec(BaseModel):
             (
                 self.other_end_tokens and not self.end_token,
                 "other_end_tokens: there is no first one. Name it as end_token.",
+            ),
+            (
+                self.text_shifted and not self.start_token,
+                "start_token: a shifted text needs one. Name it, or set shift_text = false.",
             ),
             (
                 self.shifted and not self.start_token,

@@ -37,10 +37,10 @@ _SMALL = {"d_model": 32, "heads": 2, "d_ff": 64}
 _LARGE = {"d_model": 64, "heads": 4, "d_ff": 128, "layers": 2}
 # What a spec says about its own text, and not about its architecture.
 _TEXT_KEYS = frozenset(
-    {"description", "notes", "examples", "text", "target", "shift_target"}
+    {"description", "notes", "examples", "text", "target", "shift_target", "shift_text"}
     | {"tokenizer", "target_tokenizer", "vocabulary", "target_vocabulary"}
     | {"start_token", "end_token", "unknown_token"}
-    | {"max_tokens", "max_bytes", "max_positions", "steps"}
+    | {"max_tokens", "max_bytes", "max_positions", "steps", "answer_steps"}
 )
 
 
@@ -50,6 +50,8 @@ def choose_spec(
     """Settings outrank the base spec, which outranks our choices. Overlong pairs are rejected."""
     asked = (_base_keys(base, settings, corpus) if base else {}) | settings
     keys: Keys = {"architecture": _ARCHITECTURES[corpus.kind], "unknown_token": "<unk>"} | asked
+    if corpus.kind == "text" and not (base and keys.get("vocabulary")):
+        keys.setdefault("shift_text", bool(keys.get("start_token", True)))
     draft = parse_spec(({} if base else _FAMILIES[corpus.kind] | _SMALL) | keys)
     _check_architecture(draft, corpus)
     keys = {key: getattr(draft, key) for key in keys}  # as validated
@@ -73,7 +75,7 @@ def choose_spec(
     spec = parse_spec(keys)
     if spec.positions != "learned":
         return spec
-    rows = spec.position_rows if spec.has_target else context(spec)
+    rows = spec.position_rows if spec.has_target else context(spec) + spec.text_shifted
     return parse_spec(keys | {"max_positions": rows})  # so that the table outlasts a --set
 
 
@@ -152,7 +154,10 @@ def _room(corpus: Corpus, lengths: Lengths, limit: int) -> Keys:
         _reject_long(corpus, lengths, limit)
     longest, steps = map(max, zip(*(lengths[line.number] for line in corpus.lines), strict=True))
     if corpus.kind == "text":
-        return dict.fromkeys(("max_tokens", "steps"), min(longest, LONGEST_PROMPT))
+        return {
+            "max_tokens": min(longest, LONGEST_PROMPT),
+            "steps": min(longest + 1, LONGEST_PROMPT),
+        }
     return {"max_tokens": max(longest, steps), "steps": min(steps + 1, 256)}
 
 

@@ -43,7 +43,7 @@ class Network:
         values = self._run(weights, batch, backward=True)
         count = max(float(values.pop("out_scored").sum()), 1)
         loss = float(values.pop("out_token_loss").sum()) / count
-        return loss, {name.removeprefix("grad_"): grad / count for name, grad in values.items()}
+        return loss, {name: grad / count for name, grad in values.items()}
 
     def score(self, weights: Mapping[str, Array], examples: Sequence[Example]) -> Scores:
         loss = tokens = right_tokens = right_answers = 0.0
@@ -76,7 +76,9 @@ class Network:
             for batch in in_batches(unfinished, _SCORED_AT_ONCE):
                 likeliest = self._run(weights, batch, backward=False)["out_ids"][..., 0]
                 for example, rows in zip(batch, likeliest, strict=True):
-                    row = int(rows[step if spec.has_target else len(example.text) - 1])
+                    row = int(
+                        rows[step if spec.has_target else len(example.text) - _unscored(spec)]
+                    )
                     if row == self.end:
                         running.remove(example.line)
                     else:
@@ -92,7 +94,8 @@ class Network:
         spec = self._source.spec
         if spec.has_target:
             return bool(hits.all()) and not (spec.generates and len(example.target) > spec.steps)
-        return bool(hits[prompt_length(len(example.text), spec) - 1 :][: spec.steps or 1].all())
+        first = prompt_length(len(example.text), spec) - _unscored(spec)
+        return bool(hits[first:][: spec.steps or 1].all())
 
     def _run(
         self, weights: Mapping[str, Array], batch: Sequence[Example], backward: bool
@@ -127,13 +130,15 @@ class Network:
         read = [name for name in given if name in graph]
         if not backward:
             return Program(graph, read, _SCORES, dtype=np.float64)
-        gradients = [f"grad_{name}" for name in source.shapes if f"grad_{name}" in graph]
+        weights = (name for name in source.shapes if name in graph)
+        names = {name: graph[name].address.derived("grad").name for name in weights}
+        gradients = {weight: name for weight, name in names.items() if name in graph}
         return Program(graph, read, _SCORES[:2], gradients)
 
 
 def context(spec: Spec) -> int:
     """The most tokens of plain text that one example holds: a prompt and what is generated."""
-    return max(spec.max_positions, spec.max_tokens + spec.steps, 2)
+    return max(spec.max_positions - spec.text_shifted, spec.max_tokens + spec.steps, 2)
 
 
 def prompt_length(tokens: int, spec: Spec) -> int:
@@ -151,7 +156,14 @@ def asked_for(example: Example, spec: Spec) -> tuple[Ids, Ids]:
 
 def predicted(example: Example, spec: Spec, end: int) -> Ids:
     """The tokens that the loss scores."""
-    return example.target + (end,) * bool(spec.end_token) if spec.has_target else example.text[1:]
+    if spec.has_target:
+        return example.target + (end,) * bool(spec.end_token)
+    return example.text[_unscored(spec) :]
+
+
+def _unscored(spec: Spec) -> int:
+    """Nothing predicts the first token of a plain text, unless a start token stands before it."""
+    return 0 if spec.text_shifted else 1
 
 
 def _padded(side: str, texts: Sequence[Sequence[int]], rows: int) -> dict[str, Array]:

@@ -32,7 +32,7 @@ class Program:
         graph: Graph,
         given: Collection[str],
         wanted: Collection[str] = (),
-        summed: Collection[str] = (),
+        summed: Mapping[str, str] = {},  # the block for each key of the result
         dtype: DTypeLike = np.float32,
     ) -> None:
         self._dtype = np.dtype(dtype)
@@ -41,7 +41,7 @@ class Program:
         self._slots: dict[Expr, int] = {graph[name]: slot for name, slot in self._inputs.items()}
         self._calls: list[_Call] = []
         self._outputs = {name: self._slot(graph[name]) for name in wanted}
-        self._outputs |= {name: self._sum(graph[name].expr) for name in summed}
+        self._outputs |= {key: self._sum(graph[name].expr) for key, name in summed.items()}
         read_later = set(self._outputs.values())
         for call in reversed(self._calls):
             call.spent.extend(set(call.operands) - read_later)
