@@ -45,7 +45,8 @@ def _rebuild(contents: Contents, spec: Spec, side: str, kind: str) -> Tokenizer:
     if not is_plain(kind):
         return Rebuilt(contents, spec, side, kind)
     tokens = contents.texts(_table(contents, side, "vocab"))
-    specials = [token for token in (spec.start_token, spec.end_token) if token in tokens]
+    ends = (spec.start_token, spec.end_token, *spec.other_end_tokens)
+    specials = [token for token in ends if token in tokens]
     unknown = spec.unknown_token if spec.unknown_token in tokens else ""
     return make_tokenizer(kind, tokens, specials=specials, unknown=unknown, texts=())
 

@@ -24,7 +24,7 @@ def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
         ),
         (cells, MAX_CELLS, "computed cells", "Lower max_tokens, steps, heads or layers"),
         (formulas, MAX_FORMULAS, "formulas", "Lower max_tokens, steps, heads or layers"),
-        (count_blocks(spec), MAX_BLOCKS, "blocks", "Lower heads or layers"),
+        (count_blocks(spec), MAX_BLOCKS, "blocks", "Lower heads, experts or layers"),
     )
     for count, limit, what, remedy in limits:
         if count > limit:
@@ -39,7 +39,7 @@ def count_blocks(spec: Spec) -> int:
 
     def one_pass(stack: Stack) -> int:
         attentions = len(spec.sublayers_in(stack)) - 1
-        return spec.layers_in(stack) * (attentions * (13 * spec.heads + 20) + 15)
+        return spec.layers_in(stack) * (attentions * (13 * spec.heads + 20) + 15 + 8 * spec.experts)
 
     taught = sum(map(one_pass, spec.stacks)) * (3 if spec.backward else 1)
     return taught + one_pass("dec") * spec.generates
