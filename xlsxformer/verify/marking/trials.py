@@ -1,19 +1,19 @@
 """The numbers that a student's formulas are tried on, with the reference's answer to each."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
 from xlsxformer.engines.blockwise import Evaluator
-from xlsxformer.reference.forward import forward
-from xlsxformer.reference.gradients import STEP, Rerun
+from xlsxformer.reference.gradients import slope
 from xlsxformer.reference.probe import Probe
-from xlsxformer.reference.record import Array
-from xlsxformer.reference.tokens import read_text
+from xlsxformer.reference.record import Array, Record
 from xlsxformer.reference.tokens.side import as_text
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.spec import seeded_weights, weight_shapes
+from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.verify.expectation import is_flipped, record_of
 from xlsxformer.verify.inventory import Inventory
@@ -29,7 +29,7 @@ class Trial:
         self._book, self._given = book, given
         self._gradients: dict[str, Array] = {}
         self._record = record_of(book, evaluator.run(given))
-        run_reference(self._record, book.spec.model_copy(update={"backward": False}))
+        self._loss = run_reference(self._record, book.spec.model_copy(update={"backward": False}))
 
     @property
     def blocks(self) -> list[str]:
@@ -37,22 +37,29 @@ class Trial:
         return [*Inventory(self._book, self._record).blocks, *self._book.spec.exercise]
 
     def shape(self, name: str) -> tuple[int, ...]:
-        record, name = self._record, name.removeprefix("grad_")
-        return (record.given(name) if name.startswith("w_") else record.noted(name)).shape
+        return (self._moved[name][1] if name in self._moved else self._record.noted(name)).shape
 
     def expected(self, name: str) -> Array:
-        if not name.startswith("grad_"):
+        if name not in self._moved:
             return self._record.noted(name)
         if name not in self._gradients:
-            self._gradients[name] = self._gradient(name.removeprefix("grad_"))
+            self._gradients[name] = self._gradient(*self._moved[name])
         return self._gradients[name]
+
+    @cached_property
+    def _moved(self) -> dict[str, tuple[Address, Array]]:
+        """By the name of its gradient: each weight and block that the loss depends on."""
+        met: dict[Address, Array] = {}
+        if self._loss and self._book.spec.backward:
+            self._loss(Probe(Record(self._record.givens), self._book.spec, patch=met.setdefault))
+        return {place.derived("grad").name: (place, x) for place, x in met.items()}
 
     def before(self, name: str) -> dict[str, object]:
         """What to run a block's formulas on: the right values of all that comes before it.
 
         What comes after it is left alone, so a formula that reads its own result stays circular.
         """
-        gradients = [block for block in self._book.spec.exercise if block.startswith("grad_")]
+        gradients = [block for block in self._book.spec.exercise if block in self._moved]
         right = {}
         for earlier in takewhile(name.__ne__, [*self._record.names, *gradients]):
             area, values = self._book.areas.get(earlier), self.expected(earlier)
@@ -61,24 +68,13 @@ class Trial:
                 right[earlier] = values
         return {**self._given, **right}
 
-    def _gradient(self, name: str) -> Array:
+    def _gradient(self, place: Address, x: Array) -> Array:
         """By the complex step, one cell at a time."""
-        record, spec = self._record, self._book.spec
-        text = read_text(record, spec, "tok") if spec.stacks else None
-        target = read_text(record, spec, "tgt") if spec.has_target else None
-        shape = self.shape(name)
-
-        def slope(cell: tuple[int, ...]) -> float:
-            step = np.zeros(shape, complex)
-            step[cell] = STEP * 1j
-            rerun = Rerun(
-                record,
-                lambda fresh: forward(Probe(fresh, spec), text, target),
-                lambda block, x: x + step if block == name else x,
-            )
-            return float(rerun.noted("out_loss").imag.item() / STEP)
-
-        return np.reshape([slope(cell) for cell in np.ndindex(shape)], shape)
+        assert self._loss
+        model = Probe(self._record, self._book.spec)
+        return np.reshape(
+            [slope(model, self._loss, {place: cell}) for cell in np.eye(x.size)], x.shape
+        )
 
 
 def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
