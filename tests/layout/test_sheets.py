@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import openpyxl
 import pytest
 
 from tests.layout.laid_out import (
@@ -17,6 +18,7 @@ from tests.layout.laid_out import (
 )
 from xlsxformer.load import load_source
 from xlsxformer.pages.contents import lay_out
+from xlsxformer.workbook.read import open_book
 from xlsxformer.workbook.sheet import Span
 
 every_model = pytest.mark.parametrize("model", MODELS)
@@ -183,3 +185,24 @@ def test_examples_that_a_list_would_garble_are_not_offered():
     front = lay_out(lesson_of(load_source("paper", {"examples": examples, "layers": 1})))[0]
     assert front.validations[0][1].formula1 == '"the cat,the dog"'
     assert set(examples) <= set(texts_on(front))
+
+
+def test_a_workbook_lists_its_blocks_with_their_addresses(built):
+    path = built("walkthrough")
+    book, theirs = open_book(path), openpyxl.load_workbook(path, read_only=True)
+    ((title, cells),) = theirs.defined_names["block_table"].destinations
+    rows = {name.value: [cell.value for cell in rest] for name, *rest in theirs[title][cells]}
+    assert rows.keys() == book.listed.keys() == book.areas.keys() - {"nav_map"}
+    assert rows["dec_1_cross_h2_q"] == [None, None, "dec", 1, "cross", 2, "q", "result"]
+    assert rows["w_enc_1_attn_q"] == ["w", None, "enc", 1, "attn", None, "q", "weight"]
+    assert [book.listed[x] for x in ("in_text", "tok_vocab", "single_z")] == [
+        "input",
+        "table",
+        "view",
+    ]
+
+
+def test_that_an_answer_is_cut_off_is_said_directly_below_it():
+    lesson, _ = laid_out("translate")
+    title, answer = located(lesson.names["out_text"])
+    assert located(lesson.names["out_cut_off"]) == (title, answer._replace(row=answer.row + 1))

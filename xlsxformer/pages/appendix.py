@@ -1,23 +1,19 @@
-"""Sheets that are made from the spec alone: the loss curve, and the spec itself."""
+"""Sheets without blocks: the loss curve, and the spec with the list of blocks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from xlsxformer.graph.blocks import Stage
+from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.pages.lesson import Lesson, LessonPage
-from xlsxformer.workbook.format import (
-    FORMAT_VERSION,
-    PROSE_KEYS,
-    SPEC_NAME,
-    VERSION_NAME,
-    spec_rows,
-)
+from xlsxformer.workbook import format as stored
 from xlsxformer.workbook.layout import charts, styles
 from xlsxformer.workbook.layout.page import LEFT
-from xlsxformer.workbook.sheet import Grid, Span
+from xlsxformer.workbook.sheet import Grid, Look, Span
 
 _CHART_ROWS = 22
+_CELL = replace(styles.cell_look("table", "General"), horizontal="left")
 
 
 def training_page(lesson: Lesson, stage: Stage) -> LessonPage:
@@ -41,19 +37,36 @@ def training_page(lesson: Lesson, stage: Stage) -> LessonPage:
 
 
 def spec_page(lesson: Lesson, stage: Stage) -> LessonPage:
-    page = LessonPage(lesson, stage, unit=26).introduced()
+    page = LessonPage(lesson, stage, unit=14).introduced()
+    page.sheet.widths |= {LEFT: 30, LEFT + 1: 20}
     page.section("")
-    look = replace(styles.cell_look("table", "@"), horizontal="left")
-    page.put(page.row, LEFT, VERSION_NAME, look)
-    page.put(page.row, LEFT + 1, FORMAT_VERSION, replace(look, number_format="0"))
-    lesson.names[VERSION_NAME] = Span(page.row, LEFT + 1).on(page.sheet.title)
+    page.put(page.row, LEFT, stored.VERSION_NAME, _CELL)
+    page.put(page.row, LEFT + 1, stored.FORMAT_VERSION, _CELL)
+    lesson.names[stored.VERSION_NAME] = Span(page.row, LEFT + 1).on(page.sheet.title)
     page.row += 2
-    for col, key in enumerate(("key", "value", "check"), LEFT):
-        page.put(page.row, col, lesson.say(f"spec.{key}"), styles.STRONG_NAME)
-    table = Grid(page.row + 1, LEFT, np.array(spec_rows(lesson.spec), object), look)
-    page.sheet.grids.append(table)
-    keys = enumerate(table.load()[:, 0], table.row)
-    page.sheet.hidden_rows |= {row for row, key in keys if key in PROSE_KEYS}
-    lesson.names[SPEC_NAME] = table.span.on(page.sheet.title)
-    page.row = table.span.bottom
+    titles = [lesson.say(f"spec.{key}") for key in ("key", "value", "check")]
+    rows, first = stored.spec_rows(lesson.spec), page.row + 1
+    _table(page, stored.SPEC_NAME, titles, rows, replace(_CELL, number_format="@"))
+    keys = enumerate((row[0] for row in rows), first)
+    page.sheet.hidden_rows |= {row for row, key in keys if key in stored.PROSE_KEYS}
+
+    page.section(lesson.say("spec.blocks"))
+    page.paragraph(lesson.say("spec.blocks_about"))
+    listed = [_entry(block) for block in lesson.graph.blocks.values()]
+    _table(page, stored.BLOCKS_NAME, stored.BLOCK_COLUMNS, listed, _CELL)
     return page
+
+
+def _entry(block: Block) -> list[object]:
+    address = [getattr(block.address, column) for column in stored.BLOCK_COLUMNS[1:-1]]
+    return [block.name, *address, "view" if block.bands and block.caption.view else block.role]
+
+
+def _table(
+    page: LessonPage, name: str, titles: Sequence[str], rows: Sequence[object], look: Look
+) -> None:
+    for col, title in enumerate(titles, LEFT):
+        page.put(page.row, col, title, styles.STRONG_NAME)
+    table = Grid(page.row + 1, LEFT, np.array(rows, object), look)
+    page.sheet.grids.append(table)
+    page.lesson.names[name], page.row = table.span.on(page.sheet.title), table.span.bottom

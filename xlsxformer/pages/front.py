@@ -24,6 +24,7 @@ FIELDS = {
     "out_checks": (10, 1.0),
     "out_exercise": (11, 1.0),
 }
+WARNINGS = {"out_text": "out_cut_off"}  # a text below a field, which is mostly empty
 SETTINGS = ("in_temperature", "in_top_k", "in_seed")
 _LABEL, _FIELD = 3, 11  # columns
 _CHART_HEIGHT = 230  # points, at least
@@ -31,6 +32,7 @@ _MOST_WORDS = 256
 _LONGEST_LIST = 255  # characters, in Excel
 _LISTABLE = re.compile(r'[^\W\d_][^,;"\x00-\x1f]*')  # neither a formula, a number nor two entries
 _TOKEN = replace(styles.COLUMN_LABEL, size=11, color=styles.INK)
+_WARNING = replace(styles.SMALL, color=styles.ALERT, shrink=True, horizontal="left", indent=1)
 _CAPTION = replace(styles.BASE, bold=True, wrap=True)
 
 
@@ -92,6 +94,9 @@ def _field(page: LessonPage, block: Block) -> None:
         page.sheet.validations.append((Span(span.row, span.col), _offer(lesson, block)))
         page.sheet.selected = page.sheet.selected or Span(span.row, span.col)
     page.row += 1
+    if warning := page.blocks.pop(WARNINGS.get(block.name, ""), None):
+        forms.draw_field(page, warning, span._replace(row=page.row), _WARNING)
+        page.row += 1
     if note := lesson.notes.get(block.name, ""):
         page.box(span._replace(row=page.row), note, styles.NOTE)
         page.row += 1

@@ -10,7 +10,9 @@ FORMAT_VERSION = 2
 # Defined names that are not blocks of the model.
 VERSION_NAME = "format_version"  # one cell
 SPEC_NAME = "spec_table"  # a row for each key: its name, its value as JSON, a check code
-ROW_COUNT = "rows_above"  # the table's last key, so that a deleted row shows
+BLOCKS_NAME = "block_table"  # a row for each block: its name, its address and its role
+BLOCK_COLUMNS = ("name", "aspect", "run", "stack", "layer", "sublayer", "head", "part", "role")
+ROW_COUNT = "rows_above"  # the spec table's last key, so that a deleted row shows
 
 # These keys only fill other cells, which users may then change.
 KEYS_ELSEWHERE = frozenset(

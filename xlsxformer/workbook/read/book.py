@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.progress import progress_bar
-from xlsxformer.workbook.format import SPEC_NAME, VERSION_NAME
+from xlsxformer.workbook.format import BLOCKS_NAME, SPEC_NAME, VERSION_NAME
 from xlsxformer.workbook.read import limits
 from xlsxformer.workbook.read.archive import Archive
 from xlsxformer.workbook.read.areas import Area, parse_area
@@ -21,7 +21,7 @@ from xlsxformer.workbook.read.scan import scan_sheet, shared_strings, unescape
 from xlsxformer.workbook.read.spec_table import check_version, read_spec
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS
 
-_ROLES = ("input", "weight", "table", "result")
+_ROLES = ("input", "weight", "table", "result", "view")
 _FOREIGN = "Name a file that `xlsxformer build` wrote."
 
 
@@ -229,11 +229,12 @@ class Book(Workbook):
             self.version = check_version(self.area(VERSION_NAME), self.stored(VERSION_NAME))
             self.spec = read_spec(self.area(SPEC_NAME), self.stored(SPEC_NAME))
         del self.areas[VERSION_NAME], self.areas[SPEC_NAME]
+        self._block_table = self.areas.pop(BLOCKS_NAME, None)
 
     @cached_property
     def listed(self) -> dict[str, str]:
         """The role of each block that the workbook lists. One of format 1 lists none."""
-        rows = self.stored("block_table").tolist() if "block_table" in self.areas else []
+        rows = self.read(self._block_table).tolist() if self._block_table else []
         return {str(row[0]).lower(): row[-1] for row in rows if row[0] and row[-1] in _ROLES}
 
 
