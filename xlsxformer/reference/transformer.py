@@ -24,7 +24,7 @@ LARGEST_EXPONENT = 700  # where the perplexity stops, short of overflow
 
 
 @np.errstate(all="ignore")  # an overflow is a mismatch to report, not a warning to print
-def run_reference(record: Record, spec: Spec) -> Loss | None:
+def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | None:
     """Note what each computed block must hold. Returns the loss as a function, if there is one."""
     model, loss = Probe(record, spec), None
     text, target, problem = read_texts(record, spec)
@@ -41,7 +41,9 @@ def run_reference(record: Record, spec: Spec) -> Loss | None:
     if inputs:
         _asides(model, inputs[0].rows)
     if loss and spec.backward:
-        backward(model, loss)
+        record.setting("in_learning_rate", 0)  # which the status tests in any case
+        if gradients:
+            backward(model, loss)
     if inputs:
         trace(model.topic("trace"), inputs, taught.attentions)
     self_checks(model.topic("check"))

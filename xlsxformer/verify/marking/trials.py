@@ -29,7 +29,7 @@ class Trial:
         self._book, self._given = book, given
         self._gradients: dict[str, Array] = {}
         self._record = record_of(book, evaluator.run(given))
-        self._loss = run_reference(self._record, book.spec.model_copy(update={"backward": False}))
+        self._loss = run_reference(self._record, book.spec, gradients=False)
 
     @property
     def blocks(self) -> list[str]:
