@@ -27,6 +27,13 @@ MODELS = {
     "deep": ("paper", {"layers": 3, "heads": 8, "steps": 1}),
     "t5": (CHECKPOINTS / "t5", {"text": "the cat sat"}),
     "pooled": (CHECKPOINTS / "bert_sentence", {"text": "the cat sat"}),
+    "byhand": ("byhand", {}),
+    "compact": ("walkthrough", {"layout": "compact"}),
+    "compact_llama": (
+        "byhand",
+        {"positions": "rotary", "norm": "before", "ffn": "gated", "heads": 2, "backward": True}
+        | {"attention_bias": True, "steps": 2},
+    ),
     "wide": (
         "llama",
         {"vocabulary": MANY_WORDS, "unknown_token": "", "text": "w1 w2", "layers": 1, "steps": 1},

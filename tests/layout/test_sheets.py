@@ -106,7 +106,7 @@ def test_the_front_sheet_answers_in_the_next_cell_of_its_first_screen(model):
     assert front is next(iter(sheets.values())) and front.selected == text
     (chart, _), map_row = front.charts[0], located(lesson.names["nav_map"])[1].row
     assert chart.bottom < map_row
-    assert sum(front.heights.get(row, 15) for row in range(1, map_row)) < 520  # points
+    assert sum(front.heights.get(row, 15) for row in range(1, chart.bottom)) < 450  # points
 
 
 def test_a_product_stands_where_its_operands_cross():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 from xlsxformer.graph.blocks import FRONT, TICKS, Stage
-from xlsxformer.pages import appendix, checks, exercises, front, glance, plots, trace
+from xlsxformer.pages import appendix, checks, compact, exercises, front, glance, plots, trace
 from xlsxformer.pages.architecture import MAP_NAME
 from xlsxformer.pages.lesson import GROUPS, Lesson
 from xlsxformer.pages.stages import stage_page
@@ -28,6 +28,8 @@ class Design(NamedTuple):
 # By the kind of stage. Any other kind gets the ordinary sheet.
 PAGES = {
     "front": Design(front.front_page),
+    "by_hand": Design(compact.hand_page),
+    "workings": Design(compact.workings_page),
     "exercises": Design(exercises.list_page),
     "next": Design(highlights=("out_top_tokens", "out_top_probs")),
     # A prompt yields its first token before the decoder takes a step, but steps read better first.
@@ -50,7 +52,7 @@ def lay_out(lesson: Lesson) -> list[Sheet]:
     """The sheets in order. Afterwards the lesson holds the defined names."""
     _plan(lesson)
     pages = {}
-    for stage in sorted(lesson.tabs, key=FRONT.__eq__):  # the front's chart reads the others
+    for stage in sorted(lesson.tabs, key=FRONT.__eq__):  # its chart reads the other sheets
         tab, blocks, design = (
             lesson.tabs[stage],
             lesson.sheets[stage],
@@ -70,10 +72,13 @@ def _plan(lesson: Lesson) -> None:
     """Fill in the lesson's sheets and their tabs."""
     sheets = {stage: blocks for stage, blocks in lesson.graph.stages.items() if stage != TICKS}
     sheets |= {Stage(kind, x.group): [] for kind, x in PAGES.items() if x.group and x.when(lesson)}
+    if lesson.spec.layout == "compact":
+        rest = [block for blocks in sheets.values() for block in blocks]
+        sheets = {compact.BY_HAND: [], compact.WORKINGS: rest, Stage("spec", "appendix"): []}
     groups = list(GROUPS)
     order = sorted(sheets, key=lambda x: (groups.index(x.stack), PAGES.get(x.kind, Design()).place))
     names = {stage: (lesson.tab_text(stage), lesson.heading(stage)) for stage in order}
-    names[FRONT] = names[FRONT][0], lesson.say("front.heading", name=lesson.spec.name)
+    names[order[0]] = names[order[0]][0], lesson.say("front.heading", name=lesson.spec.name)
     for blocks in [group for stage in order for group in annexes(sheets[stage])]:
         first, stage = blocks[0], Stage(blocks[0].name, "appendix")
         tab = lesson.say(f"annex.{first.role}", name=first.name)
@@ -91,7 +96,7 @@ def _links(lesson: Lesson, stage: Stage) -> list[tuple[str, str]]:
     order = list(lesson.tabs)
     at = order.index(stage)
     targets = {
-        "front": FRONT if at else None,
+        "front": order[0] if at else None,
         "previous": order[at - 1] if at > 1 else None,
         "next": order[at + 1] if at + 1 < len(order) else None,
         "gradients": Stage("gradients", "grad", mirrors=stage),

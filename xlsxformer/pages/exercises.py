@@ -34,8 +34,14 @@ def draw_tasks(page: LessonPage, blocks: Iterable[Block]) -> None:
 
 
 def list_page(lesson: Lesson, stage: Stage) -> LessonPage:
-    """Each exercise, with a link to its block."""
     page = LessonPage(lesson, stage).introduced()
+    draw_list(page)
+    return page
+
+
+def draw_list(page: LessonPage) -> None:
+    """Each exercise, with a link to its block."""
+    lesson = page.lesson
     page.section("")
     for number, name in enumerate(lesson.spec.exercise, 1):
         block = lesson.graph[name]
@@ -47,7 +53,6 @@ def list_page(lesson: Lesson, stage: Stage) -> LessonPage:
         page.link(span, f"{' › '.join(where)}  ({name})", name, look)
         page.grow(page.row, 21)
         page.row += 1
-    return page
 
 
 def _draw_tick(page: LessonPage, block: Block, col: int, copy: bool) -> Span:

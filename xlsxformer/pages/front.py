@@ -6,7 +6,7 @@ from dataclasses import replace
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.pages import architecture
+from xlsxformer.pages import architecture, route
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
 from xlsxformer.pages.stages import draw_bands
 from xlsxformer.workbook.layout import charts, figures, forms, grids, rules, styles
@@ -26,7 +26,7 @@ FIELDS = {
 }
 WARNINGS = {"out_text": "out_cut_off"}  # a text below a field, which is mostly empty
 SETTINGS = ("in_temperature", "in_top_k", "in_seed")
-_LABEL, _FIELD = 3, 11  # columns
+LABEL, _FIELD = 3, 11  # columns
 _CHART_HEIGHT = 230  # points, at least
 _MOST_WORDS = 256
 _LONGEST_LIST = 255  # characters, in Excel
@@ -39,24 +39,32 @@ _CAPTION = replace(styles.BASE, bold=True, wrap=True)
 def front_page(lesson: Lesson, stage: Stage) -> LessonPage:
     page = LessonPage(lesson, stage, unit=6.5)
     page.width = architecture.WIDTH
-    page.skip()
-    page.paragraph(lesson.spec.prose(lesson.spec.description))
-    page.paragraph(lesson.say("stage.front.about"))
-    for remark in lesson.source.remarks:
-        page.paragraph(remark, styles.NOTE)
-    page.skip()
     for panel in PANELS:
         panel(page)
     return page
 
 
+def draw_opening(page: LessonPage) -> None:
+    lesson = page.lesson
+    page.skip()
+    page.paragraph(lesson.spec.prose(lesson.spec.description))
+    page.paragraph(lesson.stage_text(page.stage, "more"))
+    for remark in lesson.source.remarks:
+        page.paragraph(remark, styles.NOTE)
+    page.skip()
+
+
+def draw_fields(page: LessonPage, width: int = _FIELD) -> None:
+    if "in_vector" in page.blocks and page.blocks["in_vector"].cols.size <= width:
+        _vector(page, page.blocks.pop("in_vector"))
+    for name in filter(page.blocks.__contains__, FIELDS):
+        _field(page, page.blocks.pop(name), width)
+
+
 def _console(page: LessonPage) -> None:
     """What is typed and what is answered, with the chart beside it."""
     top, blocks = page.row, page.blocks
-    if "in_vector" in blocks and blocks["in_vector"].cols.size <= _FIELD:
-        _vector(page, blocks.pop("in_vector"))
-    for name in filter(blocks.__contains__, FIELDS):
-        _field(page, blocks.pop(name))
+    draw_fields(page)
     page.skip()
     for name in filter(blocks.__contains__, SETTINGS):
         _setting(page, blocks.pop(name))
@@ -64,7 +72,7 @@ def _console(page: LessonPage) -> None:
     _chart(page, top)
 
 
-def _others(page: LessonPage) -> None:
+def draw_others(page: LessonPage) -> None:
     """An encoder's vector, and whatever blocks of the front stage no panel has taken."""
     for vector in page.lesson.among(["out_vector"]):
         page.section(page.lesson.title(vector))
@@ -73,14 +81,14 @@ def _others(page: LessonPage) -> None:
 
 
 def _caption(page: LessonPage, text: str) -> None:
-    page.box(Span(page.row, LEFT, 1, _LABEL), text, _CAPTION)
+    page.box(Span(page.row, LEFT, 1, LABEL), text, _CAPTION)
 
 
-def _field(page: LessonPage, block: Block) -> None:
+def _field(page: LessonPage, block: Block, width: int) -> None:
     lesson, (size, lines) = page.lesson, FIELDS[block.name]
     look = replace(grids.look_of(lesson, block), size=size, horizontal="left", indent=1)
     look = replace(look, shrink=False, wrap=True, bold=block.name == "out_text")
-    span = Span(page.row, LEFT + _LABEL, 1, _FIELD)
+    span = Span(page.row, LEFT + LABEL, 1, width)
     _caption(page, lesson.title(block))
     forms.draw_field(page, block, span, look)
     # Room for the longest text that the model takes or gives, at five letters a token.
@@ -122,20 +130,20 @@ def _offer(lesson: Lesson, block: Block) -> DataValidation:
 
 
 def _vector(page: LessonPage, block: Block) -> None:
-    grids.draw_labels(page, block.cols, page.row, LEFT + _LABEL, down=False)
+    grids.draw_labels(page, block.cols, page.row, LEFT + LABEL, down=False)
     page.row += 1
     _caption(page, page.lesson.title(block))
-    page.sheet.selected = grids.draw_block(page, block, page.row, LEFT + _LABEL)._replace(width=1)
+    page.sheet.selected = grids.draw_block(page, block, page.row, LEFT + LABEL)._replace(width=1)
     page.grow(page.row, 28)
     page.row += 1
 
 
 def _setting(page: LessonPage, block: Block) -> None:
     _caption(page, page.lesson.title(block))
-    grids.draw_block(page, block, page.row, LEFT + _LABEL)
+    grids.draw_block(page, block, page.row, LEFT + LABEL)
     look = replace(styles.SMALL, wrap=True, indent=1, horizontal="left")
     about = page.lesson.about(block)
-    page.box(Span(page.row, LEFT + _LABEL + 1, 1, _FIELD - 1), about, look)
+    page.box(Span(page.row, LEFT + LABEL + 1, 1, _FIELD - 1), about, look)
     page.row += 1
 
 
@@ -152,7 +160,7 @@ def _examples(page: LessonPage) -> None:
     width = _FIELD // a_row
     for first in range(0, len(examples), a_row):
         for index, example in enumerate(examples[first : first + a_row]):
-            page.box(Span(page.row, LEFT + _LABEL + index * width, 1, width), example, look)
+            page.box(Span(page.row, LEFT + LABEL + index * width, 1, width), example, look)
         page.grow(page.row, 19)
         page.row += 1
 
@@ -166,7 +174,7 @@ def _chart(page: LessonPage, top: int) -> None:
     labels, values = (lesson.names[f"out_top_{x}"] for x in ("tokens", "probs"))
     title = lesson.say("chart.first" if lesson.spec.stacks[1:] else "chart.next")
     chart = charts.bars(title, labels, values, GROUPS["out"].hue.dark)
-    col = LEFT + _LABEL + _FIELD + 1
+    col = LEFT + LABEL + _FIELD + 1
     page.sheet.charts.append((Span(top, col, page.row - top, LEFT + page.width - col), chart))
 
 
@@ -179,7 +187,7 @@ def _tokens(page: LessonPage) -> None:
     for name, look in (("tok_tokens", _TOKEN), ("tok_ids", styles.COLUMN_LABEL)):
         _caption(page, lesson.say(f"front.{name}"))
         grids.draw_copy(
-            page, lesson.graph[name][: page.width - _LABEL].T, page.row, LEFT + _LABEL, look
+            page, lesson.graph[name][: page.width - LABEL].T, page.row, LEFT + LABEL, look
         )
         page.row += 1
 
@@ -189,9 +197,9 @@ def _legend(page: LessonPage) -> None:
     _caption(page, page.lesson.say("legend.title"))
     looks = {role: styles.cell_look(role, "General") for role in styles.CELLS}
     looks["padding"] = replace(looks["result"], color=styles.FADED)
-    width = (page.width - _LABEL) // len(looks)
+    width = (page.width - LABEL) // len(looks)
     for index, (role, look) in enumerate(looks.items()):
-        span = Span(page.row, LEFT + _LABEL + index * width, 1, width)
+        span = Span(page.row, LEFT + LABEL + index * width, 1, width)
         page.box(span, page.lesson.say(f"legend.{role}"), look)
     page.row += 1
 
@@ -211,4 +219,13 @@ def _vocabularies(page: LessonPage) -> None:
 
 
 # From top to bottom. A panel takes the blocks that it draws out of `page.blocks`.
-PANELS = (_console, _tokens, _legend, _others, architecture.draw_map, _vocabularies)
+PANELS = (
+    draw_opening,
+    _console,
+    _tokens,
+    draw_others,
+    route.draw_route,
+    _legend,
+    architecture.draw_map,
+    _vocabularies,
+)

@@ -16,6 +16,7 @@ Prose = str | dict[Language, str]
 # The keys that say how to run and show a model. Changing one leaves its weights meaningful.
 RUN_KEYS = frozenset(
     {"name", "description", "examples", "notes", "lang", "backward", "exercise", "single_head"}
+    | {"layout", "gloss"}
     | {"text", "other_text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
     | {"steps", "answer_steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
 )
@@ -37,8 +38,10 @@ class Spec(BaseModel):
     description: Prose = ""
     examples: tuple[str, ...] = ()
     notes: dict[str, Prose] = {}
+    gloss: dict[Language, dict[str, str]] = {}  # what words and examples mean in each language
     history: tuple[tuple[int, float, float], ...] = ()  # step, training loss, held-out loss
     lang: Language = "en"
+    layout: Literal["sheets", "compact"] = "sheets"
     backward: bool = False
     exercise: tuple[str, ...] = ()  # the blocks to leave blank: names, or patterns with *
     single_head: bool = False

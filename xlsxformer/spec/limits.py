@@ -13,6 +13,8 @@ MAX_BACKWARD_WEIGHTS = 1_000_000
 def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
     """Refuse a model that would not fit. `vocabulary` is the size of the output's."""
     weights = count_weights(shapes)
+    if spec.layout == "compact":
+        _check_compact(spec, shapes, vocabulary)
     cells, formulas = _computed(spec, vocabulary)
     limits = (
         (weights, MAX_WEIGHTS, "weights", "Lower d_model, d_ff or layers"),
@@ -32,6 +34,26 @@ def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
                 f"This workbook would have about {count:,} {what}, and the limit is {limit:,}. "
                 f"{remedy}."
             )
+
+
+def _check_compact(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
+    """Everything must fit one sheet, and each product the width of a page."""
+    limits = (
+        (max(vocabulary, *map(max, shapes.values())), 16, "rows or columns in a weight matrix"),
+        (max(spec.max_tokens, spec.steps), 8, "as max_tokens or steps"),
+        (len(spec.attentions) * spec.heads, 6, "heads in all its layers together"),
+    )
+    for count, limit, what in limits:
+        if count > limit:
+            raise XlsxformerError(
+                f"layout: the compact layout takes at most {limit} {what}, and this model has "
+                f'{count:,}. Make the model smaller, or use layout = "sheets".'
+            )
+    if {spec.tokenizer, spec.output_tokenizer} - {"chars", "words"}:
+        raise XlsxformerError(
+            "layout: the compact layout has no room for the steps of this tokenizer. "
+            'Use the tokenizer chars or words, or layout = "sheets".'
+        )
 
 
 def count_blocks(spec: Spec) -> int:

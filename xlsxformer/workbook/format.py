@@ -20,7 +20,7 @@ KEYS_ELSEWHERE = frozenset(
     | {"temperature", "top_k"}
 )
 # No formula follows these. They have hidden rows, for a workbook that is built from this one.
-PROSE_KEYS = frozenset({"description", "examples", "notes", "history", "learning_rate"})
+PROSE_KEYS = frozenset({"description", "examples", "notes", "gloss", "history", "learning_rate"})
 _LONGEST_CELL = 16_000  # characters: half of Excel's limit, where an emoji counts twice
 
 

@@ -12,6 +12,7 @@ from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.graph.expr import Array
 from xlsxformer.model.exercises.blanks import leave_blank
 from xlsxformer.model.exercises.choosing import choose_blocks
+from xlsxformer.model.exercises.pencil import is_for_pencil, other_whole_weights
 from xlsxformer.model.inputs import with_inputs
 from xlsxformer.model.site import Site
 from xlsxformer.model.transformer import build_graph
@@ -56,6 +57,10 @@ def _with_own_numbers(source: Source) -> Source:
     seed = source.spec.seed
     if not seed or source.as_is:
         return source
+    remark = text(source.spec.lang, "exercise.nudged", seed=seed)
+    if is_for_pencil(source):  # the description may tell of other texts, which now go otherwise
+        source = replace(source, weights=other_whole_weights(source))
+        return _changed(source, remark, notes={}, description="")
     small = {name: shape for name, shape in source.shapes.items() if np.prod(shape) <= LARGE_WEIGHT}
     nudged = {
         name: _nudged(
@@ -67,7 +72,7 @@ def _with_own_numbers(source: Source) -> Source:
     if not nudged:
         return source
     source = replace(source, weights=ChainMap(nudged, source.weights))  # type: ignore[arg-type]
-    return _changed(source, text(source.spec.lang, "exercise.nudged", seed=seed), notes={})
+    return _changed(source, remark, notes={})
 
 
 def _nudged(weight: Array, random: np.random.Generator) -> Array:

@@ -54,7 +54,7 @@ def is_variant(block: Block) -> bool:
 
 
 def is_plain(block: Block) -> bool:
-    return not (_factors(block) or _terms(block))
+    return not (factors_of(block) or _terms(block))
 
 
 def reduced(block: Block) -> Block | None:
@@ -73,7 +73,7 @@ def from_elsewhere(page: Page, block: Block, heads: int) -> list[Block]:
     return [x for x in matrices if x.stage != block.stage and x not in page.copied]
 
 
-def _factors(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
+def factors_of(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
     """The left and right operands and the bias, of a product that is small enough to draw."""
     if len(block.bands) != 1 or is_variant(block):
         return None
@@ -89,7 +89,7 @@ def _factors(block: Block) -> tuple[Expr, Expr, Expr | None] | None:
 
 def _product(page: Page, block: Block, weights: list[Block]) -> Figure | None:
     """One operand to the left and one above, so that each result lies where its two cross."""
-    factors = _factors(block)
+    factors = factors_of(block)
     if not factors:
         return None
     left, right, bias = factors

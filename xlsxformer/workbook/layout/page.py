@@ -26,6 +26,7 @@ _LINE, _CHINESE_LINE = 15.0, 16.5  # points
 _TALLEST_ROW = 409  # points, in Excel
 _POINTS_A_DIGIT = 5.25
 _PAPER = 0.64  # height by width of a landscape page within its margins, on A4 and on Letter
+_LEAST_PRINT = 0.72
 _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
 
 _P = ParamSpec("_P")
@@ -51,6 +52,8 @@ class Page:
         self.row = 3  # the first free row
         self.right = 0  # the first column to the right of every figure
         self.copies_inputs = False  # whether what a block reads from other sheets is repeated
+        self.shows_names = False  # in a strip, in place of titles
+        self.most_pages = 0  # if set, it is printed smaller to fit these, within reason
         self.copied: set[Block] = set()
         self.hinted = False  # whether the sheet has said how to read a product
         self._rule = Edge("thin", self.hue.dark)
@@ -115,10 +118,13 @@ class Page:
         self.sheet.heights[self.row] = points
         self.row += 1
 
-    def section(self, title: str, equation: str = "") -> None:
+    def start_part(self, gap: float) -> None:
         """Start a part that is printed on one page."""
-        self.skip(12)
+        self.skip(gap)
         self._sections.append(self.row)
+
+    def section(self, title: str, equation: str = "") -> None:
+        self.start_part(12)
         if title:
             self.heading(title, equation, self._rule)
         else:
@@ -199,10 +205,20 @@ class Page:
         # Landscape, if the whole sheet fits; or if it is wide, and each of its parts fits.
         longest = max(heights) if digits > _SCREEN else sum(heights)
         printing.landscape = longest <= across * _PAPER
-        room = across * (_PAPER if printing.landscape else 2 * _PAPER)
-        used = 0.0
+        shape = _PAPER if printing.landscape else 2 * _PAPER
+        printing.breaks = self._breaks(starts, heights, across * shape)
+        # Blank columns in the print area make the rest smaller, and keep these breaks.
+        for cols in range(last_col, int(last_col / _LEAST_PRINT) if self.most_pages else 0):
+            breaks = self._breaks(starts, heights, across * cols / last_col * shape)
+            if len(breaks) < self.most_pages:
+                printing.breaks, printing.area = breaks, Span(1, 1, self.row, cols)
+                break
+
+    def _breaks(self, starts: list[int], heights: list[float], room: float) -> list[int]:
+        breaks, used = [], 0.0
         for start, height in zip(starts, heights, strict=True):
             if used and used + height > room:
-                printing.breaks.append(start - 1)
+                breaks.append(start - 1)
                 used = self.sheet.heights[1]
             used += height
+        return breaks

@@ -47,6 +47,10 @@ class Layout:
     def heat_rows(self) -> int:
         return sum(x.rows.size for x in self.graph.blocks.values() if x.caption.style == "heat")
 
+    @cached_property
+    def has_heads(self) -> bool:
+        return any(block.caption.head == 2 for block in self.graph.blocks.values())
+
     def say(self, key: str, /, **values: object) -> str:
         return text(self.language, key, **values)
 
