@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from xlsxformer.carry.contents import Contents
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec
 from xlsxformer.tokenizers import Tokenizer, make_tokenizer, rules
+from xlsxformer.tokenizers.alphabet import Alphabet, stand_ins
 from xlsxformer.tokenizers.kinds import is_plain
 from xlsxformer.tokenizers.labels import UNUSED, bytes_of, is_label
+from xlsxformer.tokenizers.pieces import SCORE_UNIT, Entry, Pieces
 from xlsxformer.tokenizers.subword import Joining, Merges, Subword
+from xlsxformer.workbook.read import Values
 
 # The spec's key for the text that each side reads.
 TEXT_KEYS = {"tok": "text", "tgt": "target", "other": "other_text"}
@@ -90,6 +93,34 @@ class Rebuilt(Subword):
         ranks = ranks if self._pretrained else dict(sorted(ranks.items()))  # as tiktoken lists them
         return _LiveMerges(self._rule(), ranks, added, self._unsupported())
 
+    @cached_property
+    def pieces(self) -> Pieces | None:
+        if "tok_alphabet" not in self._contents:
+            return None
+        added = dict(zip(self._texts("added"), self._integers("added_ids"), strict=False))
+        if self.joining == "wordpiece":
+            tokens = ["" if x == UNUSED or x in added else x for x in self.vocabulary]
+            own: dict[str, Any] = {"longest_word": self._integers("longest_word")[0]}
+        else:  # an application may have saved only 15 digits of a score
+            scores = self._numbers("scores").ravel() / SCORE_UNIT
+            own = {"scores": (scores.round() * SCORE_UNIT).tolist()}
+            tokens = [bytes_of(x).decode(errors="replace") for x in self.vocabulary[: len(scores)]]
+        # The index has each stand-in that the alphabet was made with, and its own arrow.
+        if len(stand_ins(tokens)) != len(stand_ins(self._texts("index"))) - 1:
+            raise XlsxformerError(
+                "the vocabulary has gained or lost an emoji, → or a private-use character, and "
+                "the Alphabet sheet cannot follow that. Undo the change, and build again."
+            )
+        cells, accents = self._texts("alphabet"), {}
+        ranges = [*zip(self._integers("alphabet"), cells[1::3], cells[2::3], strict=True)]
+        if "tok_accents" in self._contents:
+            accents = dict(
+                zip(self._integers("accents")[1:], self._texts("accents")[3::2], strict=True)
+            )
+        template = [Entry(*map(int, row)) for row in self._numbers("template")]
+        unknown = self._integers("unknown_id")[0]
+        return Pieces(Alphabet(ranges, accents), tokens, unknown, added, template, **own)
+
     def encode(self, text: str) -> list[int]:
         return self._encode(text, "tok", "other")
 
@@ -144,6 +175,9 @@ class Rebuilt(Subword):
                 raise self._contents.unfit(self._name(suffix), row, 0, "a token")
         return labels
 
+    def _numbers(self, suffix: str) -> Values:
+        return self._contents.numbers(self._name(suffix), self._contents[self._name(suffix)])
+
     def _integers(self, suffix: str) -> list[int]:
         """The first column of a table."""
         name = self._name(suffix)
@@ -153,4 +187,4 @@ class Rebuilt(Subword):
 def stored_text(contents: Contents, side: str) -> str | None:
     """The text that a side's ids were made from, where they are stored and not live."""
     name = f"{side}_made_from"
-    return contents.texts(name)[0] if name in contents else None
+    return contents.texts(name)[0] if name in contents and "tok_alphabet" not in contents else None

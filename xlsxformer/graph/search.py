@@ -82,9 +82,23 @@ class Lowest(Expr):
         super().__init__(ONE, ONE, cells)
 
     def value(self, *operands: Array) -> Array:
-        numbers = (cell for cell in operands[0].flat if not isinstance(cell, str))
-        return np.array([[min(numbers, default="")]], object)
+        return np.array([[min(_numbers(operands[0]), default="")]], object)
 
     def formula(self, window: Window) -> Fragment:
         cells = _whole(self.operands[0], window)
         return Fragment(f'IF(COUNT({cells})>0,MIN({cells}),"")')
+
+
+class Highest(Lowest):
+    """The highest of them, or 0 if there are none."""
+
+    def value(self, *operands: Array) -> Array:
+        return np.array([[max(_numbers(operands[0]), default=0.0)]])
+
+    def formula(self, window: Window) -> Fragment:
+        cells = _whole(self.operands[0], window)
+        return Fragment(f"IF(COUNT({cells})>0,MAX({cells}),0)")
+
+
+def _numbers(cells: Array) -> list[float]:
+    return [cell for cell in cells.flat if not isinstance(cell, str)]

@@ -44,6 +44,13 @@ def _number_before(text: str, part: str, digits: float, otherwise: object) -> ob
     return float(before[-int(digits) :]) if found else otherwise
 
 
+def _scaled_number_before(
+    text: str, part: str, back: float, digits: float, scale: float, otherwise: object
+) -> object:
+    before, found, _ = text.partition(part)
+    return float(before[-int(back) :][: int(digits)]) / scale if found else otherwise
+
+
 def _whole_below(cell: object, limit: float, otherwise: object) -> object:
     text = as_text(cell)
     return float(text) if re.fullmatch("0|[1-9][0-9]*", text) and int(text) < limit else otherwise
@@ -75,6 +82,14 @@ CONTAINS = Function("ISNUMBER(FIND({1},{0}))", each(lambda text, part: part in t
 # The number whose digits, so many of them, stand directly before a part of a text; or a fallback.
 NUMBER_BEFORE = Function(
     "IFERROR(VALUE(MID({0},FIND({1},{0})-{2},{2})),{3})", each(_number_before), per_cell=True
+)
+# The same for a matrix, of digits that start so far before the part, and divided by a scale.
+SCALED_NUMBER_BEFORE = Function(
+    "IFERROR(VALUE(MID({0},FIND({1},{0})-{2},{3}))/({4}),{5})", each(_scaled_number_before)
+)
+# A sum, where the first is a number and not a text.
+PLUS = Function(
+    'IF(ISNUMBER({0}),{0}+({1}),"")', each(lambda a, b: "" if isinstance(a, str) else a + b)
 )
 # A whole number from 0 to below a limit, also one that was typed as text; or a fallback.
 WHOLE_BELOW = Function(

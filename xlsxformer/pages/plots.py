@@ -12,18 +12,26 @@ from xlsxformer.workbook.sheet import Span
 
 _WAVES = 4  # more would be a tangle
 _WINNER = rules.fill(styles.blend(styles.WHITE, styles.HEAT, 0.6))
-_WINNERS = {"tok_merges": 2, "tok_pair_ranks": 1}  # the kinds of block, and a pair's cells in each
+# By the kind of block: the part that says in which column a row's winner starts, and its cells.
+_WINNERS = {
+    "tok_merges": ("merge_at", 2),
+    "tok_pair_ranks": ("merge_at", 1),
+    "tok_known_pieces": ("taken", 1),
+    "tok_totals": ("taken", 1),
+}
 
 
 def tint(page: Page, block: Block) -> None:
-    """Colour the cells of an exercise once they are right, and the pair that each round merges."""
+    """Colour the cells of an exercise once they are right, and what a tokenizer chooses."""
     span = page.layout.span(block)
     if block.blank:
         test = Span(*page.near(f"right_{block.name}")).ref
         ready = f"*{rules.condition(page, block.waits_for)}" if block.waits_for else ""
         page.sheet.rules.append((span, rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])))
-    elif cells := _WINNERS.get(block.caption.kind):
-        at, col = rules.by_row(page, f"{block.address.stack}_merge_at"), rules.column_number(span)
+    elif block.caption.kind in _WINNERS:
+        part, cells = _WINNERS[block.caption.kind]
+        at = rules.by_row(page, block.address._replace(part=part).name)
+        col = rules.column_number(span)
         test = f"AND({at}>0,{col}>={at},{col}<{at}+{cells})"
         page.sheet.rules.append((span, rules.when(test, fill=_WINNER)))
 

@@ -10,6 +10,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers.bytelevel import find_merges, steps_of, token_bytes
 from xlsxformer.tokenizers.classes import load_backend
 from xlsxformer.tokenizers.labels import UNUSED, label
+from xlsxformer.tokenizers.pieces import Pieces, find_pieces
 from xlsxformer.tokenizers.subword import Joining, Merges, Subword
 
 
@@ -40,6 +41,10 @@ class Pretrained(Subword):
         if self.joining != "bpe" or self.encode(""):  # it puts tokens around every text
             return None
         return find_merges(self._description, self._backend.model.tokenize)
+
+    @cached_property
+    def pieces(self) -> Pieces | None:
+        return find_pieces(self._backend, self._description)
 
     def encode(self, text: str) -> list[int]:
         return list(self._backend.encode(text).ids)

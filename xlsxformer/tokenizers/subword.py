@@ -6,6 +6,7 @@ from typing import Literal
 
 from xlsxformer.tokenizers.base import Tokenizer
 from xlsxformer.tokenizers.labels import bytes_of
+from xlsxformer.tokenizers.pieces import Pieces
 from xlsxformer.tokenizers.rules import Rule
 
 # How tokens join into text: as their bytes; the same, but each word starts with ▁; or with
@@ -36,6 +37,11 @@ class Subword(Tokenizer):
     @property
     def merges(self) -> Merges | None:
         """None where formulas cannot do what this tokenizer does."""
+        return None
+
+    @property
+    def pieces(self) -> Pieces | None:
+        """The same for WordPiece and Unigram."""
         return None
 
     def encode_target(self, text: str) -> list[int]:

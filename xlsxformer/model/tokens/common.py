@@ -1,6 +1,6 @@
 """What every tokenizer's sheets share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -26,7 +26,22 @@ NO_ID = "?"
 _KEYS = {"tok": "text", "tgt": "target", "other": "other_text"}  # of the spec
 # These blocks explain a step, or serve only some models. No formula need read them.
 _VIEWS = {"fits", "rule", "pieces", "part_of", "back_text", "added_ids", "unknown"}
+_VIEWS |= {"words", "segments", "in_second", "starts", "ends", "continues"}
 _TOKENS = Stage("tokens", "tokens")
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Where each token stands in what was typed. Special tokens and padding have 0 to 0."""
+
+    starts: Block  # how many characters of its text stand before it. An emoji is one.
+    ends: Block
+    continues: Block  # 1 if it is not the first of its word
+    special: Block  # 1 if the template put it there
+    second: Block  # 1 in the second text of a pair, and in the special tokens after it
+    # What was typed from the token in one row to that in another, both included. MID with the
+    # numbers above would slip where an engine counts an emoji as two.
+    excerpt: Callable[[Expr, Expr], Expr]
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,8 @@ class Tokens:
     labels: Block  # "" for padding
     problem: Block  # "", or what is wrong and what to do. An empty text is no problem here.
     fits: Block  # 0 past a limit, else 1
+    segments: Block | None = None  # 0 or 1, as the template says. These two are for
+    spans: Spans | None = None  # WordPiece and Unigram.
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,7 @@ class Reading:
     spec: Spec
     side: Side
     stage: Stage = _TOKENS
+    paired: bool = False  # the second text is read with it
 
     @property
     def cell(self) -> str:
@@ -120,7 +138,8 @@ class Reading:
     def message(self, key: str, **values: Expr | int | str) -> Expr:
         """A sentence of the catalogue, with live values in it."""
         holes = {name: f"\0{name}\0" if isinstance(x, Expr) else x for name, x in values.items()}
-        sentence = text(self.spec.lang, f"tok_problem.{key}", cell=self.cell, **holes)
+        cell = f"{self.cell} + in_other_text" if self.paired else self.cell
+        sentence = text(self.spec.lang, f"tok_problem.{key}", cell=cell, **holes)
         first, *rest = sentence.split("\0")
         joined = as_expr(first)
         for name, words in zip(rest[::2], rest[1::2], strict=True):

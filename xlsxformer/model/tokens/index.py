@@ -4,6 +4,8 @@ A hash of the symbols picks one cell of the index. That cell lists its tokens as
 and FIND, which respects letter case and knows no wildcards, picks the entry.
 """
 
+from collections.abc import Mapping
+
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import FRONT, Block, Graph
 from xlsxformer.graph.evaluate import evaluate
@@ -17,16 +19,21 @@ from xlsxformer.model.tokens.utf8 import spell, spell_added
 from xlsxformer.tokenizers.subword import Merges
 
 _ARROW = "→"
-_DIGITS = 7  # of a rank: a sheet has no room for a vocabulary that needs more
+DIGITS = 7  # of a rank: a sheet has no room for a vocabulary that needs more
 _TOKENS_A_CELL = 50  # on average
 
 
 def add_index(r: Reading, merges: Merges) -> Block:
     ranks = {spell(token): rank for token, rank in merges.ranks.items()}
     ranks |= {spell_added(token): rank for token, rank in merges.added.items()}
-    cells = [""] * (len(ranks) // _TOKENS_A_CELL | 1)
-    for (token, rank), cell in zip(ranks.items(), _buckets([*ranks], len(cells)), strict=True):
-        cells[cell] += f"{rank:0{_DIGITS}}{_ARROW}{token} "
+    return index_table(r, {token: f"{rank:0{DIGITS}}" for token, rank in ranks.items()})
+
+
+def index_table(r: Reading, digits: Mapping[str, str], least_cells: int = 1) -> Block:
+    """Each token behind its digits. No token may hold a space or the arrow."""
+    cells = [""] * max(len(digits) // _TOKENS_A_CELL | 1, least_cells)
+    for token, cell in zip(digits, _buckets([*digits], len(cells)), strict=True):
+        cells[cell] += digits[token] + _ARROW + token + " "
     rows = Axis("tok_bucket", len(cells), first=0)
     return r.on("tok_index", "appendix").table("index", cells, rows)
 
@@ -46,5 +53,9 @@ def bucket_of(tokens: Expr, buckets: int) -> Expr:
     return where(filled(tokens), MOD(mix + 40009 * UNICODE(RIGHT(tokens, 1)), buckets), 0)
 
 
+def entry_of(tokens: Expr) -> Expr:
+    return _ARROW & tokens & " "
+
+
 def rank_of(tokens: Expr, buckets: Expr, index: Expr, missing: Operand) -> Expr:
-    return NUMBER_BEFORE(Lookup(index, buckets), _ARROW & tokens & " ", _DIGITS, missing)
+    return NUMBER_BEFORE(Lookup(index, buckets), entry_of(tokens), DIGITS, missing)

@@ -1,4 +1,4 @@
-"""The two ways in which a workbook writes bytes: as a token's label, and as symbols to merge."""
+"""How a workbook writes a token: as a label, as symbols to merge, and into its index."""
 
 import re
 
@@ -22,3 +22,12 @@ def label_bytes(label: str) -> bytes:
 
 def symbols(data: bytes) -> str:
     return "".join(shown(chr(b)) if 32 <= b < 127 and b != ord("%") else f"%{b:02X}" for b in data)
+
+
+def bucket(spelled: str, buckets: int) -> int:
+    """The cell of the index that would list this token."""
+    if not spelled:
+        return 0
+    n = len(spelled)
+    early, middle, last = (ord(spelled[at]) for at in (n // 4, n // 2, -1))
+    return (n + 131 * early + 1733 * middle + 40009 * last) % buckets

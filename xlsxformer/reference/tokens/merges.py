@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
-from xlsxformer.reference.tokens.labels import shown, symbols
+from xlsxformer.reference.tokens.labels import bucket, shown, symbols
 from xlsxformer.reference.tokens.side import Side, padded
 from xlsxformer.reference.tokens.split import Char
 
@@ -46,15 +46,6 @@ def to_bytes(side: Side, chars: list[Char], pieces: list[list[Char]]) -> list[Pa
     side.column("symbols", (part.spelled for part in parts), size, "")
     side.column("byte_ends", (int(part.ends_piece) for part in parts), size)
     return parts
-
-
-def bucket(spelled: str, buckets: int) -> int:
-    """The cell of the index that would list this token."""
-    if not spelled:
-        return 0
-    n = len(spelled)
-    early, middle, last = (ord(spelled[at]) for at in (n // 4, n // 2, -1))
-    return (n + 131 * early + 1733 * middle + 40009 * last) % buckets
 
 
 def merge(side: Side, parts: list[Part], ranks: Mapping[bytes, int]) -> list[Part]:

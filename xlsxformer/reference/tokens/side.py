@@ -13,12 +13,29 @@ from xlsxformer.spec.address import Address
 from xlsxformer.texts import text
 
 
+class Spans(NamedTuple):
+    """Where each token stands in what was typed. Special tokens and padding have 0 to 0."""
+
+    starts: list[int]  # how many characters of its text stand before it
+    ends: list[int]
+    continues: list[int]  # 1 if it is not the first of its word
+    special: list[int]  # 1 if the template put it there
+    second: list[int]  # 1 in the second text of a pair, and in the special tokens after it
+    texts: tuple[str, str]
+
+    def excerpt(self, first_row: int, last_row: int) -> str:
+        """What was typed from one token to another, both included."""
+        return self.texts[self.second[first_row]][self.starts[first_row] : self.ends[last_row]]
+
+
 class Tokens(NamedTuple):
     count: int  # type: ignore[assignment]
     rows: NDArray[np.int64]  # max_tokens of them
     labels: list[str]
     problem: str
     fits: bool
+    segments: list[int] | None = None  # these two for WordPiece and Unigram
+    spans: Spans | None = None
 
 
 def as_text(cell: object) -> str:
@@ -45,6 +62,7 @@ class Side:
     record: Record
     spec: Spec
     name: str  # "tok", "tgt" or "other"
+    paired: bool = False  # the second text is read with it
 
     @property
     def cell(self) -> str:
@@ -66,14 +84,19 @@ class Side:
     def table(self, suffix: str) -> list[Any]:
         return list(self.record.given(self.table_name(suffix)).flat)
 
-    def numbers(self, suffix: str) -> list[int]:
-        """The first column of a table."""
-        cells = self.record.given(self.table_name(suffix))[:, 0]
-        for row, cell in enumerate(cells):
+    def floats(self, suffix: str, column: int = 0) -> list[float]:
+        """One column of a table."""
+        cells = self.record.given(self.table_name(suffix))
+        if column >= cells.shape[1]:
+            raise UnusableError(self.table_name(suffix), "has lost a column", None)
+        for row, cell in enumerate(cells[:, column]):
             if not isinstance(cell, float):
                 problem = f"holds {str(cell)!r} where a number belongs"
-                raise UnusableError(self.table_name(suffix), problem, (row, 0))
-        return [int(cell) for cell in cells]
+                raise UnusableError(self.table_name(suffix), problem, (row, column))
+        return list(cells[:, column])
+
+    def numbers(self, suffix: str, column: int = 0) -> list[int]:
+        return [int(cell) for cell in self.floats(suffix, column)]
 
     @property
     def unknown_row(self) -> int | None:
@@ -95,7 +118,8 @@ class Side:
         self.note(suffix, padded(cells, size, padding))
 
     def message(self, key: str, **values: object) -> str:
-        return text(self.spec.lang, f"tok_problem.{key}", cell=self.cell, **values)
+        cell = f"{self.cell} + in_other_text" if self.paired else self.cell
+        return text(self.spec.lang, f"tok_problem.{key}", cell=cell, **values)
 
     def conclude(
         self, count: int, rows: list[int], labels: list[str], limit: str = "", other: str = ""

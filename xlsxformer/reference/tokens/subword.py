@@ -7,8 +7,8 @@ from itertools import groupby
 import tiktoken
 
 from xlsxformer.reference.record import UnusableError
-from xlsxformer.reference.tokens.labels import label_bytes, lists_bytes
-from xlsxformer.reference.tokens.merges import bucket, merge, to_bytes
+from xlsxformer.reference.tokens.labels import bucket, label_bytes, lists_bytes
+from xlsxformer.reference.tokens.merges import merge, to_bytes
 from xlsxformer.reference.tokens.side import Side, Tokens, as_text, padded
 from xlsxformer.reference.tokens.split import Char, added_tokens, read_characters, split
 from xlsxformer.reference.tokens.writing import CHECKPOINT_KINDS, decode, most_units
