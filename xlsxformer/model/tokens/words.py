@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr, as_expr
+from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.search import Step
 from xlsxformer.graph.text import CONTAINS, EXACT, MID, filled, where
@@ -59,7 +59,7 @@ def cut_words(r: Reading, pieces: Pieces, normal: Normal, numbers: Expr) -> Word
     roles = r.texts("roles", where(used > 0, kind, ""), bare)
 
     inside = r.start("inside", bare, style="integer")
-    above = r.graph.extend(inside, as_expr(1))
+    above = r.graph.extend(inside, row[0] + 1)
     for at_row in range(1, size):
         goes_on = roles[at_row].equals(PART)
         if not pieces.scores:
