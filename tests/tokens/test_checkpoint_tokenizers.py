@@ -1,6 +1,5 @@
 """Small tokenizers of each kind that checkpoints bring, beside Hugging Face's own package."""
 
-import json
 import random
 
 import pytest
@@ -8,6 +7,7 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pro
 from tokenizers import pre_tokenizers as pre
 
 from tests.tokens.books import READER, SMALLEST, write_book
+from tests.tokens.small import saved
 from tests.tokens.texts import seeded_texts
 from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
 from xlsxformer.errors import XlsxformerError
@@ -42,14 +42,6 @@ def sentencepiece():
     tokenizer.pre_tokenizer, tokenizer.decoder = pre.Metaspace(), decoders.Metaspace()
     tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
     return tokenizer
-
-
-def saved(tokenizer, folder, change=lambda description: None):
-    description = json.loads(tokenizer.to_str())
-    change(description)
-    (folder / "tokenizer.json").write_text(json.dumps(description))
-    (folder / "config.json").write_text(json.dumps({"vocab_size": tokenizer.get_vocab_size() + 2}))
-    return folder
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "smol", "pythia"])

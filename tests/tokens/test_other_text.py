@@ -3,7 +3,8 @@
 import pytest
 
 from tests.tokens.books import constants
-from tests.tokens.test_checkpoint_tokenizers import byte_level, saved, sentencepiece
+from tests.tokens.small import saved, word_piece
+from tests.tokens.test_checkpoint_tokenizers import byte_level, sentencepiece
 from xlsxformer.graph.blocks import Graph
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.model.tokens import read_text
@@ -18,12 +19,16 @@ TEXT, OTHER = "the cat", "cats the"
 def tokenizer_of(kind, folder):
     if kind == "bpe":
         return from_checkpoint(saved(byte_level("pythia"), folder), 800)[1]
+    if kind == "wordpiece":
+        return from_checkpoint(saved(word_piece(), folder), 200)[1]
     if kind == "sentencepiece":
         return from_checkpoint(saved(sentencepiece(), folder), 9)[1]
     return make_tokenizer(kind, [], specials=[], unknown="", texts=[TEXT, OTHER])
 
 
-@pytest.mark.parametrize("kind", ["chars", "words", "cl100k_base", "bpe", "sentencepiece"])
+@pytest.mark.parametrize(
+    "kind", ["chars", "words", "cl100k_base", "bpe", "sentencepiece", "wordpiece"]
+)
 def test_the_second_text_shares_the_tables_and_agrees_with_the_reference(tmp_path, kind):
     graph, tokenizer = Graph(), tokenizer_of(kind, tmp_path)
     spec = parse_spec({"tokenizer": kind, "text": TEXT, "other_text": OTHER, "max_bytes": 16})
