@@ -115,9 +115,9 @@ def test_an_input_that_accepts_more_than_the_model_can_use_keeps_its_value(book,
 
 
 def test_stored_ids_keep_their_text_and_the_report_says_so(built):
-    checkpoint = Path(__file__).parents[1] / "checkpoints" / "fixtures" / "t5"
-    settings = {"max_tokens": 4, "steps": 0}
-    report = verify_workbook(built(checkpoint, text="a", target="a", settings=settings), trials=1)
+    checkpoint = Path(__file__).parents[1] / "checkpoints" / "fixtures" / "neox_serial"
+    settings = {"max_tokens": 4, "steps": 0}  # formulas cannot normalize this text's accent
+    report = verify_workbook(built(checkpoint, text="e\u0301", settings=settings), trials=1)
     assert report.ok and report.trials[0].weights and "in_text" not in report.trials[0].inputs
 
 
