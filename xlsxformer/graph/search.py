@@ -17,6 +17,7 @@ class Match(Expr):
     """Which entry of a row or a column each number is; or `missing`."""
 
     template = "IFERROR(MATCH({wanted},{cells},0)-1,{missing})"
+    for_one_cell: str | None = None
 
     def __init__(self, cells: Expr, wanted: Operand, missing: Operand) -> None:
         wanted = as_expr(wanted)
@@ -31,7 +32,10 @@ class Match(Expr):
         window.need_one_cell()
         cells, *keys = self.operands
         wanted, missing = (x.formula(window.broadcast_from(x.shape)).text for x in keys)
-        text = self.template.format(cells=_whole(cells, window), wanted=wanted, missing=missing)
+        template = self.for_one_cell if cells.shape == (1, 1) else None
+        text = (template or self.template).format(
+            cells=_whole(cells, window), wanted=wanted, missing=missing
+        )
         return Fragment(text, array=True)
 
 
@@ -40,6 +44,8 @@ class Find(Match):
 
     # Without the &"", LibreOffice would miss an entry that was typed as a number.
     template = 'IFERROR(MATCH(TRUE,EXACT({cells}&"",{wanted}),0)-1,{missing})'
+    # LibreOffice's MATCH finds nothing in a single computed value.
+    for_one_cell = 'IFERROR(IF(EXACT({cells}&"",{wanted}),0,{missing}),{missing})'
 
 
 class LongestStart(Match):

@@ -1,0 +1,12 @@
+"""A list of one entry, as the trace of a model with one attention and one head has."""
+
+import pytest
+
+from xlsxformer.verify import verify_workbook
+
+
+@pytest.mark.libreoffice
+def test_libreoffice_finds_the_only_entry(built):
+    settings = {"layers": 1, "heads": 1, "kv_heads": 1, "steps": 0}
+    report = verify_workbook(built("llama", settings=settings), "libreoffice")
+    assert report.ok, report
