@@ -38,3 +38,8 @@ def test_a_later_release_s_blocks_are_named_as_not_checked_and_left_as_they_are(
     assert report.ok and report.unchecked_blocks == ("in_later", "later_block")
     assert "2 blocks (in_later, later_block)" in report.summary
     assert "in_later" not in report.trials[0].inputs
+
+
+def test_a_list_that_is_gone_gets_a_remark(after):
+    report = after(lambda edit: edit.define("block_table", None))
+    assert report.ok and "list of blocks is gone" in report.remarks[0]

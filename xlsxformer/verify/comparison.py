@@ -107,6 +107,8 @@ def _remarks(scene: Scene, values: Mapping[str, Array], judgement: Judgement) ->
             "Calculation is set to manual, so the sheets follow an edit only after F9. Set it to "
             "automatic (Excel: Formulas, Calculation Options; LibreOffice: Data, Calculate)."
         )
+    if book.version > 1 and not book.listed:
+        yield "Its list of blocks is gone, so only those that the spec calls for were looked for."
     if not any(book.cells(title).has_results for title in book.sheets):
         yield "The file stores no cached values, so previews show none until it is saved again."
     elif stale := _stale_blocks(book, values, judgement) or list(map(str, stale_views(scene))):
