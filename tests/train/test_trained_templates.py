@@ -28,10 +28,10 @@ def held_out_scores(template):
     return Network(source).score(source.weights, held_out)
 
 
-@pytest.mark.parametrize("template", CORPORA)
+@pytest.mark.parametrize("template", [*CORPORA, "moe"])
 def test_the_corpus_is_what_its_grammar_writes(template):
     grammar = runpy.run_path(FOLDER / f"{template}.py")
-    assert grammar["corpus"]() == CORPORA[template].read_text("utf-8")
+    assert grammar["corpus"]() == CORPORA.get(template, FOLDER / "moe.txt").read_text("utf-8")
 
 
 @pytest.mark.parametrize("template", CORPORA)
@@ -79,3 +79,13 @@ def test_a_larger_gpt_is_seeded_and_says_so():
     source = load_source("gpt", sizes)
     assert "seeded" in source.remarks[0]
     assert source.spec.history == ()
+
+
+@pytest.mark.parametrize(
+    "text", ["two black cats chase one white", "one grey dog hears five brown"]
+)
+def test_the_experts_divide_the_work_as_the_first_sheet_says(text):
+    number, colour, _, verb, other_number, other_colour, _ = run("moe", text=text)[
+        "dec_1_ffn_router_weights"
+    ]
+    assert min(number[0], other_number[0], verb[1], colour[2:].sum(), other_colour[2:].sum()) > 0.9

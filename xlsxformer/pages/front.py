@@ -6,7 +6,7 @@ from dataclasses import replace
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.pages import architecture, route
+from xlsxformer.pages import architecture, experts, route
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
 from xlsxformer.pages.stages import draw_bands
 from xlsxformer.workbook.layout import charts, figures, forms, grids, rules, styles
@@ -223,6 +223,7 @@ PANELS = (
     draw_opening,
     _console,
     _tokens,
+    experts.draw_routing,
     draw_others,
     route.draw_route,
     _legend,
