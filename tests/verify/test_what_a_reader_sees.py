@@ -223,6 +223,12 @@ def test_formulas_that_nothing_checks_are_counted_and_named_in_the_last_line(aft
     assert "2 blocks (my_sum, enc_9_attn_q)" in last and "1 formula without a name" in last
 
 
+def test_the_compact_layout_draws_no_remark(built):
+    book = open_book(built("walkthrough", settings={"layout": "compact"}))
+    report = compare(book, Blocks(book, book.stored), "saved")
+    assert report.ok and not report.remarks
+
+
 def test_a_workbook_of_the_first_release_draws_no_remark():
     book = open_book(STORED / "digits.xlsx")
     report = compare(book, Blocks(book, book.stored), "saved")

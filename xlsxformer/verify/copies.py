@@ -109,7 +109,8 @@ def _mostly_equal(shown: list[object], labels: tuple[object, ...]) -> bool:
 def _resembles(texts: list[str], lists: list[list[str]]) -> bool:
     """Whether most of the texts are from one live list of labels, of the same length."""
     alike = (set(labels) for labels in lists if len(labels) == len(texts) > 2)
-    return any(2 * sum(text in labels for text in texts) > len(texts) for labels in alike)
+    shared = ([text for text in texts if text in labels] for labels in alike)
+    return any(any(found) and 2 * len(found) > len(texts) for found in shared)  # not only blanks
 
 
 def _strips(scene: Scene) -> Iterator[tuple[tuple[Area, bool], Area]]:
