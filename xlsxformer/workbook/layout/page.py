@@ -29,6 +29,7 @@ _PAPER = 0.64  # height by width of a landscape page within its margins, on A4 a
 _LEAST_PRINT = 0.72
 _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
 
+_UNSEEN = replace(styles.SMALL, color=styles.FADED)
 _P = ParamSpec("_P")
 
 
@@ -155,7 +156,7 @@ class Page:
         if (name, across) not in self._near:
             view = block.T if across else block
             formulas = self.layout.repeat(view, self.sheet.title)
-            grid = Grid(self.row, LEFT, self.layout.value(view), styles.SMALL, formulas)
+            grid = Grid(self.row, LEFT, self.layout.value(view), _UNSEEN, formulas)
             self.sheet.grids.append(grid)
             self.sheet.hidden_rows.update(range(self.row, grid.span.bottom))
             self._near[name, across], self.row = (self.row, LEFT), grid.span.bottom
