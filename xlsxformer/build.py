@@ -13,12 +13,13 @@ from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import Edition, exercise_and_key
-from xlsxformer.model.inputs import with_inputs
+from xlsxformer.model.inputs import with_following_target, with_inputs
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.pages import write_workbook
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.given import program_weights
+from xlsxformer.spec.parse import tidy_keys
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
 from xlsxformer.spec.weights import count_weights
 from xlsxformer.workbook.package import is_untouched
@@ -100,7 +101,8 @@ def find_source(
     """Whatever `build` takes, a workbook included."""
     if Path(source).suffix.lower() == ".xlsx" and not Path(source).is_dir():
         return carry_over(source, settings, progress)
-    return Carried(load_source(source, settings, encoding), ())
+    model = load_source(source, settings, encoding)
+    return Carried(replace(model, own_target="target" in tidy_keys(settings)), ())
 
 
 def _with_weights(model: Source, given: Mapping[str, ArrayLike]) -> Source:
@@ -115,7 +117,7 @@ def _with_weights(model: Source, given: Mapping[str, ArrayLike]) -> Source:
 
 
 def _whole(model: Source) -> Edition:
-    graph = with_inputs(build_graph(model), model)
+    graph = with_following_target(with_inputs(build_graph(model), model), model)
     return Edition(model, graph, evaluate(graph))
 
 

@@ -137,9 +137,15 @@ def labelled(book: Book, name: str, read: Callable[[Area], Values], typed: bool 
     """`typed` says that values have taken the place of any formula in the block."""
     area = book.bounded(book.area(name))
 
+    tokens: dict[object, object] = {}  # on the sheet, a token may have its meaning beside it
+    for stack in book.spec.stacks:
+        if f"{stack}_glossed" in book.areas:
+            glossed, plain = (read(book.area(f"{stack}_{x}")).flat for x in ("glossed", "tokens"))
+            tokens.update(zip(glossed, plain, strict=False))
+
     def labels(down: bool, count: int) -> list[str]:
         line = _labels(book, area, down)
-        return [_cell(label) for label in read(line).flat] if line else [""] * count
+        return [_cell(tokens.get(x, x)) for x in read(line).flat] if line else [""] * count
 
     formula = None if typed else book.formula_at(name, 0, 0)
     return Shown(

@@ -21,6 +21,7 @@ class Source:
     remarks: tuple[str, ...] = ()  # what the user should be told, such as a change of weights
     # What input cells start with, by name, where that is not what the spec puts there.
     inputs: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    own_target: bool = False  # its target was asked for, and so does not follow the answer
     as_is: bool = False  # its weights are someone's own already: an exercise does not nudge them
 
     @cached_property

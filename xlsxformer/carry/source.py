@@ -68,7 +68,9 @@ def _carry(contents: Contents, settings: dict[str, Any]) -> Carried:
             as_typed = with_inputs(graph, replace(old, inputs=typed))
             lost["formulas"] = list(edits.changed_blocks(contents, as_typed, unfit))
     remarks = (remark_on(new.spec.lang, kind, names) for kind, names in lost.items() if names)
-    return Carried(replace(new, inputs=inputs), tuple(remarks))
+    follows = "in_target" in contents and book.formula_at("in_target", 0, 0) == "=out_text"
+    new = replace(new, inputs=inputs, own_target="target" in settings or not follows)
+    return Carried(new, tuple(remarks))
 
 
 def _as_it_stands(contents: Contents) -> Source:

@@ -98,6 +98,7 @@ class Block(Expr):
         # the blank blocks that it needs are filled.
         self.blank = False
         self.waits_for: Expr | None = None
+        self.follows: Block | None = None  # an input's cell repeats this, until it is typed over
 
     def __repr__(self) -> str:
         return f"<{self.name} {self.rows.size}×{self.cols.size}>"

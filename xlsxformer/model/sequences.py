@@ -11,6 +11,7 @@ from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import MAX, MIN, indicator
 from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
+from xlsxformer.model.gloss import meanings_of, show_meanings
 from xlsxformer.model.positions import Positions, encode_positions, on_positions_stage
 from xlsxformer.model.site import Site
 from xlsxformer.model.tokens import Side, Tokens, vocabulary
@@ -84,11 +85,15 @@ def _sequence(
         length = s.block("length", "n = count + 1", count + 1, style="integer")
     else:  # an empty text keeps one row, because a softmax over nothing has no value
         length = s.block("length", "n = count", MAX(count, 1), style="integer")
-    rows = Axis("token", ids.rows.size, s.name("tokens"), s.name("real"), first=0)
+    gloss = meanings_of(s, vocabulary)
+    labelled_by = s.name("glossed" if gloss else "tokens")
+    rows = Axis("token", ids.rows.size, labelled_by, s.name("real"), first=0)
     labels = s.block("tokens", "", labels, style="text", rows=replace(rows, labels=None))
     position = s.constant("position", range(rows.size), rows)
     ids = s.block("ids", "", ids, style="integer", rows=rows)
     real = s.block("real", "real = [position < n]", indicator(position < length), style="integer")
+    if gloss:
+        show_meanings(s, gloss, vocabulary, ids, labels)
 
     s.graph.reserve(s.on_stage("embedding").home)
     keys = replace(rows, name="key")

@@ -1,7 +1,7 @@
 """The compact layout: the whole calculation on one sheet, and its bookkeeping on another."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 from xlsxformer.graph.blocks import FRONT, Block, Stage
 from xlsxformer.pages import exercises, front
@@ -48,7 +48,12 @@ def hand_page(lesson: Lesson, stage: Stage) -> LessonPage:
         row = _heading(page, number, stop, blocks[0].stage)
         starts.setdefault(stop, (number, blocks[0].stage, Span(row, LEFT).on(page.sheet.title)))
         strip = Strip(page, waiting, lesson.among(["out_logits"]))  # these stand just above
-        strip.draw(blocks)
+        lines: dict[int | None, list[Block]] = {}
+        for block in blocks:  # where a step is all heads, each has its own line
+            head = block.address.head if all(x.address.head for x in blocks) else None
+            lines.setdefault(head, []).append(block)
+        for line in lines.values():
+            strip.draw(line)
         exercises.draw_tasks(page, strip.homes)
         for block in strip.homes:
             page.paragraph(lesson.notes.get(block.name, ""), styles.NOTE)
@@ -67,8 +72,9 @@ def _steps(lesson: Lesson) -> tuple[list[Step], set[Block]]:
     """The results of the forward pass by stop, and the blocks that stand where they are read."""
     steps: list[Step] = []
     waiting = set()
-    for stage, blocks in lesson.graph.stages.items():
-        if stage.stack not in (*lesson.spec.stacks, "out") or stage.kind in _LEFT_OUT:
+    stacks = (*lesson.spec.stacks, "out")
+    for stack, (stage, blocks) in product(stacks, lesson.graph.stages.items()):
+        if stage.stack != stack or stage.kind in _LEFT_OUT:
             continue
         stop = (
             "cross" if (stage.sublayer, stage.kind) == ("cross", "qkv") else STOPS.get(stage.kind)

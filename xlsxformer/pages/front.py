@@ -1,6 +1,7 @@
 """The front sheet: type, read the answer, and find the way to everything else."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -32,7 +33,10 @@ _MOST_WORDS = 256
 _LONGEST_LIST = 255  # characters, in Excel
 _LISTABLE = re.compile(r'[^\W\d_][^,;"\x00-\x1f]*')  # neither a formula, a number nor two entries
 _TOKEN = replace(styles.COLUMN_LABEL, size=11, color=styles.INK)
-_WARNING = replace(styles.SMALL, color=styles.ALERT, shrink=True, horizontal="left", indent=1)
+_ENTRY = replace(styles.BASE, shrink=True, number_format="@", horizontal="left")
+_MEANING = replace(_ENTRY, size=10, color=styles.MUTED)
+_FOOTNOTE = replace(styles.SMALL, shrink=True, horizontal="left", indent=1)
+_WARNING = replace(_FOOTNOTE, color=styles.ALERT)
 _CAPTION = replace(styles.BASE, bold=True, wrap=True)
 
 
@@ -48,7 +52,8 @@ def draw_opening(page: LessonPage) -> None:
     lesson = page.lesson
     page.skip()
     page.paragraph(lesson.spec.prose(lesson.spec.description))
-    page.paragraph(lesson.stage_text(page.stage, "more"))
+    if advice := lesson.stage_text(page.stage, "more"):
+        page.paragraph(lesson.say("front.pick") if lesson.spec.examples else advice)
     for remark in lesson.source.remarks:
         page.paragraph(remark, styles.NOTE)
     page.skip()
@@ -68,7 +73,6 @@ def _console(page: LessonPage) -> None:
     page.skip()
     for name in filter(blocks.__contains__, SETTINGS):
         _setting(page, blocks.pop(name))
-    _examples(page)
     _chart(page, top)
 
 
@@ -104,6 +108,9 @@ def _field(page: LessonPage, block: Block, width: int) -> None:
     page.row += 1
     if warning := page.blocks.pop(WARNINGS.get(block.name, ""), None):
         forms.draw_field(page, warning, span._replace(row=page.row), _WARNING)
+        page.row += 1
+    if block.follows:
+        page.box(span._replace(row=page.row), lesson.say("front.follows"), _FOOTNOTE)
         page.row += 1
     if note := lesson.notes.get(block.name, ""):
         page.box(span._replace(row=page.row), note, styles.NOTE)
@@ -148,20 +155,33 @@ def _setting(page: LessonPage, block: Block) -> None:
 
 
 def _examples(page: LessonPage) -> None:
-    """Each in a cell of its own, so that it can be copied."""
-    examples = page.lesson.spec.examples
-    if not examples:
-        return
-    page.skip()
-    _caption(page, page.lesson.say("front.examples"))
-    look = replace(styles.BASE, shrink=True, number_format="@", horizontal="left")
-    needed = max(page.columns_for(example, look) for example in examples)
-    a_row = max(1, _FIELD // needed)
-    width = _FIELD // a_row
-    for first in range(0, len(examples), a_row):
-        for index, example in enumerate(examples[first : first + a_row]):
-            page.box(Span(page.row, LEFT + LABEL + index * width, 1, width), example, look)
-        page.grow(page.row, 19)
+    if examples := page.lesson.spec.examples:
+        page.skip()
+        _caption(page, page.lesson.say("front.examples"))
+        _glossed(page, examples)
+
+
+def _words(page: LessonPage) -> None:
+    spec = page.lesson.spec
+    if words := [word for word in spec.gloss.get(spec.lang, {}) if word not in spec.examples]:
+        page.section(page.lesson.say("front.words"))
+        _glossed(page, words, indent=0)
+
+
+def _glossed(page: LessonPage, texts: Sequence[str], indent: int = LABEL) -> None:
+    """Each in a cell of its own, so that it can be copied, and beside it what it means."""
+    gloss, room = page.lesson.spec.gloss.get(page.lesson.spec.lang, {}), page.width - indent
+    own = min(max(page.columns_for(text, _ENTRY) for text in texts), room - bool(gloss))
+    beside = max(page.columns_for(gloss[x], _MEANING) if x in gloss else 0 for x in texts)
+    a_row = max(1, room // (own + beside))
+    width = room // a_row
+    for first in range(0, len(texts), a_row):
+        for index, text in enumerate(texts[first : first + a_row]):
+            span = Span(page.row, LEFT + indent + index * width, 1, own if beside else width)
+            page.box(span, text, _ENTRY)
+            if text in gloss:
+                page.box(Span(page.row, span.right, 1, width - own), gloss[text], _MEANING)
+        page.grow(page.row, 17)
         page.row += 1
 
 
@@ -184,11 +204,16 @@ def _tokens(page: LessonPage) -> None:
     if not lesson.spec.stacks:
         return
     page.skip()
-    for name, look in (("tok_tokens", _TOKEN), ("tok_ids", styles.COLUMN_LABEL)):
-        _caption(page, lesson.say(f"front.{name}"))
-        grids.draw_copy(
-            page, lesson.graph[name][: page.width - LABEL].T, page.row, LEFT + LABEL, look
-        )
+    rows = {
+        "tok_tokens": ("tok_tokens", _TOKEN),
+        f"{lesson.spec.stacks[0]}_meanings": ("meanings", styles.COLUMN_LABEL),
+        "tok_ids": ("tok_ids", styles.COLUMN_LABEL),
+    }
+    for block in lesson.among(rows):
+        key, look = rows[block.name]
+        _caption(page, lesson.say(f"front.{key}"))
+        row = block[-lesson.spec.max_tokens :][: page.width - LABEL].T  # without a start token
+        grids.draw_copy(page, row, page.row, LEFT + LABEL, look)
         page.row += 1
 
 
@@ -223,10 +248,12 @@ PANELS = (
     draw_opening,
     _console,
     _tokens,
+    _examples,
     experts.draw_routing,
     draw_others,
     route.draw_route,
     _legend,
+    _words,
     architecture.draw_map,
     _vocabularies,
 )

@@ -49,12 +49,13 @@ def stops(lesson: Lesson) -> dict[str, Stage]:
 
 def draw_route(page: LessonPage) -> None:
     """A card for each stop, four to a row."""
-    lesson, width = page.lesson, page.width // 4
+    lesson, edges = page.lesson, [LEFT + round(page.width * edge / 4) for edge in range(5)]
     page.section(lesson.say("route.title"))
     route = list(stops(lesson).items())
     for first in range(0, len(route), 4):
         for index, (stop, stage) in enumerate(route[first : first + 4]):
-            hue, span = GROUPS[stage.stack].hue, Span(page.row, LEFT + index * width, 1, width)
+            hue = GROUPS[stage.stack].hue
+            span = Span(page.row, edges[index], 1, edges[index + 1] - edges[index])
             look = replace(styles.BASE, horizontal="left", indent=1, right=_EDGE)
             title = f"{first + index + 1}  {lesson.say(f'route.{stop}.title')}  ▸"
             page.link(span, title, lesson.tabs[stage].top, replace(look, bold=True, fill=hue.mid))

@@ -42,6 +42,8 @@ def _sequence(run: Probe, stack: Stack, tokens: Tokens, behind_start: bool) -> S
     at("length", length)
     at("tokens", np.array(labels, object))
     at("ids", ids)
+    if at.record.has(at.name("glossed")):
+        _gloss(at, ids, labels)
     visible = at("real", position < length).T  # [1, n]
     if stack == "dec":
         later = np.triu(np.ones((len(ids), len(ids))), 1)
@@ -51,6 +53,16 @@ def _sequence(run: Probe, stack: Stack, tokens: Tokens, behind_start: bool) -> S
         masks = (at("mask", (1 - visible) * at.spec.mask_value),) * 2
     rows = Rows(stack, ids, np.arange(len(ids)), *masks)
     return Sequence(with_positions(at, rows, rows.position), labels, length)
+
+
+def _gloss(at: Probe, ids: Array, labels: list[str]) -> None:
+    is_target = at.address.stack != at.spec.stacks[0] and at.record.has("tgt_vocab")
+    side = "tgt" if is_target else "tok"
+    tokens, gloss = (at.record.given(f"{side}_{x}")[ids, 0] for x in ("vocab", "gloss"))
+    meanings = np.where(tokens == np.array(labels, object), gloss, "")
+    at("meanings", meanings)
+    pairs = zip(labels, meanings, strict=True)
+    at("glossed", np.array([f"{token} {x}" if x else token for token, x in pairs], object))
 
 
 def decoder_masks(at: Probe, visible: Array, distance: Array) -> tuple[Array, Array]:

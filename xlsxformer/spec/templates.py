@@ -115,5 +115,5 @@ def _check_tables(values: dict[str, Any], heading: str = "") -> None:
                 f"{key}: it stands below [{heading}], so it is read as a part of that table. "
                 "Move it above, or remove the heading."
             )
-        if isinstance(value, dict):
+        if isinstance(value, dict) and heading != "gloss":  # any word may have a meaning
             _check_tables(value, f"{heading}.{key}".lstrip("."))

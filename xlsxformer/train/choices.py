@@ -37,7 +37,7 @@ _SMALL = {"d_model": 32, "heads": 2, "d_ff": 64}
 _LARGE = {"d_model": 64, "heads": 4, "d_ff": 128, "layers": 2}
 # What a spec says about its own text, and not about its architecture.
 _TEXT_KEYS = frozenset(
-    {"description", "notes", "examples", "text", "target", "shift_target", "shift_text"}
+    {"description", "notes", "gloss", "examples", "text", "target", "shift_target", "shift_text"}
     | {"tokenizer", "target_tokenizer", "vocabulary", "target_vocabulary"}
     | {"start_token", "end_token", "unknown_token"}
     | {"max_tokens", "max_bytes", "max_positions", "steps", "answer_steps"}

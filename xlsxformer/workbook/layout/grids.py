@@ -61,6 +61,9 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
         grid = Grid(row, col, Lazy(view.shape, lambda: layout.value(view)), look, bulk=True)
     else:
         formulas = layout.formulas(block) if block.bands else ()
+        if block.follows:  # in a cell that is formatted as text, a formula could not be retyped
+            formulas = layout.repeat(block.follows, page.sheet.title)
+            look = replace(look, number_format="General")
         grid = _compact(layout, block, Grid(row, col, layout.value(view), look, formulas))
     page.sheet.grids.append(grid)
     page.later(rules.colour, span, view, block)

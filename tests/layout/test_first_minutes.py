@@ -1,0 +1,110 @@
+"""The short route, the gloss, and the target that follows the answer."""
+
+import pytest
+
+from tests.layout.laid_out import exercise, laid_out, located, shown, texts_on
+from tests.support import edit_in_libreoffice, edited
+from tests.workbook.test_first_edit import REOPEN_AND_TYPE
+from xlsxformer import build_workbook, open_workbook, verify_workbook
+from xlsxformer.build import find_source
+from xlsxformer.model.inputs import with_following_target
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.pages.route import stops
+from xlsxformer.workbook.read import open_book
+from xlsxformer.workbook.sheet import Span
+
+
+@pytest.mark.parametrize("model", ["walkthrough", "translate", "gpt", "deep", "t5", "pooled"])
+def test_the_first_sheet_offers_eight_stops_in_order_ahead_of_the_map(model):
+    lesson, sheets = laid_out(model)
+    front, map_row = next(iter(sheets.values())), located(lesson.names["nav_map"])[1].row
+    route = [
+        located(x.target)[0] for x in front.links if 2 < x.span.row < map_row and "!" in x.target
+    ]
+    assert len(route) >= 8 and route[-8:] == sorted(set(route[-8:]))
+    assert route[-8:] == [lesson.tabs[stage].title for stage in stops(lesson).values()]
+
+
+def test_a_translator_s_route_passes_through_cross_attention():
+    lesson, _ = laid_out("translate")
+    assert lesson.tabs[stops(lesson)["cross"]].title.endswith("Dec Cross Softmax")
+
+
+def test_the_axes_say_what_each_character_means_in_english_only():
+    for lang, labels in (("en", ["她 she", "在 at", "家 home", "学 study"]), ("zh", [*"她在家学"])):
+        lesson, sheets = laid_out("translate", lang)
+        title, span = located(lesson.names["dec_1_cross_h1_pattern"])
+        assert shown(sheets[title], Span(span.row - 1, span.col, 1, 4)) == labels
+
+
+def test_every_character_has_a_meaning_and_every_example_is_in_the_list():
+    lesson, sheets = laid_out("translate")
+    tokens, meanings = (lesson.texts(lesson.graph[x]) for x in ("tok_vocab", "tok_gloss"))
+    assert {x for x, meaning in zip(tokens, meanings, strict=True) if not meaning} == {
+        *"。？",
+        "<unk>",
+    }
+    front = sheets["00 Start"]
+    assert {"苹果", "apple", "他们不喝茶", "they do not drink tea"} <= set(texts_on(front))
+    offer = front.validations[0][1]
+    assert offer.formula1.strip('"').split(",") == list(lesson.spec.examples)
+    assert not offer.showErrorMessage  # so that any other text may be typed
+
+
+def test_the_model_translates_each_example_as_the_gloss_does(built):
+    book, spec = open_workbook(built("translate")), laid_out("translate")[0].spec
+    for example in spec.examples[1:]:
+        book["in_text"] = example
+        assert book["out_text"] == book["in_target"] == spec.gloss["en"][example].rstrip("?")
+
+
+def test_an_unknown_token_borrows_no_meaning(tmp_path):
+    settings = {"gloss": {"en": {"the": "le", "text": "texte"}}, "layout": "sheets"}
+    path = build_workbook("byhand", tmp_path / "a.xlsx", text="the cow", settings=settings).path
+    assert open_book(path).stored("dec_glossed")[:, 0].tolist() == ["the le", "cow", ""]
+    assert verify_workbook(path, trials=0).ok
+
+
+def follows(path):
+    return open_book(path).formula_at("in_target", 0, 0) == "=out_text"
+
+
+def test_the_target_follows_a_text_that_is_built_in(built):
+    path = built("translate", text="我爱苹果")
+    assert follows(path) and open_book(path).stored("in_target").item() == "I love apples"
+    assert open_book(path).stored("out_loss").item() < 0.1
+
+
+@pytest.mark.parametrize(
+    "name, settings",
+    [("translate", {"Target": "I love tea"}), ("translate", {"backward": True}), ("paper", {})],
+)
+def test_it_stays_where_it_was_given_is_learned_from_or_means_nothing(name, settings):
+    source = find_source(name, settings, "utf-8").source
+    assert with_following_target(build_graph(source), source)["in_target"].follows is None
+
+
+def test_it_stays_in_an_exercise_whose_answer_waits_for_the_decoder():
+    assert exercise("translate")[0].graph["in_target"].follows is None
+
+
+def test_a_typed_target_verifies_and_is_kept_by_a_new_build(built, tmp_path):
+    with edited(built("translate"), tmp_path / "typed.xlsx") as book:
+        book.type("in_target", "I love tea")
+    assert verify_workbook(tmp_path / "typed.xlsx", trials=0).ok
+    again = build_workbook(tmp_path / "typed.xlsx", tmp_path / "again.xlsx").path
+    assert not follows(again) and open_book(again).stored("in_target").item() == "I love tea"
+    assert follows(build_workbook(built("translate"), tmp_path / "same.xlsx").path)
+
+
+@pytest.mark.libreoffice
+def test_in_libreoffice_it_follows_the_very_first_edit(built, tmp_path):
+    typing = REOPEN_AND_TYPE.replace("a dog", "我爱苹果")
+    saved = edit_in_libreoffice(built("translate"), tmp_path / "typed.xlsx", typing)
+    assert open_book(saved).stored("dec_tokens")[:4, 0].tolist() == [
+        "<start>",
+        "I",
+        "love",
+        "apples",
+    ]
+    assert verify_workbook(saved, "saved", trials=0).ok
