@@ -1,5 +1,7 @@
 """The short route, the gloss, and the target that follows the answer."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.layout.laid_out import exercise, laid_out, located, shown, texts_on
@@ -28,6 +30,12 @@ def test_the_first_sheet_offers_eight_stops_in_order_ahead_of_the_map(model):
 def test_a_translator_s_route_passes_through_cross_attention():
     lesson, _ = laid_out("translate")
     assert lesson.tabs[stops(lesson)["cross"]].title.endswith("Dec Cross Softmax")
+
+
+def test_each_stop_leads_on_to_the_next():
+    lesson, sheets = laid_out("translate")
+    for tab, following in pairwise(lesson.tabs[stage] for stage in stops(lesson).values()):
+        assert [x.target for x in sheets[tab.title].links if x.span.row == 2][-1] == following.top
 
 
 def test_the_axes_say_what_each_character_means_in_english_only():

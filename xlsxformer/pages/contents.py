@@ -4,7 +4,17 @@ from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 from xlsxformer.graph.blocks import FRONT, TICKS, Stage
-from xlsxformer.pages import appendix, checks, compact, exercises, front, glance, plots, trace
+from xlsxformer.pages import (
+    appendix,
+    checks,
+    compact,
+    exercises,
+    front,
+    glance,
+    plots,
+    route,
+    trace,
+)
 from xlsxformer.pages.architecture import MAP_NAME
 from xlsxformer.pages.lesson import GROUPS, Lesson
 from xlsxformer.pages.stages import stage_page
@@ -64,7 +74,11 @@ def lay_out(lesson: Lesson) -> list[Sheet]:
             pages[tab.title] = design.draw(lesson, stage, *design.highlights)
     for name, place in lesson.places.items():
         pages[place.sheet].later(plots.tint, lesson.graph[name])
-    sheets = [pages[tab.title].finish(_links(lesson, stage)) for stage, tab in lesson.tabs.items()]
+    onward = route.onward(lesson)
+    sheets = [
+        pages[tab.title].finish(_links(lesson, stage) + onward.get(stage, []))
+        for stage, tab in lesson.tabs.items()
+    ]
     return sheets + exercises.hidden_sheets(lesson)
 
 

@@ -206,7 +206,7 @@ def _tokens(page: LessonPage) -> None:
     page.skip()
     rows = {
         "tok_tokens": ("tok_tokens", _TOKEN),
-        f"{lesson.spec.stacks[0]}_meanings": ("meanings", styles.COLUMN_LABEL),
+        f"{lesson.spec.stacks[0]}_meanings": ("meanings", replace(styles.COLUMN_LABEL, size=9)),
         "tok_ids": ("tok_ids", styles.COLUMN_LABEL),
     }
     for block in lesson.among(rows):

@@ -1,6 +1,7 @@
 """The short route: the few stops that tell how a text becomes an answer."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from xlsxformer.graph.blocks import Stage
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
@@ -45,6 +46,15 @@ def stops(lesson: Lesson) -> dict[str, Stage]:
         if len(found) > _MOST:
             found.pop(stop, None)
     return found
+
+
+def onward(lesson: Lesson) -> dict[Stage, list[tuple[str, str]]]:
+    """For the sheet of each stop, the link to the next."""
+    links = {}
+    for number, ((_, stage), (stop, following)) in enumerate(pairwise(stops(lesson).items()), 2):
+        text = lesson.say("route.next", number=number, title=lesson.say(f"route.{stop}.title"))
+        links[stage] = [(text, lesson.tabs[following].top)]
+    return links
 
 
 def draw_route(page: LessonPage) -> None:
