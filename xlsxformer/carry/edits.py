@@ -62,6 +62,8 @@ def changed_blocks(contents: Contents, graph: Graph, unfit: Collection[str]) -> 
             return False  # it reads a block that was changed beyond its use
 
     for name, block in graph.blocks.items():
+        if block.caption.kind == "gloss":
+            continue  # it is made anew for the vocabulary, which the user may change
         if name in contents and block.role == "table" and same_words:
             cells = contents.upright(name, block.shape)
             if cells is None or not _agree(cells, block.value()):
