@@ -1,5 +1,6 @@
 """Every text exists in every language, and fits where it is shown."""
 
+import ast
 import re
 import tomllib
 from pathlib import Path
@@ -57,6 +58,7 @@ def test_the_longest_tab_of_the_largest_model_fits(lang):
     assert len(kinds) > 30
     for kind in kinds:
         stage = Stage("gradients", "grad", mirrors=Stage(kind, "dec", 64, "cross"))
+        stage = Stage(kind, "tokens") if kind.startswith("tok_") else stage  # these have no layer
         assert len(f"9999 {lesson.tab_text(stage)}") <= 31, kind
 
 
@@ -71,3 +73,11 @@ def test_the_longest_tab_of_the_largest_model_fits(lang):
 def test_only_symbols_get_subscripts(equation, lowered):
     runs = words.equation(equation, styles.EQUATION).runs
     assert [run.text for run in runs if run.subscript] == lowered
+
+
+def test_the_layout_spells_no_name_of_a_block_and_no_stack():
+    graph = laid_out("translate")[0].graph
+    known = {*graph.blocks, "enc", "dec", "gen", "grad", "tokens", "attn", "cross", "ffn"}
+    for file in Path(words.__file__).parent.glob("*.py"):
+        nodes = ast.walk(ast.parse(file.read_text("utf-8")))
+        assert not known & {x.value for x in nodes if isinstance(x, ast.Constant)}, file.name

@@ -36,7 +36,7 @@ def other_whole_weights(source: Source) -> dict[str, Array]:
         last_rows = [values[x.name][-1] for x in taught if x.caption.style == "heat"]
         return values.get("out_text", np.array("")).item(), [
             max(_SMALL, *(np.abs(x).max() for x in numbers)),
-            np.count_nonzero(np.diff(logits[:, -2:]) < _CLEAR),
+            int((np.diff(logits[:, -2:]) < _CLEAR).sum()),
             max([0.9, *(row.max() for row in last_rows)]),
         ]
 
