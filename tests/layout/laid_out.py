@@ -29,6 +29,7 @@ MODELS = {
     "pooled": (CHECKPOINTS / "bert_sentence", {"text": "the cat sat"}),
     "byhand": ("byhand", {}),
     "compact": ("walkthrough", {"layout": "compact"}),
+    "compact_scoring": ("scoring", {"layout": "compact"}),
     "compact_llama": (
         "byhand",
         {"positions": "rotary", "norm": "before", "ffn": "gated", "heads": 2, "backward": True}

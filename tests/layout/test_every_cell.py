@@ -36,7 +36,7 @@ def differences(ours, theirs):
 
 @pytest.mark.parametrize(
     "template, options",
-    [("translate", {"lang": "zh"}), ("linear", {"backward": True})],
+    [("translate", {"lang": "zh"}), ("linear", {"backward": True}), ("byhand", {})],
 )
 def test_every_cached_value_is_what_libreoffice_computes(built, tmp_path, template, options):
     book = built(template, **options)

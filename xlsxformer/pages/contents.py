@@ -118,5 +118,6 @@ def _links(lesson: Lesson, stage: Stage) -> list[tuple[str, str]]:
     }
     tabs = {key: lesson.tabs[other] for key, other in targets.items() if other in lesson.tabs}
     links = [(lesson.say(f"nav.{key}", tab=tab.title), tab.top) for key, tab in tabs.items()]
-    links.insert(bool(at), (lesson.say("nav.map"), MAP_NAME))
+    overview = "nav.map" if FRONT in lesson.tabs else "compact.steps"
+    links.insert(bool(at), (lesson.say(overview), MAP_NAME))
     return links

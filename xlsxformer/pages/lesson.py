@@ -57,7 +57,7 @@ class Lesson(Layout):
     def band_title(self, block: Block) -> str:
         if block.stage.kind != "compare_inputs":  # there, each way of scoring has the same steps
             return super().band_title(block)
-        compared = self.sheets[replace(block.stage, kind="compare")]
+        compared = self.graph.stages[replace(block.stage, kind="compare")]
         way = next(x.caption.head for x in compared if block in inputs(x))
         return f"{self.say(str(way))} · {self.title(block)}"
 
