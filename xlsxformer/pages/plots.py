@@ -27,7 +27,8 @@ def tint(page: Page, block: Block) -> None:
     if block.blank:
         test = Span(*page.near(f"right_{block.name}")).ref
         ready = f"*{rules.condition(page, block.waits_for)}" if block.waits_for else ""
-        page.sheet.rules.append((span, rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])))
+        rule = rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])
+        page.sheet.rules.insert(0, (span, rule))  # LibreOffice applies only one rule to a cell
     elif block.caption.kind in _WINNERS:
         part, cells = _WINNERS[block.caption.kind]
         at = rules.by_row(page, block.address._replace(part=part).name)
