@@ -80,16 +80,18 @@ def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
             "shared_embeddings: one embedding needs one vocabulary. "
             "Leave out target_vocabulary and target_tokenizer, or set it to false."
         )
-    output = make(spec.output_tokenizer, spec.target_vocabulary, ends, spec.target)
+    texts, targets = ([pair[half] for pair in spec.pairs] for half in range(2))
+    output = make(spec.output_tokenizer, spec.target_vocabulary, ends, spec.target, *targets)
     if not spec.stacks:
         return output, output
-    read = spec.text, spec.other_text, *spec.examples
+    read = spec.text, spec.other_text, *spec.examples, *texts
     return make(spec.tokenizer, spec.vocabulary, [], *read), output
 
 
 def _texts(spec: Spec) -> list[str]:
     """What a vocabulary is made from, where the spec lists none."""
-    return [spec.text, spec.other_text, spec.target if spec.has_target else "", *spec.examples]
+    typed = [spec.text, spec.other_text, spec.target if spec.has_target else ""]
+    return [*typed, *spec.examples, *(half for pair in spec.pairs for half in pair)]
 
 
 def _as_written(values: Mapping[str, Any], key: str) -> object:

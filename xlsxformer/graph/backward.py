@@ -4,28 +4,42 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from xlsxformer.graph.blocks import Block, Caption, Graph, Stage, blocks_in
+from xlsxformer.graph.derivations import Path, caption_of
 from xlsxformer.graph.evaluate import needed
-from xlsxformer.graph.expr import Expr, Literal
+from xlsxformer.graph.expr import ADD, SUBTRACT, Elementwise, Expr, Literal, MatMul
+from xlsxformer.graph.functions import SQRT
 from xlsxformer.graph.joins import add_all
-from xlsxformer.graph.reductions import Total, row_sum
+from xlsxformer.graph.lookups import Lookup, Pick
+from xlsxformer.graph.reductions import Reduce, Total, row_sum
+
+SIZES = Stage("gradient_map", "grad")
+# What can happen to a gradient inside a block. Of several, its sentence tells of the first.
+_STEPS = ("right", "left", "lookup", "pick", "slope", "repeated", "reduced", "term", "copy")
 
 
 def add_gradients(graph: Graph, loss: Block) -> dict[Block, Block]:
-    """Add `grad_<name>` for each block between a weight and the loss. Returns the weights'."""
+    """Add `grad_<name>` for each block between a weight and the loss, and its size.
+
+    Returns the weights' gradients.
+    """
     moving = _moved_by_weights(graph, loss)
-    # For each block, what flows back to it from each block that reads it.
-    inflow: dict[Block, list[tuple[Block, Expr]]] = defaultdict(list)
-    gradients = {}
+    inflow: dict[Block, list[Path]] = defaultdict(list)
+    gradients: dict[Block, Block] = {}
+    graph.reserve(SIZES)
     for block in reversed(list(graph.blocks.values())):
         if block is loss:
             grad: Expr = Literal(1)
         elif block in inflow:
-            grad = gradients[block] = _add_gradient(graph, block, inflow[block])
+            grad = gradients[block] = _add_gradient(graph, block, inflow[block], loss)
         else:
             continue
-        if block.bands:
-            for operand, flow in _flows(block.expr, grad, moving):
-                inflow[operand].append((block, flow))
+        for operand, flow, steps in _flows(block.expr, grad, moving) if block.bands else ():
+            inflow[operand].append(Path((block,), flow, min(steps, key=_STEPS.index)))
+        if (rule := graph.rules.get(block)) and isinstance(rule.x, Block) and rule.x in moving:
+            steps_of_rule = (block, *(x for x in rule.steps if isinstance(x, Block)))
+            inflow[rule.x].append(Path(steps_of_rule, rule.flow(grad), rule.name, is_rule=True))
+    for grad in gradients.values():
+        _add_size(graph, grad)
     return {block: grad for block, grad in reversed(gradients.items()) if block.role == "weight"}
 
 
@@ -37,16 +51,34 @@ def _moved_by_weights(graph: Graph, loss: Block) -> set[Block]:
     return moving
 
 
-def _flows(expr: Expr, grad: Expr, moving: set[Block]) -> Iterator[tuple[Block, Expr]]:
+def _flows(
+    expr: Expr, grad: Expr, moving: set[Block], steps: tuple[str, ...] = ("copy",)
+) -> Iterator[tuple[Block, Expr, tuple[str, ...]]]:
     """The chain rule inside one block: from its gradient down to the blocks that it reads."""
     if isinstance(expr, Block):
-        yield expr, grad
+        yield expr, grad, steps
         return
     for index, operand in enumerate(expr.operands):
         if moving.intersection(blocks_in(operand)):
             flow = expr.gradient(grad, index)
             if flow is not None:
-                yield from _flows(operand, _sum_to(flow, operand.shape), moving)
+                step = _step(expr, index), "copy" if flow.shape == operand.shape else "repeated"
+                yield from _flows(operand, _sum_to(flow, operand.shape), moving, steps + step)
+
+
+def _step(expr: Expr, operand: int) -> str:
+    match expr:
+        case MatMul():
+            return "right" if operand else "left"
+        case Lookup():
+            return "lookup"
+        case Pick():
+            return "pick"
+        case Reduce() | Total():
+            return "reduced"
+        case Elementwise():
+            return "term" if expr.function in (ADD, SUBTRACT) else "slope"
+    return "copy"
 
 
 def _sum_to(grad: Expr, shape: tuple[int, int]) -> Expr:
@@ -58,16 +90,16 @@ def _sum_to(grad: Expr, shape: tuple[int, int]) -> Expr:
     return row_sum(grad) if shape[1] == 1 else row_sum(grad.T).T
 
 
-def _add_gradient(graph: Graph, block: Block, inflow: list[tuple[Block, Expr]]) -> Block:
-    readers = list(dict.fromkeys(reader for reader, _ in reversed(inflow)))
-    equation = "∂L/∂x = " + ("Σ " if readers[1:] else "") + "∂L/∂y · ∂y/∂x"
-    # The heads of a sublayer are shown under one text.
-    of, *names = (x.any_head if block.caption.head else x.name for x in (block, *readers))
-    values = {"of": of, "readers": ", ".join(names[:3]) + (", …" if names[3:] else "")}
-    kind = "weight_gradient" if block.role == "weight" else "gradient"
-    caption = Caption(
-        kind, equation, "gradient", values, block.caption.head, view=True, named_after=block
-    )
+def _add_gradient(graph: Graph, block: Block, paths: list[Path], loss: Block) -> Block:
+    replaced = {step for path in paths if path.is_rule for step in path.through}
+    paths = [path for path in paths if path.is_rule or path.through[0] not in replaced]
     stage = Stage("gradients", "grad", mirrors=block.stage)
-    grad = Block(block.address.derived("grad"), block.rows, block.cols, stage, caption)
-    return graph.add(grad, add_all([flow for _, flow in inflow]))
+    address = block.address._replace(run=loss.address.run).derived("grad")
+    grad = Block(address, block.rows, block.cols, stage, caption_of(block, paths))
+    return graph.add(grad, add_all([path.flow for path in paths]))
+
+
+def _add_size(graph: Graph, grad: Block) -> None:
+    caption = Caption("gradient_size", values={"of": grad.name}, view=True, named_after=grad)
+    size = SQRT(Total(grad * grad))
+    graph.add(Block(grad.address.derived("size"), size.rows, size.cols, SIZES, caption), size)

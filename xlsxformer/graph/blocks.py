@@ -162,12 +162,23 @@ def blocks_in(expr: Expr) -> list[Block]:
     return list(dict.fromkeys(block for x in expr.operands for block in blocks_in(x)))
 
 
+@dataclass(frozen=True)
+class Rule:
+    """The gradient of several steps in one, as a textbook gives a softmax's or a norm's."""
+
+    name: str
+    x: Expr  # what the steps start from
+    steps: tuple[Expr, ...]  # those before the last, which the graph keeps the rule under
+    flow: Callable[[Expr], Expr]  # from the last step's gradient to that of `x`
+
+
 class Graph:
     """Blocks in reading order. A block's bands may read only what was added before them."""
 
     def __init__(self) -> None:
         self.blocks: dict[str, Block] = {}
         self.order: list[tuple[Block, Expr]] = []  # every band, in an order that computes them
+        self.rules: dict[Expr, Rule] = {}
         self._stages: dict[Stage, list[Block]] = {FRONT: []}
 
     def __getitem__(self, name: str) -> Block:

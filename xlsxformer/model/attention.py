@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import Rule
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, IF, SQRT, row_max
 from xlsxformer.graph.joins import add_all, beside
@@ -121,7 +122,7 @@ def _single_head(s: Site, projections: list[Expr], view: View) -> None:
     s = replace(s.topic("single", stage), fold=lambda _: stage)
     raw = scores(s, Scorer("dot", s), q, [k], view)
     weights = softmax(s, raw, divisor(s, "single", q.cols.size), view.mask).weights
-    s.block("z", "Z = P·V", weights @ v, view=True)
+    s.block("z", "Z = α·V", weights @ v, view=True)
 
 
 def scores(head: Site, scorer: Scorer, queries: Expr, keys: Sequence[Expr], view: View) -> Expr:
@@ -158,11 +159,14 @@ def softmax(
     largest = head.block("max", "mᵢ = maxⱼ S″ᵢⱼ", row_max(masked))
     exp = head.block("exp", "eᵢⱼ = exp(S″ᵢⱼ − mᵢ)", EXP(masked - largest))
     total = head.block("sum", "sᵢ = Σⱼ eᵢⱼ", row_sum(exp))
-    weights = head.block("pattern", "Pᵢⱼ = eᵢⱼ / sᵢ", exp / total, style="heat", view=view)
+    weights = head.block("pattern", "αᵢⱼ = eᵢⱼ / sᵢ", exp / total, style="heat", view=view)
+    head.graph.rules[weights] = Rule(
+        "softmax", masked, (largest, exp, total), lambda g: weights * (g - row_sum(g * weights))
+    )
     return Softmax(largest, exp, weights)
 
 
 def weighted_sum(head: Site, weights: Expr, values: Sequence[Expr]) -> Expr:
     spans = pairwise(accumulate((v.rows.size for v in values), initial=0))
     terms = [weights[:, start:stop] @ v for (start, stop), v in zip(spans, values, strict=True)]
-    return head.on_stage("mix").block("z", "Z = P·V", add_all(terms))
+    return head.on_stage("mix").block("z", "Z = α·V", add_all(terms))

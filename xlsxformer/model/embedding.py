@@ -33,12 +33,12 @@ def embed(s: Site, rows: Rows) -> tuple[Expr, Expr]:
         x = s.block("embed_scaled", "E′ = E · √d_model", x * SQRT(spec.d_model))
     s, equation = on_positions_stage(s), "X = E′" if spec.scale_embeddings else "X = E"
     if added := added_positions(s, rows.positions):
-        x, equation = x + s.switch("use_positions") * added, f"{equation} + P"
+        x, equation = x + s.switch("use_positions") * added, f"{equation} + PE"
     if spec.segment_embedding:
         x = x + s.weight(Address("segment"), ONE, s.features, "w_segment")
         equation += " + W_segment"
     if spec.embedding_norm:
-        x, equation = norm(s / "embed", s.block("embed_sum", equation, x)), "X = norm(X)"
+        x, equation = norm(s / "embed", s.block("embed_sum", equation, x)), "X = X_norm"
     return vectors, s.block("in", equation, x)
 
 

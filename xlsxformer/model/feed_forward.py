@@ -45,8 +45,8 @@ def feed_forward(s: Site, x: Expr, expert: int | None = None) -> Expr:
     up = linear("up", "up", "U = X·W_up", x, neurons)
     if s.spec.ffn == "gated":
         gate = linear("gate", "gate", "G = X·W_gate", x, neurons)
-        opened = block("open", f"A = {equation.format('G')}", activate(gate), "hidden")
-        hidden = block("hidden", "H = A ⊙ U", opened * up, "gated")
+        opened = block("open", f"G′ = {equation.format('G')}", activate(gate), "hidden")
+        hidden = block("hidden", "H = G′ ⊙ U", opened * up, "gated")
     else:
         hidden = block("hidden", f"H = {equation.format('U')}", activate(up), "hidden")
     return linear("out", "down", "F = H·W_down", hidden, s.features)

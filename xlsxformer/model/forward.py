@@ -74,7 +74,8 @@ def _stack(
                 s, x, x, view._replace(mask=mask or rows.mask), cache.get(place)
             )
         elif encoder:
-            made[place] = attention(s, x, encoder.out, View(encoder.view.keys, encoder.view.mask))
+            across = View(encoder.view.keys, rows.cross_mask or encoder.view.mask)
+            made[place] = attention(s, x, encoder.out, across)
         else:
             made[place] = attention(s, x, None, cache[place].view, cache[place])
         return made[place].out
@@ -90,7 +91,7 @@ def _stack(
         streams.append(x)
 
     s = s.on_stage("stack_out")
-    out = s.block("out", "", norm(s, x) if spec.ends_in_norm else x, kind="stack_out")
+    out = s.block("out", f"X_{stack}", norm(s, x) if spec.ends_in_norm else x, kind="stack_out")
     return Stacked(vectors, streams, out, view)
 
 

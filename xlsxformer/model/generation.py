@@ -99,7 +99,7 @@ def _sight(s: Site, rows: Axis, prompt: Sequence | None) -> tuple[Expr, Expr, Ax
     keys, visible, key_position = replace(rows, name="key"), indicator(step >= step.T), step.T
     if prompt:
         keys = Axis("key", prompt.keys.size + rows.size, s.name("keys"))
-        equation, places = "position = n + step", prompt.length + step
+        equation, places = "position = length + step", prompt.length + step
         position = s.block("position", equation, places, style="integer", view=True)
         visible = beside([spread(prompt.real.T, rows, prompt.keys), visible])
         key_position = beside([prompt.position.T, position.T])

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.blocks import Block
+from xlsxformer.graph.blocks import Block, Rule
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, IF, LN, MAX, MIN, indicator
 from xlsxformer.graph.joins import below
-from xlsxformer.graph.lookups import Lookup, Pick
+from xlsxformer.graph.lookups import Index, Lookup, Pick
+from xlsxformer.graph.notation import Called
 from xlsxformer.graph.reductions import Total
 from xlsxformer.model.output import Odds, exponentials, logits
 from xlsxformer.model.sequences import Sequence, output_vocabulary, special_id
@@ -57,13 +58,19 @@ def _of_target(s: Site, target: Tokens, sequence: Sequence | None) -> tuple[Expr
     return ids, sequence.real * typed if s.spec.end_token else indicator(sequence.position < last)
 
 
-def cross_entropy(s: Site, odds: Odds, answers: Answers) -> Expr:
-    """The mean loss, which the caller shows."""
+def cross_entropy(s: Site, odds: Odds, answers: Answers, probs: Expr | None = None) -> Expr:
+    """The mean loss, which the caller shows. Its gradient reads `probs`, if they are shown."""
     s = s.on_stage("loss")
-    right = s.block("label_logit", "L_y", Pick(odds.logits, answers.ids))
+    right = s.block("label_logit", "logit_y", Pick(odds.logits, answers.ids))
     # LN of the probability itself would fail once that is too small for a cell to hold.
     surprise = answers.scored * (LN(odds.total) + odds.largest - right)
-    return Total(s.block("token_loss", "ℓ = −ln p_y = ln s + m − L_y", surprise)) / answers.divisor
+    each = s.block("token_loss", "ℓ = −ln P_y = ln s + m − logit_y", surprise)
+
+    wanted = Called("Y", indicator(answers.ids.equals(Index(odds.logits.cols).T)))
+    error = answers.scored * ((probs or Called("P", odds.exp / odds.total)) - wanted)
+    steps = odds.largest, odds.exp, odds.total, right
+    s.graph.rules[each] = Rule("logits", odds.logits, steps, lambda _: error / answers.divisor)
+    return Total(each) / answers.divisor
 
 
 def loss_of(run: Site, x: Expr, answers: Answers, weights: Mapping[Address, Expr]) -> Expr:
@@ -75,9 +82,9 @@ def loss_of(run: Site, x: Expr, answers: Answers, weights: Mapping[Address, Expr
 def measures(s: Site, mean: Expr) -> Block:
     """Show the loss, and what to judge it by."""
     s = s.on_stage("loss")
-    loss = s.block("loss", "loss = Σ ℓ / n", mean)
-    s.block("perplexity", "exp(loss)", EXP(MIN(loss, _LARGEST_EXPONENT)), view=True)
+    loss = s.block("loss", "L = Σ ℓ / n", mean)
+    s.block("perplexity", "exp(L)", EXP(MIN(loss, _LARGEST_EXPONENT)), view=True)
     size = s.constant("vocabulary_size", output_vocabulary(s).rows.size)
-    s.block("uniform_loss", "−ln(1 / V) = ln V", LN(size), view=True)
+    s.block("uniform_loss", "ln(size) = −ln(1 / size)", LN(size), view=True)
     assert isinstance(loss, Block)
     return loss

@@ -27,9 +27,12 @@ class Odds(NamedTuple):
 def logits(s: Site, x: Expr, vocabulary: Block) -> Expr:
     spec, tokens = s.spec, entries(vocabulary)
     if spec.tied_embeddings:
-        weight, equation = embedding_table(s, spec.stacks[-1], vocabulary).T, "L = X·W_embedᵀ"
+        weight, equation = embedding_table(s, spec.stacks[-1], vocabulary).T, "logits = X·W_embedᵀ"
     else:
-        weight, equation = s.weight(Address("", "out"), s.features, tokens, "w_out"), "L = X·W_out"
+        weight, equation = (
+            s.weight(Address("", "out"), s.features, tokens, "w_out"),
+            "logits = X·W_out",
+        )
     product = x @ weight
     if spec.scale_output:
         product, equation = product / SQRT(spec.d_model), f"{equation} / √d_model"
@@ -40,21 +43,23 @@ def logits(s: Site, x: Expr, vocabulary: Block) -> Expr:
 
 def exponentials(s: Site, logits: Expr) -> Odds:
     s = s.on_stage("probs")
-    largest = s.block("max", "mᵢ = maxⱼ Lᵢⱼ", row_max(logits))
-    exp, symbol = EXP(logits - largest), "exp(Lᵢⱼ − mᵢ)"
+    largest = s.block("max", "mᵢ = maxⱼ logitsᵢⱼ", row_max(logits))
+    exp, symbol = EXP(logits - largest), "exp(logitsᵢⱼ − mᵢ)"
     if logits.cols.size <= LARGE_VOCABULARY:
         exp, symbol = s.block("exp", f"eᵢⱼ = {symbol}", exp, kind="out_exp"), "eᵢⱼ"
     return Odds(logits, largest, exp, s.block("sum", f"sᵢ = Σⱼ {symbol}", row_sum(exp)))
 
 
 def probabilities(s: Site, odds: Odds) -> Expr:
-    equation = f"pᵢⱼ = {'eᵢⱼ' if isinstance(odds.exp, Block) else 'exp(Lᵢⱼ − mᵢ)'} / sᵢ"
+    equation = f"Pᵢⱼ = {'eᵢⱼ' if isinstance(odds.exp, Block) else 'exp(logitsᵢⱼ − mᵢ)'} / sᵢ"
     shares = odds.exp / odds.total
     return s.on_stage("probs").block("probs", equation, shares, style="probability", view=True)
 
 
 def predictions(s: Site, logits: Expr, vocabulary: Block) -> Expr:
-    ids = s.block("ids", "argmaxⱼ Lᵢⱼ", row_argmax(logits), kind="predicted_ids", style="integer")
+    ids = s.block(
+        "ids", "argmaxⱼ logitsᵢⱼ", row_argmax(logits), kind="predicted_ids", style="integer"
+    )
     s.block("tokens", "", Lookup(vocabulary, ids), kind="predicted_tokens", style="text", view=True)
     return ids
 
@@ -73,15 +78,19 @@ def likeliest(s: Site, logits: Expr, vocabulary: Block, count: int) -> tuple[Exp
     ids = ranked("ids", "", Locate(logits, best), "integer")
     ranked("tokens", "", Lookup(vocabulary, ids), "text")
     total = s.block(
-        "sum", "s = Σ exp(L − L₁)", row_sum(EXP(logits - best[:, 0])), kind="best_sum", rows=ONE
+        "sum",
+        "s = Σ exp(logits − best)",
+        row_sum(EXP(logits - best[:, 0])),
+        kind="best_sum",
+        rows=ONE,
     )
-    ranked("probs", "p = exp(L − L₁) / s", EXP(best - best[:, 0]) / total, "probability")
+    ranked("probs", "P = exp(logits − best) / s", EXP(best - best[:, 0]) / total, "probability")
     return best[:, 0], ids[:, 0]
 
 
 def pool(s: Site, x: Expr, sequence: Sequence) -> None:
     if s.spec.pooling == "mean":
-        vector, equation = sequence.real.T @ x / sequence.length, "v = Σ real · X / n"
+        vector, equation = sequence.real.T @ x / sequence.length, "v = Σ real · X / length"
     elif s.spec.pooling == "first":
         vector, equation = x[0], "v = X₀"
     else:

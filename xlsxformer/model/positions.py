@@ -58,7 +58,7 @@ def added_positions(s: Site, positions: Positions) -> Expr | None:
         return positions.waves
     rows = Axis("position", s.spec.position_rows, first=0)
     table = s.weight(Address("pos"), rows, s.features, "w_pos")
-    return s.block("pos", "P = W_pos[position]", Lookup(table, positions.places))
+    return s.block("pos", "PE = W_pos[position]", Lookup(table, positions.places))
 
 
 def rotate(head: Site, part: str, x: Expr, turn: Turn) -> Expr:
@@ -76,7 +76,9 @@ def relative_biases(s: Site, positions: Positions) -> list[Expr]:
     rows, heads = Axis("bucket", s.spec.relative_buckets, first=0), Axis("head", s.spec.heads)
     table = s.weight("relative", rows, heads, "w_relative")
     return [
-        s.for_head(h + 1).block("bias", "B = W_rel[b, head]", on * Lookup(table[:, h], buckets))
+        s.for_head(h + 1).block(
+            "bias", "B = W_rel[bucket, head]", on * Lookup(table[:, h], buckets)
+        )
         for h in range(heads.size)
     ]
 
@@ -87,7 +89,7 @@ def _sinusoids(s: Site, position: Expr) -> Expr:
     sine = shared.constant("sine", dimensions % 2 == 0, cols=s.features)
     angle = s.block("angle", "θ = position · ω", position * _frequency(s, pair, s.spec.d_model))
     wave = sine * SIN(angle) + (1 - sine) * COS(angle)
-    return s.block("pos", "P(pos, 2i) = sin θ,  P(pos, 2i+1) = cos θ", wave, kind="sinusoids")
+    return s.block("pos", "PE = sin θ in column 2i, cos θ in column 2i + 1", wave, kind="sinusoids")
 
 
 def _frequency(s: Site, pair: Expr, width: int) -> Expr:
@@ -137,4 +139,4 @@ def _buckets(s: Site, offset: Expr, keys: Axis) -> Expr:
     bucket = IF(distance < near, distance, MIN(near + far, buckets - 1))
     if both_ways:
         bucket = bucket + buckets * (offset > 0)
-    return s.block("bucket", "b = bucket(δ)", bucket, style="integer")
+    return s.block("bucket", "bucket(δ)", bucket, style="integer")

@@ -34,23 +34,25 @@ class Sampler:
         # Without the square, neighbouring seeds would draw numbers in step with each other.
         mixed = MOD((MOD(INT(ABS(seed)), MODULUS) + 1) * MULTIPLIER, MODULUS)
         start = MOD(mixed * mixed, MODULUS - 1) + 1
-        equation = "x₀ = (a·(seed + 1) mod m)² mod (m − 1) + 1"
+        equation = f"x₀ = ({MULTIPLIER}·(seed + 1) mod {MODULUS})² mod {MODULUS - 1} + 1"
         self.state = once.block("first_state", equation, start, style="integer")
 
     def choose(self, logits: Expr, best_logit: Expr, best_id: Expr) -> Expr:
         s = self.s
-        cutoff = s.block("cutoff", "c = L₍ₖ₎", Largest(logits, self.top_k))
+        cutoff = s.block("cutoff", "c = logits₍ₖ₎", Largest(logits, self.top_k))
         odds = EXP((logits - best_logit) / self.temperature) * (logits >= cutoff)
-        weights = s.block("weights", "w = exp((L − L₁) / T) · [L ≥ c]", odds, style="probability")
-        total = s.block("total", "W = Σ w", row_sum(weights))
-        equation = f"xₙ = {MULTIPLIER} · xₙ₋₁ mod {MODULUS}"
+        weights = s.block(
+            "weights", "w = exp((logits − best) / T) · [logits ≥ c]", odds, style="probability"
+        )
+        total = s.block("total", "total = Σ w", row_sum(weights))
+        equation = f"xₜ = {MULTIPLIER} · xₜ₋₁ mod {MODULUS}"
         self.state = s.block(
             "state", equation, MOD(self.state * MULTIPLIER, MODULUS), style="integer"
         )
-        draw = s.block("draw", f"u = xₙ / {MODULUS}", self.state / MODULUS, style="probability")
+        draw = s.block("draw", f"u = xₜ / {MODULUS}", self.state / MODULUS, style="probability")
 
         find = _find_directly if logits.cols.size <= LARGE_VOCABULARY else _find_by_groups
-        drawn = s.block("drawn", "Σ [F ≤ u]", find(s, weights, total, draw), style="integer")
+        drawn = s.block("drawn", "Σ [edge ≤ u]", find(s, weights, total, draw), style="integer")
         chosen = IF(self.typed_temperature > 0, drawn, best_id)
         return s.block("ids", "", chosen, kind="chosen_ids", style="integer")
 
@@ -63,7 +65,11 @@ def _find_directly(s: Site, weights: Expr, total: Expr, draw: Expr) -> Expr:
     """The token in whose stretch of the interval from 0 to 1 the draw falls."""
     shares = _running_share(weights, total)
     edges = s.block(
-        "cumulative", "Fⱼ = (w₀ + … + wⱼ) / W", shares, style="probability", cols=weights.cols
+        "cumulative",
+        "edgeⱼ = (w₀ + … + wⱼ) / total",
+        shares,
+        style="probability",
+        cols=weights.cols,
     )
     return row_sum(indicator(edges <= draw))
 
@@ -77,12 +83,20 @@ def _find_by_groups(s: Site, weights: Expr, total: Expr, draw: Expr) -> Expr:
     group_weights = s.block("group_weights", "g = Σ w", beside(sums), cols=groups, size=size)
     shares = _running_share(group_weights, total)
     edges = s.block(
-        "group_cumulative", "Gⱼ = (g₀ + … + gⱼ) / W", shares, style="probability", cols=groups
+        "group_cumulative",
+        "borderⱼ = (g₀ + … + gⱼ) / total",
+        shares,
+        style="probability",
+        cols=groups,
     )
     passed = indicator(edges <= draw)
-    first = s.block("group_start", f"{size} · Σ [G ≤ u]", size * row_sum(passed), style="integer")
+    first = s.block(
+        "group_start", f"{size} · Σ [border ≤ u]", size * row_sum(passed), style="integer"
+    )
     before = s.block(
-        "group_before", "B = Σ g · [G ≤ u] / W", row_sum(group_weights * passed) / total
+        "group_before",
+        "start = Σ g · [border ≤ u] / total",
+        row_sum(group_weights * passed) / total,
     )
 
     ids = first + Index(members).T
@@ -90,6 +104,10 @@ def _find_by_groups(s: Site, weights: Expr, total: Expr, draw: Expr) -> Expr:
     member_weights = s.block("member_weights", "", inside, style="probability", cols=members)
     shares = before + _running_share(member_weights, total)
     edges = s.block(
-        "member_cumulative", "Fⱼ = B + (w₀ + … + wⱼ) / W", shares, style="probability", cols=members
+        "member_cumulative",
+        "edgeⱼ = start + (w₀ + … + wⱼ) / total",
+        shares,
+        style="probability",
+        cols=members,
     )
     return MIN(first + row_sum(indicator(edges <= draw)), tokens - 1)

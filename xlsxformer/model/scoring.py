@@ -15,9 +15,9 @@ from xlsxformer.spec.keys import Scoring
 
 _EQUATIONS = {
     "dot": "S = Q·Kᵀ",
-    "bilinear": "S = Q·W·Kᵀ = A·Kᵀ",
-    "concat": "Sᵢⱼ = [qᵢ ; kⱼ]·w = aᵢ + bⱼ",
-    "additive": "Sᵢⱼ = tanh(aᵢ + bⱼ)·v",
+    "bilinear": "S = Q·W_a·Kᵀ = Q_a·Kᵀ",
+    "concat": "Sᵢⱼ = [qᵢ ; kⱼ]·[W_a ; W_b] = Q_a[i] + K_b[j]",
+    "additive": "Sᵢⱼ = tanh(Q_a[i] + K_b[j])·W_c",
 }
 
 
@@ -36,10 +36,10 @@ class Scorer:
         return self.scoring in ("dot", "bilinear")
 
     def queries(self, head: Site, q: Expr) -> Expr:
-        return q if self.scoring == "dot" else self._project(head, "score_q", "A = Q·W_a", q)
+        return q if self.scoring == "dot" else self._project(head, "score_q", "Q_a = Q·W_a", q)
 
     def keys(self, head: Site, k: Expr) -> Expr:
-        return k if self.multiplies else self._project(head, "score_k", "B = K·W_b", k)
+        return k if self.multiplies else self._project(head, "score_k", "K_b = K·W_b", k)
 
     def pairs(self, queries: Expr, keys: Expr) -> Expr:
         if self.multiplies:

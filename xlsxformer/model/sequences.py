@@ -3,7 +3,7 @@
 No weight moves any of this, so runs on the same text share it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block
@@ -29,6 +29,7 @@ class Rows:
     keys: Axis
     mask: Expr
     window_mask: Expr | None  # for the layers with a sliding window, if only some have it
+    cross_mask: Expr | None = field(default=None, kw_only=True)  # in place of the encoder's mask
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,18 @@ def _sequence(
     if behind_start:
         start = special_id(s, "start")
         ids, labels = below([start, ids]), below([Lookup(vocabulary, start), labels])
-        length = s.block("length", "n = count + 1", count + 1, style="integer")
+        length = s.block("length", "length = count + 1", count + 1, style="integer")
     else:  # an empty text keeps one row, because a softmax over nothing has no value
-        length = s.block("length", "n = count", MAX(count, 1), style="integer")
+        length = s.block("length", "length = count", MAX(count, 1), style="integer")
     gloss = meanings_of(s, vocabulary)
     labelled_by = s.name("glossed" if gloss else "tokens")
     rows = Axis("token", ids.rows.size, labelled_by, s.name("real"), first=0)
     labels = s.block("tokens", "", labels, style="text", rows=replace(rows, labels=None))
     position = s.constant("position", range(rows.size), rows)
     ids = s.block("ids", "", ids, style="integer", rows=rows)
-    real = s.block("real", "real = [position < n]", indicator(position < length), style="integer")
+    real = s.block(
+        "real", "real = [position < length]", indicator(position < length), style="integer"
+    )
     if gloss:
         show_meanings(s, gloss, vocabulary, ids, labels)
 
@@ -107,10 +110,10 @@ def _masks(s: Site, position: Expr, real: Expr, keys: Axis) -> tuple[Expr, Expr 
         mask, equation = (1 - real.T) * s.spec.mask_value, "M = (1 − real) · (−∞)"
         return s.block("mask", equation, mask, kind="padding_mask", style="masked", cols=keys), None
     allowed = 1 - s.switch("use_mask") * (position < position.T)
-    causal = s.block("causal", "Cᵢⱼ = [j ≤ i]", allowed, style="integer", cols=keys)
+    causal = s.block("causal", "causalᵢⱼ = [j ≤ i]", allowed, style="integer", cols=keys)
     # A row of padding has no window, which might hold no token at all.
     distance = (position - position.T) * real
-    return decoder_masks(s, causal * real.T, "C · real", distance, keys, "mask")
+    return decoder_masks(s, causal * real.T, "causal · real", distance, keys, "mask")
 
 
 def decoder_masks(

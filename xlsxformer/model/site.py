@@ -77,7 +77,8 @@ class Site(Scope):
         """A weight of this place, or any other. It is shown on the stage that first asks for it."""
         address = part.weight() if isinstance(part, Address) else self.address.weight(part)
         name, weights = address.name, self.source.weights
-        if made := self.weights.get(address) or self.graph.blocks.get(name):
+        learned = self.graph.blocks.get(address.derived("chosen").name)  # by `in_update`
+        if made := self.weights.get(address) or learned or self.graph.blocks.get(name):
             return made
         if self.source.shapes[name] != (rows.size, cols.size):
             raise GraphError(f"{name} is used as {rows.size}×{cols.size}")

@@ -9,6 +9,7 @@ from xlsxformer.model.comparison import compare_scoring
 from xlsxformer.model.embedding import plot_tokens
 from xlsxformer.model.forward import Pass, forward
 from xlsxformer.model.generation import TEXT, generate
+from xlsxformer.model.learning import learn
 from xlsxformer.model.lessons.checks import self_checks
 from xlsxformer.model.lessons.trace import trace
 from xlsxformer.model.sequences import Sequence, arrange, output_vocabulary
@@ -29,6 +30,8 @@ def build_graph(source: Source) -> Graph:
     target = read_text(graph, spec, source.output_tokenizer, "tgt") if spec.has_target else None
     problems, faults = text_problems(spec, text, target), {}
     output_vocabulary(s)
+    if spec.updates:
+        problems += learn(s)
 
     inputs = arrange(s, text, target) if text else []
     taught = forward(s, inputs) if inputs else _typed_vector(s)
@@ -62,10 +65,10 @@ def _predict(
     spec, tokens = s.spec, output_vocabulary(s)
     logits = output.logits(s, taught.out, tokens)
     odds = output.exponentials(s, logits)
-    output.probabilities(s, odds)
+    probs = output.probabilities(s, odds)
     ids = output.predictions(s.on_stage("predict"), logits, tokens)
     answers = loss.right_answers(s, sequence, target, logits.rows)
-    mean_loss = loss.measures(s, loss.cross_entropy(s, odds, answers))
+    mean_loss = loss.measures(s, loss.cross_entropy(s, odds, answers, probs))
 
     # A model that does not generate shows the prediction of each row that the loss scores.
     shown = answers.scored if sequence else indicator(ids >= 0)
@@ -84,6 +87,6 @@ def _predict(
     s = s.on_stage("next")
     column = s.block("next_logits", "", next_logits.T, rows=logits.cols, cols=ONE)
     output.likeliest(s / "top", column.T, tokens, TOP_TOKENS)
-    if spec.backward:
+    if spec.backward and not spec.updates:  # the first update has the backward pass already
         learn_once(taught, inputs, answers, mean_loss)
     return problems

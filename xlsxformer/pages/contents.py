@@ -9,8 +9,9 @@ from xlsxformer.pages import (
     checks,
     compact,
     exercises,
-    front,
     glance,
+    gradients,
+    learning,
     plots,
     route,
     trace,
@@ -37,7 +38,8 @@ class Design(NamedTuple):
 
 # By the kind of stage. Any other kind gets the ordinary sheet.
 PAGES = {
-    "front": Design(front.front_page),
+    "front": Design(learning.first_page),
+    "map": Design(learning.map_page, place=1, group="front", when=lambda x: x.spec.updates),
     "by_hand": Design(compact.hand_page),
     "workings": Design(compact.workings_page),
     "exercises": Design(exercises.list_page),
@@ -47,6 +49,8 @@ PAGES = {
     "sampling": Design(place=2),
     "text": Design(place=3),
     "tok_decode": Design(place=4),
+    "gradient_map": Design(gradients.map_page),
+    "later": Design(learning.later_page),
     "update": Design(highlights=("out_loss",)),
     "glance": Design(glance.glance_page, place=-1, group="explore", when=glance.patterns),
     "switches": Design(highlights=("out_text", "out_loss")),

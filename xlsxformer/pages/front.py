@@ -84,7 +84,7 @@ def draw_others(page: LessonPage) -> None:
     draw_bands(page, bands_of(page.lesson, list(page.blocks.values())))
 
 
-def _caption(page: LessonPage, text: str) -> None:
+def draw_caption(page: LessonPage, text: str) -> None:
     page.box(Span(page.row, LEFT, 1, LABEL), text, _CAPTION)
 
 
@@ -93,7 +93,7 @@ def _field(page: LessonPage, block: Block, width: int) -> None:
     look = replace(grids.look_of(lesson, block), size=size, horizontal="left", indent=1)
     look = replace(look, shrink=False, wrap=True, bold=block.name == "out_text")
     span = Span(page.row, LEFT + LABEL, 1, width)
-    _caption(page, lesson.title(block))
+    draw_caption(page, lesson.title(block))
     forms.draw_field(page, block, span, look)
     # Room for the longest text that the model takes or gives, at five letters a token.
     tokens = lesson.spec.steps if block.name == "out_text" else lesson.spec.max_tokens
@@ -139,14 +139,14 @@ def _offer(lesson: Lesson, block: Block) -> DataValidation:
 def _vector(page: LessonPage, block: Block) -> None:
     grids.draw_labels(page, block.cols, page.row, LEFT + LABEL, down=False)
     page.row += 1
-    _caption(page, page.lesson.title(block))
+    draw_caption(page, page.lesson.title(block))
     page.sheet.selected = grids.draw_block(page, block, page.row, LEFT + LABEL)._replace(width=1)
     page.grow(page.row, 28)
     page.row += 1
 
 
 def _setting(page: LessonPage, block: Block) -> None:
-    _caption(page, page.lesson.title(block))
+    draw_caption(page, page.lesson.title(block))
     grids.draw_block(page, block, page.row, LEFT + LABEL)
     look = replace(styles.SMALL, wrap=True, indent=1, horizontal="left")
     about = page.lesson.about(block)
@@ -157,11 +157,11 @@ def _setting(page: LessonPage, block: Block) -> None:
 def _examples(page: LessonPage) -> None:
     if examples := page.lesson.spec.examples:
         page.skip()
-        _caption(page, page.lesson.say("front.examples"))
+        draw_caption(page, page.lesson.say("front.examples"))
         _glossed(page, examples)
 
 
-def _words(page: LessonPage) -> None:
+def draw_words(page: LessonPage) -> None:
     spec = page.lesson.spec
     if words := [word for word in spec.gloss.get(spec.lang, {}) if word not in spec.examples]:
         page.section(page.lesson.say("front.words"))
@@ -211,15 +211,15 @@ def _tokens(page: LessonPage) -> None:
     }
     for block in lesson.among(rows):
         key, look = rows[block.name]
-        _caption(page, lesson.say(f"front.{key}"))
+        draw_caption(page, lesson.say(f"front.{key}"))
         row = block[-lesson.spec.max_tokens :][: page.width - LABEL].T  # without a start token
         grids.draw_copy(page, row, page.row, LEFT + LABEL, look)
         page.row += 1
 
 
-def _legend(page: LessonPage) -> None:
+def draw_legend(page: LessonPage) -> None:
     page.skip()
-    _caption(page, page.lesson.say("legend.title"))
+    draw_caption(page, page.lesson.say("legend.title"))
     looks = {role: styles.cell_look(role, "General") for role in styles.CELLS}
     looks["padding"] = replace(looks["result"], color=styles.FADED)
     width = (page.width - LABEL) // len(looks)
@@ -229,7 +229,7 @@ def _legend(page: LessonPage) -> None:
     page.row += 1
 
 
-def _vocabularies(page: LessonPage) -> None:
+def draw_vocabularies(page: LessonPage) -> None:
     """The words that the model knows, if they are few."""
     lesson, source = page.lesson, page.lesson.source
     special = {lesson.spec.start_token, lesson.spec.end_token, lesson.spec.unknown_token}
@@ -252,8 +252,8 @@ PANELS = (
     experts.draw_routing,
     draw_others,
     route.draw_route,
-    _legend,
-    _words,
+    draw_legend,
+    draw_words,
     architecture.draw_map,
-    _vocabularies,
+    draw_vocabularies,
 )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from xlsxformer.graph.blocks import Block, Graph, Stage
+from xlsxformer.graph.derivations import derivation_of
 from xlsxformer.graph.expr import Array
 from xlsxformer.source import Source
 from xlsxformer.texts import catalogue
@@ -30,6 +31,7 @@ GROUPS = {
     "dec": Group(Hue("B5541A", "FCE8D9")),
     "out": Group(Hue("6B44A3", "ECE4F7")),
     "gen": Group(Hue("0F7480", "D9F0F2"), "gen"),
+    "batch": Group(Hue("7A5A2E", "F3EADC"), "grad"),
     "grad": Group(Hue("9C3570", "F8E2EE"), "grad"),
     "after": Group(Hue("5F5AA8", "E7E6F7"), "grad"),
     "explore": Group(Hue("35705A", "E0F0E9"), "explore"),
@@ -43,6 +45,9 @@ class Lesson(Layout):
         notes = {name: self.spec.prose(note) for name, note in self.spec.notes.items()}
         super().__init__(self.spec.lang, graph, values, notes)
         self.sheets: dict[Stage, list[Block]] = {}  # each with the blocks at home on it
+        self.gradients = {
+            x.caption.named_after: x for x in graph.blocks.values() if derivation_of(x)
+        }
 
     def among(self, names: Iterable[str]) -> list[Block]:
         """Those of these blocks that the model has."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from xlsxformer.graph.blocks import Stage
-from xlsxformer.pages import exercises, plots
+from xlsxformer.pages import exercises, gradients, plots
 from xlsxformer.pages.lesson import Lesson, LessonPage
 from xlsxformer.workbook.layout import diagrams, figures, forms, steps
 from xlsxformer.workbook.layout.bands import Band, bands_of
@@ -44,5 +44,6 @@ def draw_bands(page: LessonPage, bands: Iterable[Band]) -> None:
             forms.draw_form(page, band.blocks)
         else:
             steps.explain(page, band)
+            gradients.draw_links(page, band)
             figures.place(page, plots.with_chart(page, band.blocks[0], steps.figure(page, band)))
         exercises.draw_tasks(page, band.blocks)

@@ -30,6 +30,7 @@ class Rows(NamedTuple):
     waves: Array | None = None  # [n, d], sinusoids to add
     angles: Array | None = None  # [n, pairs], by which queries and keys turn
     buckets: Array | None = None  # [n, m], rows of a table of biases
+    cross_mask: Array | None = None  # [n, m], where not every row may see all of the encoder's
 
 
 class Attention(NamedTuple):
@@ -71,6 +72,7 @@ def forward(run: Probe, inputs: Iterable[Rows], cache: Mapping[Address, Attentio
                     made[here.place] = attention(here, seen, seen, mask, past, rows.angles, biases)
                 elif sublayer == "cross":
                     source, mask = encoded or (None, cache[here.place].mask)
+                    mask = mask if rows.cross_mask is None else rows.cross_mask
                     made[here.place] = attention(here, seen, source, mask, past)
                 change = ffn(here, seen) if sublayer == "ffn" else made[here.place].out
                 x = here("add", (x if beside else at.switch("residual") * x) + change)

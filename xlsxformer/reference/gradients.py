@@ -33,34 +33,59 @@ def slope(model: Probe, loss: Loss, direction: Mapping[Address, Array]) -> float
 
 
 def _unrecorded(model: Probe, loss: Loss, patch: Patch) -> Array:
-    scratch = Record(model.record.givens, model.record.calculated)
+    scratch = Record(model.record.givens, model.record.calculated, model.record.version)
     return loss(replace(model, record=scratch, patch=patch))
 
 
-def backward(model: Probe, loss: Loss) -> None:
-    """Note the gradients, one step of descent, and the forward pass after it.
+def visited(model: Probe, loss: Loss) -> dict[Address, Array]:
+    """Each weight and block on the way to the loss, by its place."""
+    met: dict[Address, Array] = {}
+    _unrecorded(model, loss, met.setdefault)
+    return met
+
+
+def check_gradients(
+    record: Record, run: Probe, loss: Loss, met: Mapping[Address, Array]
+) -> dict[Address, Array] | None:
+    """Note the gradients of these weights and blocks in one run. Returns them if all are right.
 
     Gradients that pass are noted as the workbook has them. The first wrong cell is noted with
     its right value, and nothing after its block is noted.
     """
-    record, rate = model.record, model.record.setting("in_learning_rate", 0)
-    met: dict[Address, Array] = {}
-    _unrecorded(model, loss, met.setdefault)
     weights = {place: x for place, x in met.items() if place.aspect == "w"}
-    blocks = {place: x for place, x in reversed(met.items()) if place not in weights}
-
-    claims, gradients = Claims(model, loss, blocks | weights), {}
+    blocks = {place: x for place, x in reversed([*met.items()]) if place not in weights}
+    claims, gradients = Claims(run, loss, blocks | weights), {}
     wrong = claims.correct_first_error()
     for place, span in claims.spans.items():
         cells = claims.cells[span].reshape(met[place].shape)
-        gradients[place] = record.note(place.derived("grad"), cells)
+        gradients[place] = record.note(_gradient(run, place), cells)
         if wrong < span.stop:
-            return
+            return None
+    return gradients
 
-    new = {
-        at: record.note(at.derived("new"), w - rate * gradients[at]) for at, w in weights.items()
-    }
-    model.enter("out")("loss_after", loss(model.rerun("after", new.get)))
+
+def note_sizes(run: Probe, gradients: Mapping[Address, Array]) -> None:
+    for place, gradient in gradients.items():
+        run.record.note(_gradient(run, place).derived("size"), np.linalg.norm(gradient))
+
+
+def _gradient(run: Probe, place: Address) -> Address:
+    return place._replace(run=run.address.run).derived("grad")
+
+
+def backward(model: Probe, loss: Loss) -> None:
+    """Note the gradients, one step of descent, and the forward pass after it."""
+    record, rate = model.record, model.record.setting("in_learning_rate", 0)
+    met = visited(model, loss)
+    if gradients := check_gradients(record, model, loss, met):
+        if record.version >= 2:
+            note_sizes(model, gradients)
+        new = {
+            at: record.note(at.derived("new"), w - rate * gradients[at])
+            for at, w in met.items()
+            if at.aspect == "w"
+        }
+        model.enter("out")("loss_after", loss(model.rerun("after", new.get)))
 
 
 class Claims:
@@ -68,7 +93,7 @@ class Claims:
 
     def __init__(self, model: Probe, loss: Loss, moved: Mapping[Address, Array]) -> None:
         self.model, self.loss = model, loss
-        blocks = [self._claim(place.derived("grad").name, x.shape) for place, x in moved.items()]
+        blocks = [self._claim(_gradient(model, place).name, x.shape) for place, x in moved.items()]
         self.cells = np.concatenate(blocks)
         ends = accumulate(map(len, blocks))
         self.spans = {

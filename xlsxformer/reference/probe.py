@@ -88,7 +88,7 @@ class Probe:
     def w(self, part: str | Address) -> Array:
         """A weight of this place, or any other."""
         address = part.weight() if isinstance(part, Address) else self.address.weight(part)
-        weight = self.record.given(address.name)
+        weight = self.record.learned.get(address.name, self.record.given(address.name))
         return self.patch(address, weight) if self.patch else weight
 
     def switch(self, part: str) -> float:

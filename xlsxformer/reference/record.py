@@ -52,6 +52,7 @@ class Record:
         self.addresses: dict[str, Address] = {}  # of the noted blocks, by name
         self.faults: dict[str, bool] = {}  # for each input that was read: whether it is unfit
         self.notes: list[Note] = []  # in the order of computation
+        self.learned: dict[str, Array] = {}  # what `in_update` puts in place of each weight
         self.tables: set[str] = set()  # noted blocks that hold constants
 
     def has(self, name: str) -> bool:

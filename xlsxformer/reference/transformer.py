@@ -5,10 +5,12 @@ from typing import get_args
 import numpy as np
 
 from xlsxformer.reference import core
+from xlsxformer.reference.batch import read_pairs
 from xlsxformer.reference.choices import likeliest, predict
 from xlsxformer.reference.generation import generate
 from xlsxformer.reference.gradients import Loss, backward
 from xlsxformer.reference.inputs import Sequence, arrange, right_answers
+from xlsxformer.reference.learning import learn
 from xlsxformer.reference.lessons import self_checks
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array, Record, UnusableError
@@ -29,6 +31,8 @@ def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | 
     model, loss = Probe(record, spec), None
     text, target, problem = read_texts(record, spec)
     problems = [problem]
+    if spec.updates:
+        learn(model)
 
     inputs = arrange(model, text, target) if text else []
     taught = _forward(model, inputs)
@@ -40,7 +44,7 @@ def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | 
         _pool(model.enter("out"), taught.out, inputs[0].length)
     if inputs:
         _asides(model, inputs[0].rows)
-    if loss and spec.backward:
+    if loss and spec.backward and not spec.updates:
         record.setting("in_learning_rate", 0)  # which the status tests in any case
         if gradients:
             backward(model, loss)
@@ -55,7 +59,8 @@ def read_texts(record: Record, spec: Spec) -> tuple[Tokens | None, Tokens | None
     """The text, the target, and what is wrong with them."""
     text = read_text(record, spec, "tok") if spec.stacks else None
     target = read_text(record, spec, "tgt") if spec.has_target else None
-    return text, target, text_problem(spec, text, target)
+    in_pairs = read_pairs(record, spec)[1] if spec.updates else ""
+    return text, target, text_problem(spec, text, target) or in_pairs
 
 
 def _forward(run: Probe, inputs: list[Sequence]) -> core.Pass:

@@ -47,3 +47,8 @@ class Address(NamedTuple):
     def derived(self, aspect: str) -> "Address":
         """The address of this block's gradient ("grad") or of its next value ("new")."""
         return self._replace(aspect="_".join(filter(None, (aspect, self.aspect))))
+
+
+def update_run(number: int) -> str:
+    """The run of the batch from which this update is made. They count from 1."""
+    return f"update{number}"

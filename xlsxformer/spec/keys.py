@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.address import Address
+from xlsxformer.spec.learning import learning_conflict
 from xlsxformer.texts import Language
 
 Scoring = Literal["dot", "bilinear", "concat", "additive"]
@@ -19,6 +20,7 @@ RUN_KEYS = frozenset(
     | {"layout", "gloss"}
     | {"text", "other_text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
     | {"steps", "answer_steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
+    | {"pairs", "updates"}
 )
 # Above this many tokens, the output softmax and the sampling are written in fewer cells.
 LARGE_VOCABULARY = 256
@@ -26,6 +28,8 @@ LARGE_VOCABULARY = 256
 EXERCISE_TOLERANCE = 1e-6
 # An exercise's seed and its marking change only the weight matrices of up to this many cells.
 LARGE_WEIGHT = 100_000
+# A workbook that learns takes any higher rate as this one, so that no cell overflows.
+FASTEST_RATE = 10
 
 
 class Spec(BaseModel):
@@ -56,6 +60,10 @@ class Spec(BaseModel):
     top_k: int = Field(0, ge=0)
     seed: int = Field(0, ge=0, le=2**31 - 1)
     learning_rate: float = Field(0.1, ge=0)
+
+    # Learning in the sheet
+    pairs: tuple[tuple[str, str], ...] = ()  # text, target
+    updates: int = Field(0, ge=0, le=100)
 
     # Tokens
     tokenizer: str = "words"
@@ -235,7 +243,7 @@ class Spec(BaseModel):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        if conflict := self._size_conflict() or self._option_conflict():
+        if conflict := self._size_conflict() or self._option_conflict() or learning_conflict(self):
             raise XlsxformerError(conflict)
         return self
 

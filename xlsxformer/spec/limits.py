@@ -8,6 +8,8 @@ MAX_CELLS = 60_000_000
 MAX_FORMULAS = 1_000_000
 MAX_BLOCKS = 30_000
 MAX_BACKWARD_WEIGHTS = 1_000_000
+MAX_UPDATE_CELLS = 3_000_000
+_LESS = "Lower updates or max_tokens, or use fewer pairs or a smaller model"
 
 
 def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
@@ -27,6 +29,8 @@ def check_size(spec: Spec, shapes: Shapes, vocabulary: int) -> None:
         (cells, MAX_CELLS, "computed cells", "Lower max_tokens, steps, heads or layers"),
         (formulas, MAX_FORMULAS, "formulas", "Lower max_tokens, steps, heads or layers"),
         (count_blocks(spec), MAX_BLOCKS, "blocks", "Lower heads, experts or layers"),
+        (_in_updates(spec, weights, vocabulary), MAX_UPDATE_CELLS, "cells in its updates", _LESS),
+        (count_blocks(spec) * spec.updates, MAX_BLOCKS, "blocks in its updates", _LESS),
     )
     for count, limit, what, remedy in limits:
         if count > limit:
@@ -65,6 +69,13 @@ def count_blocks(spec: Spec) -> int:
 
     taught = sum(map(one_pass, spec.stacks)) * (3 if spec.backward else 1)
     return taught + one_pass("dec") * spec.generates
+
+
+def _in_updates(spec: Spec, weights: int, vocabulary: int) -> int:
+    """Each has a pass over all pairs; and a gradient, two moments and a new value a weight."""
+    rows = len(spec.pairs) * spec.max_tokens
+    batch = spec.model_copy(update={"max_tokens": rows, "steps": 0, "backward": False})
+    return spec.updates * (_computed(batch, vocabulary)[0] + 4 * weights)
 
 
 def _computed(spec: Spec, vocabulary: int) -> tuple[int, int]:

@@ -20,6 +20,7 @@ _BOUNDS = {
 _FORMS = {
     "description": 'description = "...", or in description.en and description.zh',
     "notes": 'notes.enc_in = "...", or in notes.enc_in.en and notes.enc_in.zh',
+    "pairs": """--set 'pairs=[["a text", "its target"], ["", ""]]', two texts for each pair""",
     "history": "[[0, 2.5, 2.6]], a row for each step with its training and held-out loss",
 }
 _NUMBER_TYPES = (int, float, int | None, float | None)

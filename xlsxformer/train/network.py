@@ -120,6 +120,7 @@ class Network:
             "max_tokens": rows,
             "max_positions": source.spec.position_rows,
             "steps": 0,
+            "updates": 0,
             "backward": backward,
             "mask_value": -1e9,  # a spec's own may be too large for float32
         }

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from string import digits
 
 from xlsxformer.spec.address import Address
 from xlsxformer.verify.judging import Judgement
@@ -13,7 +14,9 @@ _TITLES = {
     **{"cross": "cross-attention", "pos": "positions", "out": "output and loss"},
     **{"gen": "generation", "grad": "gradients", "grad_w": "gradients"},
     **dict.fromkeys(["tok", "tgt"], "tokens"),
-    **dict.fromkeys(["new_w", "after"], "update"),
+    **dict.fromkeys(["new_w", "after", "m_w", "v_w", "chosen_w", "train"], "update"),
+    **dict.fromkeys(["size_grad", "size_grad_w"], "sizes of gradients"),
+    "pair": "batch",
     **dict.fromkeys(["single", "compare", "plot", "trace", "check"], "lessons"),
 }
 
@@ -29,6 +32,7 @@ def totals(judgement: Judgement) -> Iterator[StageResult]:
 
 
 def _stage(address: Address) -> str:
-    whole, around = address.aspect or address.run, address.stack in ("enc", "dec")
+    run = address.run.rstrip(digits)  # all pairs together, and all updates
+    whole, around = address.aspect or run, address.stack in ("enc", "dec")
     words = [whole] if whole else [address.stack, address.sublayer or "input and output" * around]
     return " ".join(_TITLES.get(word, word) for word in words if word)

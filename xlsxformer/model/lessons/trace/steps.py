@@ -33,10 +33,10 @@ def trace(s: Site, inputs: list[Sequence], taught: Pass) -> dict[Block, Expr]:
     keys = Axis("key", tables.positions.size, "trace_key_list")
     exps = add(s, "exps", "e", tables.over_keys("exp", lambda head: head.softmax.exp), cols=keys)
     row = tables.over_keys("pattern", lambda head: head.softmax.weights)
-    weights = add(s, "weights", "P", row, "heat", cols=keys)
+    weights = add(s, "weights", "α", row, "heat", cols=keys)
     row_total = add(s, "sum", "s = Σ e", row_sum(exps))
-    add(s, "weight", "P = e / s", exp / row_total)
-    add(s, "cell", "P", Pick(weights, choice.key))
+    add(s, "weight", "α = e / s", exp / row_total)
+    add(s, "cell", "α", Pick(weights, choice.key))
     return choice.faults
 
 
@@ -53,15 +53,15 @@ def _products(s: Site, tables: Tables) -> Expr:
         case "dot":
             left, right = show("q", f"q{turn}", "q", q), show("k", f"k{turn}", "k", k)
         case "bilinear":
-            left, right = show("q", "projected_q", "a = q·W_a", q), show("k", f"k{turn}", "k", k)
+            left, right = show("q", "projected_q", "q_a = q·W_a", q), show("k", f"k{turn}", "k", k)
         case "concat":
             left = show("pair", "joined", "[q ; k]", beside([q, k]))
-            right = show("w", "w", "w", tables.weights("score_q", "score_k"))
+            right = show("w", "w", "[W_a ; W_b]", tables.weights("score_q", "score_k"))
         case "additive":
             a, b = (
-                show("q", "projected_q", "a = q·W_a", q),
-                show("k", "projected_k", "b = k·W_b", k),
+                show("q", "projected_q", "q_a = q·W_a", q),
+                show("k", "projected_k", "k_b = k·W_b", k),
             )
-            left = show("pair", "squashed", "tanh(a + b)", TANH(a + b))
-            right = show("w", "w", "v", tables.weights("score_v"))
+            left = show("pair", "squashed", "tanh(q_a + k_b)", TANH(a + b))
+            right = show("w", "w", "W_c", tables.weights("score_v"))
     return show("products", "products", "", left * right)

@@ -1,0 +1,89 @@
+"""What is written beside a gradient: its equation, where each term comes from, and a key."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from xlsxformer.graph.blocks import Block, Caption, blocks_in
+from xlsxformer.graph.expr import Expr, Patch
+from xlsxformer.graph.joins import add_all
+from xlsxformer.graph.notation import DERIVATIVE, Text, added, written
+from xlsxformer.graph.symbols import operand_symbols, symbol_of, told_apart
+
+_MOST_TERMS = 6
+
+
+class Path(NamedTuple):
+    """One way by which a block moves the loss."""
+
+    through: tuple[Block, ...]  # the block that reads it; or all the steps that a rule stands for
+    flow: Expr  # its share of the gradient
+    why: str  # `block.gradient_<why>` has the sentence
+    is_rule: bool = False
+
+
+class Derivation(NamedTuple):
+    symbol: str  # as in "∂L/∂Q"
+    terms: list[tuple[str, list[Block]]]  # each with the blocks that it comes back from
+    key: dict[str, Block]  # what each symbol stands for; the first is the block itself
+
+
+def caption_of(block: Block, paths: list[Path]) -> Caption:
+    """The caption of the block's gradient. Its `derivation` is among the values."""
+    found = _derivation(block, paths)
+    terms = [text for text, _ in found.terms]
+    if len(terms) > _MOST_TERMS:
+        terms = [*terms[: _MOST_TERMS - 2], "…", terms[-1]]
+    why = "paths" if terms[1:] else "parts" if found.terms[0][1][1:] else paths[0].why
+    # The heads of a sublayer are shown under one text.
+    of, reader = (
+        x.any_head if block.caption.head else x.name for x in (block, paths[0].through[0])
+    )
+    values = {"of": of, "reader": reader, "count": len(found.terms), "derivation": found}
+    equation = f"{found.symbol} = {added(terms)}"
+    head = block.caption.head
+    return Caption(f"gradient_{why}", equation, "gradient", values, head, True, named_after=block)
+
+
+def derivation_of(block: Block) -> Derivation | None:
+    """None unless the block is a gradient."""
+    found = block.caption.values.get("derivation")
+    return found if isinstance(found, Derivation) else None
+
+
+def _derivation(block: Block, paths: list[Path]) -> Derivation:
+    def forward(x: Block) -> Block:
+        return (x.caption.named_after if derivation_of(x) else None) or x
+
+    steps = dict.fromkeys(step for path in reversed(paths) for step in path.through)
+    called = {step: symbol_of(step) or step.address.part for step in steps}
+    for step in steps:
+        called = operand_symbols(step) | called
+    terms = _terms(paths)
+    read = [forward(x) for flow, _ in terms for x in blocks_in(flow)]
+    others = [(x, called.get(x) or symbol_of(x) or x.address.part) for x in read if x is not block]
+    own = symbol_of(block)
+    if not own or own in (symbol for _, symbol in others):
+        own = called[block]
+    symbols, key = told_apart([(block, own), *others]), {}
+
+    def name(x: Block) -> Text:
+        symbol = symbols[forward(x)]
+        text = Text(symbol) if forward(x) is x else Text(f"∂L/∂{symbol}", DERIVATIVE)
+        key[text.text] = x
+        return text
+
+    symbol = f"∂L/∂{name(block).text}"
+    return Derivation(symbol, [(written(flow, name).text, by) for flow, by in terms], key)
+
+
+def _terms(paths: list[Path]) -> list[tuple[Expr, list[Block]]]:
+    """One term for each reader, in the forward order. Parts that fill the block are one term."""
+    terms = []
+    for reader, group in groupby(paths, lambda path: path.through[0]):
+        terms.append((add_all([path.flow for path in group]), [reader]))
+    terms.reverse()
+    parts = [term for term in terms if isinstance(term[0], Patch)]
+    if parts[1:]:
+        whole = add_all([flow for flow, _ in parts]), [by[0] for _, by in parts]
+        terms = [*(term for term in terms if not isinstance(term[0], Patch)), whole]
+    return terms

@@ -1,0 +1,134 @@
+"""Do again what some blocks do, on other operands, in as few blocks and formulas as can be."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from xlsxformer.graph.blocks import Block, Graph, blocks_in
+from xlsxformer.graph.evaluate import needed
+from xlsxformer.graph.expr import Elementwise, Expr, Literal, Slice, Transpose
+from xlsxformer.graph.formula import Place, Split, Window
+from xlsxformer.graph.functions import indicator, row_mean, row_sum_of_squares
+from xlsxformer.graph.joins import Concat
+from xlsxformer.graph.lookups import Index, Lookup, Pick
+from xlsxformer.graph.reductions import Reduce, row_sum
+
+Recipe = dict[Block, Expr]  # in an order that computes them; each reads only those before it
+
+
+@dataclass(frozen=True)
+class Products:
+    """A look-up takes a formula for each cell, and a sum one for each row. A product takes one."""
+
+    counting: Expr  # a column of 0, 1, 2, ..., as long as the longest axis
+    ones: Expr  # and one of 1s
+
+    def __call__(self, expr: Expr) -> Expr:
+        if isinstance(expr, Block):
+            return expr
+        expr = expr.with_operands([self(x) for x in expr.operands])
+        match expr:
+            case Index(first=0):
+                return self.counting[: expr.rows.size]
+            case Lookup(operands=(table, ids)) if ids.cols.size == 1:
+                return self._one_hot(ids, table.rows.size) @ table
+            case Pick(operands=(x, ids)) if ids.cols.size == 1:
+                return self._sums(self._one_hot(ids, x.cols.size) * x)
+            case Reduce(operands=(x,)) if expr.reduction is row_sum:
+                return self._sums(x)
+            case Reduce(operands=(x,)) if expr.reduction is row_mean:
+                return self._sums(x) / x.cols.size
+            case Reduce(operands=(x,)) if expr.reduction is row_sum_of_squares:
+                return self._sums(x * x)
+        return expr
+
+    def _one_hot(self, ids: Expr, size: int) -> Expr:
+        return indicator(ids.equals(self.counting[:size].T))
+
+    def _sums(self, x: Expr) -> Expr:
+        return x @ self.ones[: x.cols.size]
+
+
+def fold(
+    graph: Graph, operands: Collection[Block], results: Collection[Block], products: Products
+) -> Recipe:
+    """The way from the operands to the results. Where it costs little, a step is written into
+    the formulas that read it, and has no block of its own."""
+    steps: Recipe = {}
+    for block, _ in needed(graph, [x.name for x in results]):
+        if any(x in steps or x in operands for x in blocks_in(block.expr)):
+            steps[block] = products(block.expr)
+
+    steps = _inlined(steps, lambda block: block not in results and _is_view(steps[block]))
+    reads = Counter(x for expr in steps.values() for x in _leaves(expr))
+    # What takes a formula for each row would compute its operands again in each.
+    needs_cells = {x for expr in steps.values() if not _is_few(expr) for x in _leaves(expr)}
+
+    def goes(block: Block) -> bool:
+        expr = steps[block]
+        is_cheap = reads[block] == 1 or (reads[block] == 2 and _is_light(expr, reads))
+        return is_cheap and _is_one(expr) and block not in needs_cells and block not in results
+
+    return _inlined(steps, goes)
+
+
+def replay(
+    graph: Graph, recipe: Recipe, operands: Mapping[Block, Expr], twin: Callable[[Block], Block]
+) -> dict[Block, Expr]:
+    """Add a `twin` of each block of the recipe. Returns them by the blocks that they repeat."""
+    made = dict(operands)
+    for block, expr in recipe.items():
+        made[block] = graph.add(twin(block), _substituted(expr, made))
+    return made
+
+
+def _inlined(steps: Recipe, goes: Callable[[Block], bool]) -> Recipe:
+    kept: Recipe = {}
+    gone: Recipe = {}
+    for block, expr in steps.items():
+        (gone if goes(block) else kept)[block] = _substituted(expr, gone)
+    return kept
+
+
+def _substituted(expr: Expr, others: Mapping[Block, Expr]) -> Expr:
+    if isinstance(expr, Block):
+        return others.get(expr, expr)
+    return expr.with_operands([_substituted(x, others) for x in expr.operands])
+
+
+def _leaves(expr: Expr) -> Iterator[Block]:
+    """Each block as often as the expression names it."""
+    if isinstance(expr, Block):
+        yield expr
+    for operand in expr.operands:
+        yield from _leaves(operand)
+
+
+def _is_view(expr: Expr) -> bool:
+    return (
+        _is_view(expr.operands[0])
+        if isinstance(expr, Slice | Transpose)
+        else isinstance(expr, Block)
+    )
+
+
+def _is_light(expr: Expr, reads: Mapping[Block, int]) -> bool:
+    """Whether it only works on each number of blocks that are read elsewhere too, or are small."""
+    if isinstance(expr, Block):
+        return reads[expr] > 1 or expr.cols.size == 1
+    is_plain = isinstance(expr, Elementwise | Slice | Literal)
+    return is_plain and all(_is_light(x, reads) for x in expr.operands)
+
+
+def _is_few(expr: Expr) -> bool:
+    return all(map(_is_one, expr.operands)) if isinstance(expr, Concat) else _is_one(expr)
+
+
+def _is_one(expr: Expr) -> bool:
+    """Whether one formula fills it."""
+    anywhere: dict[str, Place] = defaultdict(lambda: Place("", 1, 1))
+    try:
+        expr.formula(Window(range(expr.rows.size), range(expr.cols.size), False, "", anywhere))
+    except Split:
+        return False
+    return True

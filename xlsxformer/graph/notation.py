@@ -1,0 +1,142 @@
+"""An expression as mathematics writes it. It is read off the same tree as the formula."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from xlsxformer.graph import expr as e
+from xlsxformer.graph.blocks import Block
+from xlsxformer.graph.expr import Array, Expr
+from xlsxformer.graph.formula import COMPARISON, Fragment, Window
+from xlsxformer.graph.joins import Concat
+from xlsxformer.graph.lookups import Index, Lookup
+from xlsxformer.graph.reductions import Reduce, Total, row_sum
+
+# What a piece of text is, as far as parentheses go.
+SUM, ELEMENTWISE, MATRIX_PRODUCT, DERIVATIVE, ATOM = range(5)
+_MOST_PARTS = 4  # of a longer row of matrices, only the ends are written
+_NAMES = {"SQRT": "√", "NORMSDIST": "Φ", "AVERAGE": "mean", "SUM": "Σⱼ", "VARP": "variance"}
+
+
+class Called(Expr):
+    """An expression that equations write as one symbol."""
+
+    def __init__(self, symbol: str, x: Expr) -> None:
+        super().__init__(x.rows, x.cols, x)
+        self.symbol = symbol
+
+    def value(self, *operands: Array) -> Array:
+        return operands[0]
+
+    def formula(self, window: Window) -> Fragment:
+        return self.operands[0].formula(window)
+
+
+class Text(NamedTuple):
+    text: str
+    kind: int = ATOM
+
+    def within(self, *bare: int) -> str:
+        """In parentheses, unless it is an atom or of one of these kinds."""
+        return self.text if self.kind in (ATOM, *bare) else f"({self.text})"
+
+
+def written(expr: Expr, name: Callable[[Block], Text]) -> Text:
+    def of(x: Expr) -> Text:
+        return written(x, name)
+
+    match expr:
+        case Block():
+            return name(expr)
+        case Called():
+            return Text(expr.symbol)
+        case e.Literal(constant=float() | int() as number):
+            return Text(f"{number:g}".replace("-", "−"), ATOM if number >= 0 else SUM)
+        case e.Spread(operands=(x,)):
+            return of(x)
+        case e.Elementwise():
+            return _elementwise(expr, of)
+        case e.MatMul(operands=(left, right)):
+            factors = of(left).within(MATRIX_PRODUCT, DERIVATIVE), of(right).within(DERIVATIVE)
+            return Text(" · ".join(factors), MATRIX_PRODUCT)
+        case e.Transpose(operands=(Reduce(operands=(x,)) as sums,)) if sums.reduction is row_sum:
+            return _applied("Σᵢ", of(x.T))
+        case e.Transpose(operands=(x,)):
+            return Text(f"{of(x).within()}ᵀ".removesuffix("ᵀᵀ"))
+        case e.Slice(operands=(x,)):
+            return Text(of(x).within() + _indices(expr.spans, x.shape))
+        case e.Patch(operands=(x,)):
+            return Text(f"({of(x).text} → {_indices(expr.spans, expr.shape)})")
+        case Concat():
+            return Text(f"[{joined(' ; ' if expr.down else ' | ', expr.operands, of)}]")
+        case Reduce(operands=(x,)):
+            return _applied(_function(expr.reduction.template), of(x))
+        case Total(operands=(x,)):
+            return _applied("Σ", of(x))
+        case Lookup(operands=(table, ids)):
+            return Text(f"{of(table).within()}[{of(ids).text}]")
+    return Text(f"{type(expr).__name__.lower()}({joined(', ', expr.operands, of)})")
+
+
+def joined(sign: str, parts: Sequence[Expr], of: Callable[[Expr], Text]) -> str:
+    if len(parts) > _MOST_PARTS:
+        return sign.join([of(parts[0]).text, of(parts[1]).text, "…", of(parts[-1]).text])
+    return sign.join(of(part).text for part in parts)
+
+
+def added(terms: Sequence[str]) -> str:
+    return " + ".join(terms).replace(" + −", " − ")
+
+
+def _elementwise(expr: e.Elementwise, of: Callable[[Expr], Text]) -> Text:
+    function, (first, *rest) = expr.function, expr.operands
+    if function is e.EQUAL and (ids := _one_hot(first, rest[0]) or _one_hot(rest[0], first)):
+        is_down = ids.cols.size == 1 and ids.rows.size == expr.rows.size
+        return Text(f"onehot({of(ids if is_down else ids.T).text}){'' if is_down else 'ᵀ'}")
+    a, b = of(first), of(rest[0]) if rest else Text("")
+    if function.binds == COMPARISON:
+        sign = function.template.format(" ", " ").replace("<=", "≤").replace(">=", "≥")
+        return Text(f"[{a.text}{sign}{b.text}]")
+    match function:
+        case e.ADD:
+            return Text(added([a.text, b.text]), SUM)
+        case e.SUBTRACT:
+            return Text(f"{a.text} − {b.within(ELEMENTWISE, MATRIX_PRODUCT, DERIVATIVE)}", SUM)
+        case e.NEGATE:
+            return Text(f"−{a.within(ELEMENTWISE, MATRIX_PRODUCT, DERIVATIVE)}", SUM)
+        case e.MULTIPLY if "1" in (a.text, b.text):
+            return b if a.text == "1" else a
+        case e.MULTIPLY if a == b:
+            return Text(f"{a.within()}²")
+        case e.MULTIPLY:
+            a, b = (b, a) if rest[0].shape == (1, 1) != first.shape else (a, b)  # a number first
+            sign = "·" if (1, 1) in (first.shape, rest[0].shape) else "⊙"
+            product = f"{a.within(ELEMENTWISE, DERIVATIVE)} {sign} {b.within(DERIVATIVE)}"
+            return Text(product, ELEMENTWISE)
+        case e.DIVIDE:
+            return Text(f"{a.within(ELEMENTWISE, DERIVATIVE)} / {b.within()}", ELEMENTWISE)
+    return Text(f"{_function(function.template)}({joined(', ', expr.operands, of)})")
+
+
+def _one_hot(counting: Expr, ids: Expr) -> Expr | None:
+    """The ids, if they are compared with 0, 1, 2, ..."""
+    return ids if isinstance(counting, Index) or isinstance(counting.T, Index) else None
+
+
+def _function(template: str) -> str:
+    name = re.split(r"\W", template)[0]
+    return _NAMES.get(name, name.lower())
+
+
+def _applied(function: str, argument: Text) -> Text:
+    return Text(f"{function}({argument.text})")
+
+
+def _indices(spans: tuple[range, range], shape: tuple[int, int]) -> str:
+    """As in "[:, 5…8]". They count from 1."""
+
+    def along(span: range, size: int) -> str:
+        ends = dict.fromkeys([span.start + 1, span.stop])
+        return ":" if len(span) == size else "…".join(map(str, ends))
+
+    return f"[{', '.join(along(*both) for both in zip(spans, shape, strict=True) if both[1] > 1)}]"
