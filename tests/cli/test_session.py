@@ -236,3 +236,15 @@ def test_a_program_hands_over_weights(tmp_path):
     ]:
         with pytest.raises(XlsxformerError, match=words):
             build_workbook("linear", tmp_path / "b.xlsx", weights=wrong)
+
+
+def test_a_target_follows_the_answer_until_it_is_set_also_in_a_new_build(built, tmp_path):
+    book = open_workbook(built("translate"))
+    book["in_text"] = "我爱苹果"
+    assert book["in_target"] == "I love apples"
+    following = build_workbook(book.save(tmp_path / "a.xlsx"), tmp_path / "b.xlsx")
+    assert open_book(following.path).formula_at("in_target", 0, 0) == "=out_text"
+    assert not following.remarks
+    book["in_target"], book["in_text"] = "tea", "他爱我"
+    assert (book["tgt_tokens"][0, 0], book["out_text"]) == ("tea", "he loves me")
+    assert not open_book(book.save(tmp_path / "a.xlsx")).has_formula("in_target").any()
