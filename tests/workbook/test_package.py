@@ -21,7 +21,8 @@ from tests.conformance.excel_rules import breaches
 from xlsxformer.engines.soffice import find_soffice
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook import archive
-from xlsxformer.workbook.package import expected_size, is_untouched, save
+from xlsxformer.workbook.cost import expected_cost
+from xlsxformer.workbook.package import is_untouched, save
 from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Sheet, Span, Stretch, cell
 
 PLAIN = Look()
@@ -221,7 +222,7 @@ def test_the_expected_size_is_close(tmp_path):
     numbers = np.random.default_rng(0).normal(0, 0.1, (500, 200))
     grids = Grid(1, 1, numbers.astype(np.float32), bulk=True), Grid(501, 1, numbers[:100])
     size = saved(tmp_path, *grids).stat().st_size
-    assert expected_size([Sheet("Main", list(grids))]) == pytest.approx(size, rel=0.15)
+    assert expected_cost([Sheet("Main", list(grids))]).size == pytest.approx(size, rel=0.15)
 
 
 def test_zip64_is_only_for_a_member_that_needs_it(tmp_path, monkeypatch):

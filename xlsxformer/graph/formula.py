@@ -47,9 +47,9 @@ class Place:
     def address(self, rows: range, cols: range, seen_from: str) -> str:
         """The A1 range of these rows and columns of the block, for a formula on some sheet.
 
-        On another sheet it is absolute, as Excel needs in a shared formula. So is a run of cells
-        in one row: LibreOffice 7.4 groups formulas that read a row each in the same relative way,
-        and now and then crashes when an edit reaches such a group.
+        On another sheet it is absolute. So is a run of cells in one row: LibreOffice 7.4 groups
+        plain formulas that read a row each in the same relative way, and now and then crashes
+        when an edit reaches such a group.
         """
         sheet = "" if seen_from == self.sheet else f"'{self.sheet}'!"
         down, across = (cols, rows) if self.flipped else (rows, cols)

@@ -1,7 +1,6 @@
 """Sheets to an .xlsx file: openpyxl's frame, with the cells streamed into it."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
@@ -17,10 +16,7 @@ from xlsxformer.workbook.rows import sheet_data
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Lazy, Look, Rich, Sheet, Span
 from xlsxformer.workbook.spelling import coded
 
-__all__ = ["expected_size", "is_untouched", "save"]
-
-_BULK_CELL, _OTHER_CELL, _SHEET = 5.3, 12, 3000  # bytes in the file, on average
-_LARGE = 10e6  # from here on, a build is long enough to announce its size
+__all__ = ["is_untouched", "save"]
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _APPLICATION = (
@@ -55,8 +51,6 @@ def save(
     """
     sheets = [replace(sheet, grids=list(map(_with_font, sheet.grids))) for sheet in sheets]
     extents = [_extent(sheet) for sheet in sheets]
-    if progress and (size := expected_size(sheets)) > _LARGE:
-        print(f"Expected size: about {float(f'{size / 1e6:.2g}'):,.0f} MB", file=sys.stderr)
     total = sum(_count(grid) for sheet in sheets for grid in sheet.grids)
     with (
         atomic_file(path) as file,
@@ -78,13 +72,6 @@ def save(
         for (name, shell), sheet, extent in zip(shells.items(), sheets, extents, strict=True):
             xml = _sheet_xml(shell, extent, sheet_data(sheet, styles), bar.update)
             archive.add(name, xml)
-
-
-def expected_size(sheets: Sequence[Sheet]) -> int:
-    """Roughly how many bytes `save` will write. Loads no values."""
-    grids = (grid for sheet in sheets for grid in sheet.grids)
-    cells = sum(_count(grid) * (_BULK_CELL if grid.bulk else _OTHER_CELL) for grid in grids)
-    return round(_SHEET * len(sheets) + cells)
 
 
 def _with_font(grid: Grid) -> Grid:

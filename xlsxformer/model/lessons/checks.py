@@ -11,6 +11,7 @@ from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Lookup
 from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Find, Match
+from xlsxformer.graph.size import is_large
 from xlsxformer.model.sequences import Sequence
 from xlsxformer.model.site import Site
 from xlsxformer.spec.address import GENERATION, Address
@@ -54,7 +55,8 @@ def self_checks(s: Site, inputs: list[Sequence]) -> None:
     key = s.block("first_rule", "", Lookup(rule_of, first), kind="check_rule", style="text")
     rule = s.block("first_place", "", Find(rules, key, 0), kind="check_place", style="integer")
     verdict = Lookup(blocks, first) & text(language, "check.breaks") & Lookup(titles, rule)
-    s.topic("out", FRONT).block(
+    # LibreOffice computes only what is on view, and the checks read every position's logits.
+    s.topic("out", CHECKS if is_large(s.graph) else FRONT).block(
         "checks", "", IF(Total(fails).equals(0), "OK", verdict), style="text"
     )
 

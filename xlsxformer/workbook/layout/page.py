@@ -156,10 +156,11 @@ class Page:
         if (name, across) not in self._near:
             view = block.T if across else block
             formulas = self.layout.repeat(view, self.sheet.title)
-            grid = Grid(self.row, LEFT, self.layout.value(view), _UNSEEN, formulas)
+            col = LEFT + 1  # as blocks are: LibreOffice inserts no column where an array is
+            grid = Grid(self.row, col, self.layout.value(view), _UNSEEN, formulas)
             self.sheet.grids.append(grid)
             self.sheet.hidden_rows.update(range(self.row, grid.span.bottom))
-            self._near[name, across], self.row = (self.row, LEFT), grid.span.bottom
+            self._near[name, across], self.row = (self.row, col), grid.span.bottom
         return self._near[name, across]
 
     def finish(self, links: list[tuple[str, str]]) -> Sheet:
@@ -196,7 +197,8 @@ class Page:
 
     def _paginate(self, last_col: int) -> None:
         printing, digits = self.sheet.printing, last_col * self.unit
-        printing.footer, printing.title_rows = "&A · &P/&N", 1
+        printing.footer = "&A · &P/&N"
+        printing.title_rows = 0 if self.layout.is_large else 1  # LibreOffice is slow to read them
         printing.fit_width = digits <= _WIDEST_PRINT
         if not printing.fit_width:
             return

@@ -76,7 +76,7 @@ def _heat(page: Page, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
 
     One scale would do in Excel, but LibreOffice paints it over the rule that fades padding.
     """
-    if page.layout.heat_rows > _MOST_SCALES or not view.rows.real:
+    if page.layout.is_large or page.layout.heat_rows > _MOST_SCALES or not view.rows.real:
         return [(span, _scale((0, styles.WHITE), (1, styles.HEAT)))]
     scales, (first, col) = [], page.near(view.rows.real)
     for flag, row in enumerate(range(span.row, span.bottom), first + view.rows.offset):

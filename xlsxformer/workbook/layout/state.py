@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -11,9 +12,12 @@ from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block, Graph, Stage, blocks_in
 from xlsxformer.graph.expr import Array, Expr, Slice, Transpose, as_text
 from xlsxformer.graph.formula import Place, Window
+from xlsxformer.graph.size import is_large
 from xlsxformer.texts import Language, text
 from xlsxformer.workbook.layout.styles import Hue
 from xlsxformer.workbook.sheet import Fill, Span
+
+_TALLEST, _PIECE = 16_000, 5_000  # rows of one formula
 
 
 class Tab(NamedTuple):
@@ -42,6 +46,10 @@ class Layout:
     def is_single_precision(self) -> bool:
         weights = (block for block in self.graph.blocks.values() if block.role == "weight")
         return min(weights, key=lambda block: prod(block.shape)).value().itemsize <= 4
+
+    @cached_property
+    def is_large(self) -> bool:
+        return is_large(self.graph)
 
     @cached_property
     def heat_rows(self) -> int:
@@ -94,7 +102,23 @@ class Layout:
         flipped = self.places[block.name].flipped
         for tile in block.tiles(self.places):
             down, across = (tile.cols, tile.rows) if flipped else (tile.rows, tile.cols)
-            yield Fill(down, across, tile.formula, tile.array)
+            if len(down) <= _TALLEST or block.waits_for:
+                yield Fill(down, across, tile.formula, tile.array)
+            else:
+                yield from self._in_pieces(block, down, across)
+
+    def _in_pieces(self, block: Block, down: range, across: range) -> Iterator[Fill]:
+        """A very tall formula as one for each stretch of each column.
+
+        For each cell of an array that LibreOffice 7.4 reads, it moves all the cached numbers
+        below, as far down as the next cell that holds a formula's text.
+        """
+        place, expr = self.places[block.name], block.expr
+        for col, top in product(across, range(0, len(down), _PIECE)):
+            rows, cols = down[top : top + _PIECE], range(col, col + 1)
+            part = (cols, rows) if place.flipped else (rows, cols)
+            window = Window(*part, place.flipped, place.sheet, self.places)
+            yield Fill(rows, cols, expr.formula(window).text, array=True)
 
     def span(self, block: Block) -> Span:
         """The cells of a block that has been drawn upright."""

@@ -1,0 +1,45 @@
+"""What a workbook will cost, told before it is written. Loads no values.
+
+The rates are LibreOffice 7.4's on the machine of `docs/benchmarks.md`.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from xlsxformer.workbook.sheet import Sheet
+
+# For the application, each sheet, each cell of a large table, each other cell, each formula cell.
+_RATES = (
+    (0, 3000, 5.3, 12, 0),  # bytes of the file
+    (0, 0.02, 1.7e-6, 3e-6, 2.5e-6),  # seconds to open it
+    (3e8, 1.9e6, 10, 10, 620),  # bytes of memory
+)
+
+
+class Cost(NamedTuple):
+    size: float  # bytes
+    seconds: float  # to open it
+    memory: float  # bytes, while it is open
+
+    def __str__(self) -> str:
+        figures = self.size / 1e6, self.seconds, self.memory / 1e9
+        size, seconds, memory = (f"{float(f'{figure:.2g}'):,g}" for figure in figures)
+        return (
+            f"Expected size: about {size} MB. LibreOffice will take about {seconds} s to open it, "
+            f"and {memory} GB of memory."
+        )
+
+
+def expected_cost(sheets: Sequence[Sheet]) -> Cost:
+    grids = [(grid, prod(grid.values.shape)) for sheet in sheets for grid in sheet.grids]
+    counts = (
+        1,
+        len(sheets),
+        sum(cells for grid, cells in grids if grid.bulk),
+        sum(cells for grid, cells in grids if not grid.bulk),
+        sum(cells for grid, cells in grids if grid.formulas),
+    )
+    return Cost(*np.dot(_RATES, counts).tolist())
