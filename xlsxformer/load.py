@@ -63,6 +63,11 @@ def with_settings(
 
 def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
     """The tokenizers of the text and of the output: one object, unless the spec parts them."""
+    if spec.keep_tokens:
+        raise XlsxformerError(
+            "keep_tokens: it cuts the vocabulary of a checkpoint, and this model lists its own. "
+            "Leave it out, or list fewer tokens in vocabulary."
+        )
     unknown = spec.unknown_token
     ends = [spec.start_token] if spec.shifted or spec.text_shifted else []
     if spec.shifted or spec.architecture == "decoder-only":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from xlsxformer.spec import Spec, Weights, weight_shapes
 from xlsxformer.spec.limits import check_size
+from xlsxformer.texts import text
 from xlsxformer.tokenizers.base import Tokenizer
 
 
@@ -31,3 +32,9 @@ class Source:
 
     def check_size(self) -> None:
         check_size(self.spec, self.shapes, len(self.output_tokenizer.vocabulary))
+
+
+def cut_remarks(spec: Spec, tokenizer: Tokenizer) -> tuple[str, ...]:
+    """What a reader must know of a vocabulary that `keep_tokens` has cut."""
+    keys = ["vocabulary", *["shares"] * spec.has_logits] if spec.keep_tokens else []
+    return tuple(text(spec.lang, f"cut.{key}", count=len(tokenizer.vocabulary)) for key in keys)

@@ -15,7 +15,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.load import make_tokenizers, with_settings
 from xlsxformer.model.inputs import with_inputs
 from xlsxformer.model.transformer import build_graph
-from xlsxformer.source import Source
+from xlsxformer.source import Source, cut_remarks
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
 from xlsxformer.spec.given import model_keys
 from xlsxformer.spec.parse import tidy_keys
@@ -101,6 +101,7 @@ def _with_settings(old: Source, settings: dict[str, Any]) -> Source:
     tokenizers = make_tokenizers(spec) if retokenized else (old.tokenizer, old.output_tokenizer)
     bare = Source(spec, *tokenizers, weights={})
     bare.check_size()
+    remarks += cut_remarks(spec, bare.tokenizer)
 
     missing = {name: shape for name, shape in bare.shapes.items() if old.shapes.get(name) != shape}
     if keys := model_keys(changed):

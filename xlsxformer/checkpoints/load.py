@@ -11,15 +11,17 @@ from xlsxformer import tokenizers
 from xlsxformer.checkpoints.config import given, read_json
 from xlsxformer.checkpoints.families import FAMILIES
 from xlsxformer.checkpoints.family import Family, Recipe
+from xlsxformer.checkpoints.keeping import keep_commonest
 from xlsxformer.checkpoints.places import Folder, find_place
 from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, check_tensors
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.source import Source
+from xlsxformer.source import Source, cut_remarks
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
 from xlsxformer.spec.limits import check_size
 from xlsxformer.spec.weights import MAX_WEIGHTS, count_weights
 from xlsxformer.texts import Language
 
+_SETTABLE = RUN_KEYS | {"keep_tokens"}
 _EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
 # Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
 _MAX_ROWS, _MAX_COLUMNS = 1_000_000, 16_000
@@ -50,32 +52,43 @@ def load_checkpoint(source: str | Path, settings: Mapping[str, object]) -> Sourc
 def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     family = _family(place.path)
     model = _model(family)
+    keep = parse_spec({"keep_tokens": settings.get("keep_tokens", 0)}).keep_tokens
+    least = min(family.vocab_size, keep or family.vocab_size)
+    _check_model_size(model, least)
     tensors = by_name(place.tensors(), family.plain_name)
 
     recipe = Recipe(model, tensors.keys())
     _apply_settings(recipe, settings, family, place)
     family.fill(recipe, place.path)
     _check_positions(recipe.spec)
+    check_size(recipe.spec, weight_shapes(recipe.spec, least, least), least)
     shapes = weight_shapes(recipe.spec, family.vocab_size, family.vocab_size)
-    check_size(recipe.spec, shapes, family.vocab_size)
     check_tensors(recipe, tensors, shapes)
 
     kind, tokenizer = tokenizers.from_checkpoint(place.path, family.vocab_size)
     specials = _special_tokens(family, recipe.spec, place.path, tokenizer.vocabulary)
     recipe.change(tokenizer=kind, **specials)
+    tokenizer = keep_commonest(recipe, tokenizer, settings)
+    _check_model_size(recipe.spec, len(tokenizer.vocabulary))  # with the fallbacks too
 
     place.fetch_weights()
     check_copies(recipe, tensors, place.path)
     sources = {name: (tensors[recipe.weights[name][0]], recipe.weights[name][1]) for name in shapes}
     weights = LazyWeights(place.path, sources)
-    return Source(recipe.spec, tokenizer, tokenizer, weights, tuple(recipe.remarks))
+    return Source(
+        recipe.spec,
+        tokenizer,
+        tokenizer,
+        weights,
+        (*recipe.remarks, *cut_remarks(recipe.spec, tokenizer)),
+    )
 
 
 def _check_settings(settings: Mapping[str, object]) -> None:
     for key in settings:
-        if key in Spec.model_fields and key not in RUN_KEYS:
+        if key in Spec.model_fields and key not in _SETTABLE:
             raise XlsxformerError(
-                f"{key} is fixed by the checkpoint. You can set {', '.join(sorted(RUN_KEYS))}."
+                f"{key} is fixed by the checkpoint. You can set {', '.join(sorted(_SETTABLE))}."
             )
 
 
@@ -110,12 +123,11 @@ def _model(family: Family) -> Spec:
         raise XlsxformerError(
             f"a workbook cannot hold the model in config.json ({cause}). Choose another checkpoint."
         ) from None
-    _check_model_size(spec, family.vocab_size)
     return spec
 
 
 def _check_model_size(spec: Spec, vocabulary: int) -> None:
-    """The limits that no setting can help with."""
+    """The limits that no setting but `keep_tokens` can help with."""
     shapes = weight_shapes(spec, vocabulary, vocabulary)
     for count, limit, what in (
         (count_weights(shapes), MAX_WEIGHTS, "weights"),

@@ -74,6 +74,7 @@ class Spec(BaseModel):
     end_token: str = "<end>"
     other_end_tokens: tuple[str, ...] = ()
     unknown_token: str = ""
+    keep_tokens: int = Field(0, ge=0)
     shift_target: bool = True
     shift_text: bool = False
     max_tokens: int = Field(8, ge=1, le=512)

@@ -5,6 +5,7 @@ A text as the formulas see it after this has only characters that every engine c
 
 import base64
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ PAIR = 2**21  # the key of a character with a mark is its code point times this,
 SHORT = 6  # SentencePiece's table sees a character with its marks only below this many bytes
 
 # Characters that an engine may count as two, or that have a job in the formulas.
-_RESERVED = regex.compile("[→\ufffd\ue000-\uf8ff\U00010000-\U0010ffff]")
+_RESERVED = re.compile("[→\ufffd\ue000-\uf8ff\U00010000-\U0010ffff]")
 _PRIVATE, _FOREIGN = range(0xE000, 0xF900), "\ufffd"
 # Unicode has assigned nothing else but private use. The rest is refused.
 _ASKED = [*range(SURROGATES.start), *range(SURROGATES.stop, 0x33480), *range(0xE0000, 0xE0200)]
@@ -94,7 +95,7 @@ def _ask(normalizer: str, bert: bool) -> tuple[Any, dict[int, str], dict[int, st
             char: _for_bert(changed.get(char, char), blanks, alone, risky)
             for char in {*changed, *blanks, *alone, *risky}
         }
-        accents = {}
+        accents: dict[int, str] = {}
     else:
         found, accents = _for_sentencepiece(described, normalize, chars, changed, blanks)
     for char, (kind, _) in found.items():

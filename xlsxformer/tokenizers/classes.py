@@ -42,7 +42,9 @@ class _Files(NamedTuple):
 
     def byte_pairs(self, **options: Any) -> Tokenizer:
         listed = self.description["model"]["merges"]
-        merges = [tuple(pair.split(" ") if isinstance(pair, str) else pair) for pair in listed]
+        merges: list[Any] = [
+            tuple(pair.split(" ") if isinstance(pair, str) else pair) for pair in listed
+        ]
         return Tokenizer(models.BPE(self.vocab, merges, **options))
 
 

@@ -60,9 +60,10 @@ def split_text(kind: str, text: str) -> list[str]:
 
 def from_checkpoint(folder: Path, rows: int) -> tuple[str, Tokenizer]:
     """The value of `spec.tokenizer`, and the tokenizer, for an embedding of this many rows."""
+    from xlsxformer.tokenizers.classes import load_backend
     from xlsxformer.tokenizers.pretrained import Pretrained
 
-    tokenizer = Pretrained(folder, rows)
+    tokenizer = Pretrained(load_backend(folder), rows)
     return tokenizer.joining, tokenizer
 
 

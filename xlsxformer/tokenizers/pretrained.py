@@ -2,21 +2,23 @@
 
 import json
 import re
+from collections.abc import Collection
 from functools import cached_property
-from pathlib import Path
 from typing import Any
+
+import tokenizers
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers.bytelevel import find_merges, steps_of, token_bytes
-from xlsxformer.tokenizers.classes import load_backend
+from xlsxformer.tokenizers.commonest import cut_down
 from xlsxformer.tokenizers.labels import UNUSED, label
 from xlsxformer.tokenizers.pieces import Pieces, find_pieces
 from xlsxformer.tokenizers.subword import Joining, Merges, Subword
 
 
 class Pretrained(Subword):
-    def __init__(self, folder: Path, rows: int) -> None:
-        self._backend = load_backend(folder)
+    def __init__(self, backend: tokenizers.Tokenizer, rows: int) -> None:
+        self._backend = backend
         self._description = json.loads(self._backend.to_str())
         self.joining = _joining(self._description)
         added = {token["id"] for token in self._description["added_tokens"]}
@@ -45,6 +47,12 @@ class Pretrained(Subword):
     @cached_property
     def pieces(self) -> Pieces | None:
         return find_pieces(self._backend, self._description)
+
+    def commonest(self, count: int, needed: Collection[int]) -> tuple["Pretrained", list[int]]:
+        """One with only so many common tokens, and the id that each of its own has here."""
+        in_template = self._backend.encode("", "").ids
+        backend, kept = cut_down(self._backend, count, [*needed, *in_template])
+        return Pretrained(backend, len(kept)), kept
 
     def encode(self, text: str) -> list[int]:
         return list(self._backend.encode(text).ids)

@@ -81,9 +81,8 @@ def read_pieces(
     continues = r.numbers("continues", from_list(listed.continues), slots)
 
     def excerpt(first_row: Expr, last_row: Expr) -> Expr:
-        start, end = Lookup(starts, first_row), Lookup(ends, last_row)
-        if shift:
-            start, end = (x + Lookup(in_second, first_row) * shift for x in (start, end))
+        skipped = Lookup(in_second, first_row) * shift if shift else 0
+        start, end = Lookup(starts, first_row) + skipped, Lookup(ends, last_row) + skipped
         length = normal.place(end) - normal.place(start)
         return MID(text, normal.place(start), length * (end > start))
 

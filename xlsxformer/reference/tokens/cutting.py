@@ -33,7 +33,8 @@ def word_pieces(side: Side, words: Sequence[Word], ids: Mapping[str, int]) -> Cu
             next((n for n in range(size - at, 0, -1) if piece(word, at, n) in ids), 0)
             for at in range(size)
         ]
-        starts, left = [], []
+        starts: list[int] = []
+        left: list[int] = []
         while (at := len(left)) < size:
             starts.append(at)
             left += range(longest[at], 0, -1) or [0]

@@ -44,7 +44,8 @@ def find_added(side: Side, text: str) -> dict[int, str]:
         for at in range(size)
     ]
     side.note("added_row", [tokens.index(token) + 1 if token else 0 for token in longest])
-    found, left = {}, []
+    found: dict[int, str] = {}
+    left: list[int] = []
     while (at := len(left)) < size:
         if longest[at]:
             found[at] = longest[at]
@@ -140,7 +141,8 @@ def _for_unigram(symbols: list[Symbol], size: int) -> list[Symbol]:
 
 def cut_words(side: Side, symbols: list[Symbol], unigram: bool) -> list[Word]:
     """Every symbol is in one, though a blank by itself gives no token."""
-    size, words = side.spec.max_bytes, []
+    size = side.spec.max_bytes
+    words: list[Word] = []
     for row, symbol in enumerate(symbols):
         if symbol.role == "L" and row and (unigram or symbols[row - 1].role == "L"):
             words[-1].symbols.append(symbol)
