@@ -16,8 +16,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import tiktoken
-import tokenizers
 from huggingface_hub import snapshot_download
+from transformers import AutoTokenizer
 
 from benchmarks.editing import type_into
 from benchmarks.measure import Table, xlsxformer
@@ -37,7 +37,12 @@ ADDED = ("<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|padding|>", "<|im_", 
 
 
 def compare(
-    table: Table, name: str, path: Path, texts: Sequence[str], encode: Callable[[str], list[int]]
+    table: Table,
+    name: str,
+    path: Path,
+    texts: Sequence[str],
+    encode: Callable[[str], list[int]],
+    may_refuse: bool = False,
 ) -> list[float]:
     """Count the texts whose ids differ under a clean status. Returns each edit's seconds."""
     typed = [{"in_text": text} for text in texts]
@@ -50,7 +55,7 @@ def compare(
     held = [str(edit.cells["in_text"][0][0]) for edit in edits]
     changed = [text for text, kept in zip(texts, held, strict=True) if text != kept]
     table.note(f"{name}: texts that LibreOffice changed on entry", len(changed), "")
-    again = dict.fromkeys([*texts[::20], *([] if name in CHECKPOINTS else changed)])
+    again = dict.fromkeys([*texts[::20], *([] if "/" in name else changed)])
     typist = Typist(path, AS_EXCEL_COUNTS)
     runs = {
         "LibreOffice": zip(held, (edit.cells for edit in edits), strict=True),
@@ -66,7 +71,7 @@ def compare(
                 wrong += 1
                 print(f"{name} in {engine} differs on {text!a}", file=sys.stderr)
         table.at_most(f"{name}, {engine}: wrong of {tried} texts", wrong, 0, "")
-        if name in CHECKPOINTS[1:]:  # these refuse the characters that they might get wrong
+        if may_refuse:  # the characters that the formulas might get wrong
             table.note(f"{name}, {engine}: refused", refused, "")
         else:
             table.at_most(f"{name}, {engine}: refused", refused, 0, "")
@@ -89,11 +94,15 @@ def main(folder: Path, count: int) -> None:
         table.note(f"{name}: median edit in LibreOffice", statistics.median(seconds), "s")
         table.at_most(f"{name}: slowest edit in LibreOffice", max(seconds), 2, "s")
     for name in CHECKPOINTS:
-        files = Path(snapshot_download(name, allow_patterns=["tokenizer.json", "config.json"]))
+        files = Path(
+            snapshot_download(name, allow_patterns=["*.json", "merges.txt"], ignore_patterns="*/*")
+        )
         path = write_book(folder / "checkpoint.xlsx", files, **READER, max_tokens=96)
-        theirs = tokenizers.Tokenizer.from_file(str(files / "tokenizer.json"))
-        texts = [*seeded_texts(count, seed=5, extra=ADDED)]
-        compare(table, name, path, texts, lambda text, theirs=theirs: theirs.encode(text).ids)
+        texts, theirs = (
+            [*seeded_texts(count, seed=5, extra=ADDED)],
+            AutoTokenizer.from_pretrained(files),
+        )
+        compare(table, name, path, texts, theirs.encode, may_refuse=name != CHECKPOINTS[0])
     table.finish()
 
 

@@ -66,6 +66,15 @@ def test_each_kind_keeps_its_commonest(tmp_path):
     assert llama.decode(llama.encode("the cat 麒")) == "<s> the cat 麒"
 
 
+def test_scores_of_many_digits_stay_exact_and_so_live(tmp_path):
+    def as_t5s(description):
+        for at, entry in enumerate(description["model"]["vocab"]):
+            entry[1] = float(np.float32(-2 - at / 7))
+
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "T5Tokenizer"}')
+    assert cut(saved(unigram(), tmp_path, as_t5s), 9, rows=300)[1].pieces
+
+
 def test_the_first_sheet_says_so_also_when_the_workbook_is_the_source(built, tmp_path):
     path = built(FIXTURES / "gpt2", settings={"keep_tokens": 3, "max_bytes": 40, "steps": 1})
     assert verify_workbook(path, trials=0).ok

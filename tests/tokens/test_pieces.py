@@ -1,10 +1,12 @@
 """WordPiece and Unigram as formulas, beside Hugging Face's package. The benchmark tries more."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.checkpoints.tiny import FIXTURES
 from tests.support import edited
 from tests.tokens.books import READER, SMALLEST, constants, rows_of, write_book
 from tests.tokens.small import KINDS, saved, unigram, word_piece
@@ -35,6 +37,7 @@ ORDINARY = (
     " \ta* ~? ##ab 007\n\u200b…½ ",
     "aqλλ ＜ｕｎｋ＞λ ＜／ｓ＞</s>",
     "1\ufe0f\u20e3 ❤\ufe0f\ue000\ufffd◆␣",
+    "\U0002b81f\U0002b82f\U0002b921\u9fffa\u4dbf\u4dc1a",  # where blocks of ideographs end
     "",
 )
 
@@ -126,14 +129,12 @@ def test_the_formulas_count_characters_as_excel_does_too(book):
         assert column(typist.check(text)["tok_ids"]) == theirs.encode(text).ids
 
 
-@pytest.mark.parametrize(
-    "engine", [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ["libreoffice"]]
-)
-def test_an_application_agrees(book, tmp_path, engine):
+@pytest.mark.libreoffice
+def test_libreoffice_agrees(book, tmp_path):
     (theirs, path), text = book, "😀[MASK] “Ａ”→ aaaa ~* cafe\u0301"
     with edited(path, tmp_path / "typed.xlsx") as edit:
         edit.type("in_text", text)
-    blocks = recalculate(open_book(tmp_path / "typed.xlsx"), engine)
+    blocks = recalculate(open_book(tmp_path / "typed.xlsx"), "libreoffice")
     assert column(blocks["tok_ids"]) == theirs.encode(text).ids
 
 
@@ -144,6 +145,20 @@ def test_a_workbook_as_the_source_reads_any_text(book, tmp_path):
         column(open_book(tmp_path / "new.xlsx").stored("tok_ids")) == theirs.encode(ORDINARY[2]).ids
     )
     assert not built.remarks
+
+
+def test_a_first_release_workbook_verifies_and_its_names_keep_their_values(tmp_path):
+    """Its ids are stored. Today's workbook of the same text works them out."""
+    old = Path(__file__).parents[1] / "stored" / "1" / "stored_ids.xlsx"
+    assert verify_workbook(old, trials=1).ok
+    new = build_workbook(
+        FIXTURES / "bert", tmp_path / "new.xlsx", text="the cats", settings={"max_tokens": 6}
+    )
+    old, new = open_book(old), open_book(new.path)
+    names = [name for name in old.areas if name.startswith("tok_")]
+    assert {"tok_made_from", "tok_ids", "tok_checked", "tok_wrong"} < {*names}
+    for name in names:
+        assert new.stored(name).tolist() == old.stored(name).tolist(), name
 
 
 def test_a_target_gets_no_special_tokens(tmp_path):

@@ -26,6 +26,8 @@ from xlsxformer.workbook.layout.state import Tab
 from xlsxformer.workbook.sheet import Sheet
 
 _LONGEST_TITLE = 31
+_TALL = ["tok_normal", "tok_words", "tok_longest", "tok_scores", "tok_viterbi", "tok_path"]
+_TALL += ["tok_pieces", "tok_special", "tok_search"]
 
 
 class Design(NamedTuple):
@@ -34,6 +36,7 @@ class Design(NamedTuple):
     place: int = 0  # within its group; sheets of one place are in the graph's order
     group: str = ""  # for a sheet that has no blocks of its own,
     when: Callable[[Lesson], object] = bool  # and whether this model has it
+    tall: bool = False  # its long columns are what it shows, so they get no sheet of their own
 
 
 # By the kind of stage. Any other kind gets the ordinary sheet.
@@ -51,6 +54,7 @@ PAGES = {
     "tok_decode": Design(place=4),
     "gradient_map": Design(gradients.map_page),
     "later": Design(learning.later_page),
+    **dict.fromkeys(_TALL, Design(tall=True)),
     "update": Design(highlights=("out_loss",)),
     "glance": Design(glance.glance_page, place=-1, group="explore", when=glance.patterns),
     "switches": Design(highlights=("out_text", "out_loss")),
@@ -97,7 +101,8 @@ def _plan(lesson: Lesson) -> None:
     order = sorted(sheets, key=lambda x: (groups.index(x.stack), PAGES.get(x.kind, Design()).place))
     names = {stage: (lesson.tab_text(stage), lesson.heading(stage)) for stage in order}
     names[order[0]] = names[order[0]][0], lesson.say("front.heading", name=lesson.spec.name)
-    for blocks in [group for stage in order for group in annexes(sheets[stage])]:
+    ordinary = [stage for stage in order if not PAGES.get(stage.kind, Design()).tall]
+    for blocks in [group for stage in ordinary for group in annexes(sheets[stage])]:
         first, stage = blocks[0], Stage(blocks[0].name, "appendix")
         tab = lesson.say(f"annex.{first.role}", name=first.name)
         sheets[stage], names[stage] = blocks, (tab, f"{lesson.title(first)} › {first.name}")

@@ -29,7 +29,9 @@ SHORT = 6  # SentencePiece's table sees a character with its marks only below th
 _RESERVED = re.compile("[→\ufffd\ue000-\uf8ff\U00010000-\U0010ffff]")
 _PRIVATE, _FOREIGN = range(0xE000, 0xF900), "\ufffd"
 # Unicode has assigned nothing else but private use. The rest is refused.
-_ASKED = [*range(SURROGATES.start), *range(SURROGATES.stop, 0x33480), *range(0xE0000, 0xE0200)]
+_ASSIGNED = (0, SURROGATES.start), (SURROGATES.stop, 0x33480), (0xE0000, 0xE0200)
+# BERT goes by Unicode's blocks here, which start at multiples of 16: one of each 16 speaks for all.
+_IDEOGRAPHS = (0x3400, 0x4DC0), (0x4E00, 0xA000), (0x20000, 0x2F800), (0x30000, 0x33480)
 _BETWEEN = "☃"  # no normalizer changes it or makes it
 _MARKS = regex.compile(r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]")
 _BEFORE_MARKS = regex.compile(r"\p{GCB=Prepend}")  # these pull the next character to them
@@ -57,7 +59,8 @@ def find_alphabet(
     def safe(text: str) -> str:
         return _RESERVED.sub(lambda char: chr(spare.get(ord(char[0]), ord(_FOREIGN))), text)
 
-    becomes = np.full(CODE_POINTS, SAME, object)
+    becomes = np.empty(len(kinds), object)
+    becomes[:] = SAME
     becomes[0x10000:] = becomes[_PRIVATE.start : _PRIVATE.stop] = becomes[ord(SAME)] = _FOREIGN
     for code, text in ({code: chr(code) for code in spare} | changed).items():
         becomes[code] = safe(text)
@@ -77,7 +80,9 @@ def _ask(normalizer: str, bert: bool) -> tuple[Any, dict[int, str], dict[int, st
     holder = {"model": {"type": "BPE", "vocab": {}, "merges": []}, "normalizer": described}
     step = Tokenizer.from_str(json.dumps(holder)).normalizer
     normalize = step.normalize_str if step else str
-    chars = "".join(map(chr, _ASKED)).replace(_BETWEEN, "")
+    assigned, alike = _codes(_ASSIGNED), _codes(_IDEOGRAPHS * bert)
+    asked = np.setdiff1d(assigned, alike[alike % 16 > 0], assume_unique=True)
+    chars = "".join(map(chr, asked.tolist())).replace(_BETWEEN, "")
     results = zip(chars, normalize(_BETWEEN.join(chars)).split(_BETWEEN), strict=True)
     changed = {char: text for char, text in results if text != char}
 
@@ -86,7 +91,7 @@ def _ask(normalizer: str, bert: bool) -> tuple[Any, dict[int, str], dict[int, st
     blanks = "".join({*chars} - {*"".join(words)})
     alone = {word for word in words if "a" not in word}
     kinds = np.full(CODE_POINTS, UNSUPPORTED)
-    kinds[_ASKED] = PART
+    kinds[assigned] = PART
     if bert:
         # Taking accents off also sorts the marks that stay, which no table of characters can do.
         sorts = normalize("\U0001d16d\U0001d165") != "\U0001d16d\U0001d165"
@@ -100,7 +105,12 @@ def _ask(normalizer: str, bert: bool) -> tuple[Any, dict[int, str], dict[int, st
         found, accents = _for_sentencepiece(described, normalize, chars, changed, blanks)
     for char, (kind, _) in found.items():
         kinds[ord(char)] = kind
+    kinds[alike] = kinds[alike - alike % 16]
     return kinds, {ord(char): text for char, (_, text) in found.items() if text != char}, accents
+
+
+def _codes(spans: Iterable[tuple[int, int]]) -> Any:
+    return np.concatenate([np.arange(*span) for span in (*spans, (0, 0))])
 
 
 def _for_bert(text: str, blanks: str, alone: set[str], risky: set[str]) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 Json = dict[str, Any]
 
@@ -41,7 +41,11 @@ def cut_down(
     for token in added:
         token["id"] = new[token["id"]]
     _renumber(description["post_processor"] or {}, new)
-    return Tokenizer.from_str(json.dumps(description)), kept
+    smaller = Tokenizer.from_str(json.dumps(description))
+    if model["type"] == "Unigram":  # the package reads a score from JSON with an error of rounding
+        entries = [(token, score) for token, score in model["vocab"]]
+        smaller.model = models.Unigram(entries, model["unk_id"], model["byte_fallback"])
+    return smaller, kept
 
 
 def _made(model: Json, pair: list[str]) -> str:

@@ -86,6 +86,11 @@ class Reading:
     def on(self, kind: str, stack: str = "tokens") -> "Reading":
         return replace(self, stage=Stage(kind, stack))
 
+    @property
+    def aside(self) -> "Reading":
+        """On the sheet for the bookkeeping of WordPiece and Unigram."""
+        return self.on("tok_search", "appendix")
+
     def columns(self, *names: str) -> Axis:
         labels = tuple(text(self.spec.lang, f"tok_column.{name}") for name in names)
         return Axis("tok_column", len(names), labels)

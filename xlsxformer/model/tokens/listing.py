@@ -29,11 +29,11 @@ class Listed:
 def list_tokens(
     r: Reading, pieces: Pieces, normal: Normal, w: Words, begins: Block, index: Block
 ) -> Listed:
-    so_far = r.on("tok_search", "appendix").numbers("tokens_so_far", running_sum(begins), w.rows)
+    so_far = r.aside.numbers("tokens_so_far", running_sum(begins), w.rows)
     count = r.numbers("piece_total", Total(begins))
     rows = Axis("token", r.spec.max_tokens, first=0, real=f"{r.side}_width")
     number = Index(rows)
-    first = r.numbers("piece_first", Match(so_far, number + 1, 0), rows)
+    first = r.aside.numbers("piece_first", Match(so_far, number + 1, 0), rows)
     word_end = Lookup(w.first, first) + Lookup(w.size, first)
     stop = MIN(last_of(number + 1, so_far, w.numbers) + 1, word_end)
     width = r.numbers("width", IF(number < count, stop - first, 0), rows)
@@ -48,7 +48,7 @@ def list_tokens(
     ends = r.numbers(
         "piece_ends", IF(width > 0, last + MAX(Lookup(normal.added_left, last), 1), 0), rows
     )
-    aside = r.on("tok_search", "appendix")
+    aside = r.aside
     buckets = aside.numbers("buckets", bucket_of(spelled, index.rows.size), rows)
     unknown = aside.table("unknown_id", [pieces.unknown], style="integer")
     added = Lookup(added_tables(r, pieces)[1], Lookup(normal.found, starts) - 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr, as_expr
 from xlsxformer.graph.functions import IF, indicator, row_max
@@ -61,7 +61,8 @@ def normalize(r: Reading, pieces: Pieces, typed: Block, numbers: Expr) -> Normal
     """`numbers` is a column of 0, 1, 2 and so on."""
     size = r.spec.max_bytes
     rows = Axis("tok_character", size, first=0, real=f"{r.side}_sizes")
-    chars, wide = r.start("chars", rows), r.start("wide", rows, style="integer")
+    text = r.start("normal_text", ONE)
+    chars, wide = r.start("chars", rows), r.aside.start("wide", rows, style="integer")
     places: list[Expr] = []
     above = as_expr(0)
     for row in range(size):
@@ -70,7 +71,7 @@ def normalize(r: Reading, pieces: Pieces, typed: Block, numbers: Expr) -> Normal
         is_wide = indicator(CODE_POINT(char) > 0xFFFF)
         above = r.graph.extend(wide, above + is_wide if row else is_wide)
     codes = r.numbers("codes", filled(chars) * CODE_POINT(chars), rows)
-    sizes = r.numbers(
+    sizes = r.aside.numbers(
         "sizes", filled(chars) + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF), rows
     )
     found, left = _added(r, pieces, typed, chars, places, numbers)
@@ -91,10 +92,10 @@ def normalize(r: Reading, pieces: Pieces, typed: Block, numbers: Expr) -> Normal
         normal, doubts = _accents(r, pieces, chars, codes, sizes, kinds, alone)
         refused = refused + doubts
     normal = r.texts("normal", normal, rows)
-    refused = r.numbers("refused", indicator(refused > 0), rows)
-    lengths = r.numbers("normal_sizes", LEN(normal), rows)
+    refused = r.aside.numbers("refused", indicator(refused > 0), rows)
+    lengths = r.aside.numbers("normal_sizes", LEN(normal), rows)
     start = WORD_START * bool(pieces.scores)
-    before = r.numbers("symbols_before", running_sum(lengths) - lengths + len(start), rows)
+    before = r.aside.numbers("symbols_before", running_sum(lengths) - lengths + len(start), rows)
 
     too_long = (Total(lengths) + len(start) > size) + (LEN(typed) > Total(LEN(chars))) > 0
     culprit = Lookup(codes, Match(refused, 1, 0))
@@ -102,10 +103,10 @@ def normalize(r: Reading, pieces: Pieces, typed: Block, numbers: Expr) -> Normal
         (too_long, r.message("too_many_characters", limit=size)),
         (Total(refused) > 0, r.message("not_followed", code=culprit)),
     ]
-    readable = r.numbers("within", first_of([(passed, 0) for passed, _ in limits], 1))
+    readable = r.aside.numbers("within", first_of([(passed, 0) for passed, _ in limits], 1))
     spans = [normal[at : at + _JOINED_AT_ONCE] for at in range(0, size, _JOINED_AT_ONCE)]
-    parts = r.on("tok_search", "appendix").texts("normal_parts", below([*map(Join, spans)]))
-    text = r.texts("normal_text", REPT(start & Join(parts) if start else Join(parts), readable))
+    parts = r.aside.texts("normal_parts", below([*map(Join, spans)]))
+    r.graph.extend(text, REPT(start & Join(parts) if start else Join(parts), readable))
     return Normal(typed, wide, found, left, kinds, before, text, readable, limits)
 
 
@@ -127,7 +128,7 @@ def _added(
         is_here = EXACT(MID(typed, place, LEN(tokens)), tokens)
         last = row_max((is_here * numbers[1 : tokens.rows.size + 1]).T)
         searches.append(IF(filled(chars[row]) * CONTAINS(initials, chars[row]), last, 0))
-    found = r.numbers("added_row", below(searches), chars.rows)
+    found = r.aside.numbers("added_row", below(searches), chars.rows)
     left, above = r.start("added_left", chars.rows, style="integer"), None
     for row in range(chars.rows.size):
         length = IF(found[row] > 0, LEN(Lookup(tokens, found[row] - 1)), 0)
@@ -147,7 +148,7 @@ def _accents(
     table = r.on("tok_accents", "appendix").table(
         "accents", listed, Axis("tok_range", len(listed)), r.columns("pair", "becomes")
     )
-    keys = r.numbers("pair_keys", codes * PAIR + ahead(codes), chars.rows)
+    keys = r.aside.numbers("pair_keys", codes * PAIR + ahead(codes), chars.rows)
     near, text = (Step(keys, table[:, 0], table[:, column]) for column in (0, 1))
     accented = r.texts("accented", where((keys > 0) * near.equals(keys), text, ""), chars.rows)
     joins = filled(accented)

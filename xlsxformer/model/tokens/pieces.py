@@ -53,19 +53,21 @@ def read_pieces(
     r = r.on("tok_special")
     in_first, shift = listed.count, None
     if second:
-        shift = r.numbers("second_start", normal.count_in(first, search.numbers) + 1)
-        in_first = r.numbers("first_count", Total(begins * (words.owners < shift)))
+        shift = r.aside.numbers("second_start", normal.count_in(first, search.numbers) + 1)
+        in_first = r.aside.numbers("first_count", Total(begins * (words.owners < shift)))
     counts = in_first, listed.count - in_first
     template, before, count = _template(r, pieces, counts, normal.readable, has_second)
 
     slots = replace(r.slots, real=f"{r.side}_filled")
     slot = Index(slots)
-    real = r.numbers("filled", indicator(slot < count), slots)
-    entry = r.numbers("entry", last_of(slot, before, search.numbers[: before.rows.size]), slots)
+    real = r.aside.numbers("filled", indicator(slot < count), slots)
+    entry = r.aside.numbers(
+        "entry", last_of(slot, before, search.numbers[: before.rows.size]), slots
+    )
     fixed, of_second, segment = (Lookup(template[:, column], entry) for column in range(3))
     special = r.numbers("special", real * (fixed >= 0), slots)
     own = slot - Lookup(before, entry) + of_second * in_first
-    origin = r.numbers("origin", IF(real > special, own, ""), slots)
+    origin = r.aside.numbers("origin", IF(real > special, own, ""), slots)
 
     def from_list(column: Block, otherwise: Operand = 0, less: Expr | None = None) -> Expr:
         found = Lookup(column, or_zero(origin))
@@ -74,7 +76,7 @@ def read_pieces(
     ids = r.numbers("ids", from_list(listed.ids, IF(special > 0, fixed, "")), slots)
     tokens = _conclude(r, tokenizer, ids, count, normal.limits)
     segments = r.numbers("segments", real * segment, slots)
-    in_second = r.numbers("in_second", real * of_second, slots)
+    in_second = r.aside.numbers("in_second", real * of_second, slots)
     less = in_second * shift if shift else None
     starts = r.numbers("starts", from_list(listed.starts, less=less), slots)
     ends = r.numbers("ends", from_list(listed.ends, less=less), slots)
@@ -111,7 +113,7 @@ def _conclude(
     r: Reading, tokenizer: Tokenizer, ids: Block, count: Block, limits: list[Check]
 ) -> Tokens:
     """An id that is typed over its formula is checked, as a stored one is."""
-    aside, vocab = r.on("tok_search", "appendix"), vocabulary(r.graph, r.spec, tokenizer, r.side)
+    aside, vocab = r.aside, vocabulary(r.graph, r.spec, tokenizer, r.side)
     checked = aside.numbers(
         "checked", IF(filled(ids), WHOLE_BELOW(ids, vocab.rows.size, NO_ID), "")
     )

@@ -19,7 +19,7 @@ def best_path(r: Reading, pieces: Pieces, w: Words, search: Search) -> Block:
     """1 for each symbol that a token begins with."""
     rows, lengths = w.rows, w.lengths
     by_id = Axis("vocabulary", len(pieces.scores), first=0)
-    listed = r.on("vocabulary").table("scores", pieces.scores, by_id, style="number")
+    listed = r.on("tok_index", "appendix").table("scores", pieces.scores, by_id, style="number")
     r = r.on("tok_scores")
     floor = r.start("unknown_score", Axis("one", 1), style="number")
     r.graph.extend(floor, Lowest(listed) - _PENALTY)

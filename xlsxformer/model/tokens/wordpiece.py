@@ -13,9 +13,10 @@ from xlsxformer.tokenizers.pieces import CONTINUES, Pieces
 def longest_matches(r: Reading, pieces: Pieces, w: Words, search: Search) -> Block:
     """1 for each symbol that a token begins with."""
     r, rows, lengths = r.on("tok_longest"), w.rows, w.lengths
-    begins, taken, left, failed, stuck, longest = (
-        r.start(name, rows, style="integer")
-        for name in ("begins", "taken", "piece_left", "failed", "stuck", "longest")
+    taken, failed = (r.start(name, rows, style="integer") for name in ("taken", "failed"))
+    longest, left, stuck, begins = (
+        r.aside.start(name, rows, style="integer")
+        for name in ("longest", "piece_left", "stuck", "begins")
     )
     matches = r.start("known_pieces", rows, lengths.cols)
 
@@ -34,9 +35,7 @@ def longest_matches(r: Reading, pieces: Pieces, w: Words, search: Search) -> Blo
     above = r.graph.extend(stuck, dead_end[0])
     for row in range(1, rows.size):
         above = r.graph.extend(stuck, dead_end[row] + above * (w.inside[row] > 1))
-    most = r.on("tok_search", "appendix").table(
-        "longest_word", [pieces.longest_word], style="integer"
-    )
+    most = r.aside.table("longest_word", [pieces.longest_word], style="integer")
     r.graph.extend(failed, indicator(w.at_end(stuck) + (w.size > most) > 0))
     r.graph.extend(taken, (ahead(left, -1) <= 1) * (1 - failed) * longest)
     r.graph.extend(begins, (taken > 0) + failed * w.inside.equals(1) + w.is_added)

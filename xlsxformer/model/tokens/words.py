@@ -48,7 +48,7 @@ def cut_words(r: Reading, pieces: Pieces, normal: Normal, numbers: Expr) -> Word
     bare = Axis("tok_symbol", size, first=0, real=f"{side}_in_use")
     symbols = r.texts("symbol", MID(normal.text, row + 1, 1), bare)
     rows = Axis("tok_symbol", size, symbols.name, real=bare.real)
-    used = r.numbers("in_use", indicator(filled(symbols)), bare)
+    used = r.aside.numbers("in_use", indicator(filled(symbols)), bare)
     # A ▁ belongs to the word behind it.
     blank = EXACT(symbols, WORD_START)
     at = row + blank if pieces.scores else row
@@ -65,15 +65,13 @@ def cut_words(r: Reading, pieces: Pieces, normal: Normal, numbers: Expr) -> Word
         if not pieces.scores:
             goes_on = goes_on * roles[at_row - 1].equals(PART)
         above = r.graph.extend(inside, above * goes_on + 1)
-    first = r.numbers("word_first", row + 1 - inside, bare)
+    first = r.aside.numbers("word_first", row + 1 - inside, bare)
     length = r.numbers("word_size", last_of(first, first, inside), bare)
     in_word = length > 1 if pieces.scores else used * CONTAINS(PART + ALONE, roles)
-    searched = r.numbers("searched", indicator(in_word), bare)
+    searched = r.aside.numbers("searched", indicator(in_word), bare)
     shown = inside.equals(1) * (searched + roles.equals(ADDED))
     r.texts("words", MID(normal.text, row + 1, shown * length), bare)
 
     longest = Axis("tok_length", min(pieces.longest, size))
-    lengths = r.on("tok_search", "appendix").table(
-        "lengths", range(1, longest.size + 1), ONE, longest, "integer"
-    )
+    lengths = r.aside.table("lengths", range(1, longest.size + 1), ONE, longest, "integer")
     return Words(rows, row, lengths, normal.text, owners, roles, inside, first, length, searched)
