@@ -45,6 +45,7 @@ def build_workbook(
     *,
     text: str | None = None,
     target: str | None = None,
+    other_text: str | None = None,
     settings: Mapping[str, object] | None = None,
     weights: Mapping[str, ArrayLike] | None = None,
     backward: bool = False,
@@ -60,7 +61,8 @@ def build_workbook(
     `settings` override keys of the spec, and `weights` the matrices of those names. A file at
     `output` is replaced only if it is a workbook of ours that nobody has edited, or with `force`.
     """
-    flags = {"text": text, "target": target, "lang": lang, "backward": backward or None}
+    texts = {"text": text, "target": target, "other_text": other_text}
+    flags = {**texts, "lang": lang, "backward": backward or None}
     given = {key: value for key, value in flags.items() if value is not None}
     model, left_behind = find_source(source, {**(settings or {}), **given}, encoding, progress)
     model = _with_weights(model, weights) if weights else model
@@ -75,6 +77,11 @@ def build_workbook(
             )
 
     editions = exercise_and_key(model) if exercise else [_whole(model)]
+    if other_text and "in_other_text" not in editions[-1].graph:
+        raise XlsxformerError(
+            "--other-text: this workbook reads only one text. Leave it out, or add --explain "
+            "to patch from it."
+        )
     # The key goes first, so that a failure leaves no exercise without its answers.
     for file, (model, graph, values) in reversed(list(zip(paths, editions, strict=True))):
         write_workbook(file, model, graph, values, progress)

@@ -21,6 +21,7 @@ from xlsxformer.cli.verify import verify_all
 @click.option("-o", "--output", metavar="FILE", help="Where to write.  [default: out/NAME.xlsx]")
 @click.option("--text", help="The text that the workbook starts with.")
 @click.option("--target", help="The answer that the loss is measured against.")
+@click.option("--other-text", help="A second text: a passage, or one to compare or patch from.")
 @settings_option
 @click.option("--backward", is_flag=True, help="Add the gradients and one update.")
 @click.option("--lang", type=click.Choice(["en", "zh"], False), help="The workbook's language.")
