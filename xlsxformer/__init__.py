@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from xlsxformer.build import Built as Built
     from xlsxformer.build import build_workbook as build_workbook
+    from xlsxformer.course.assigning import Assigned as Assigned
+    from xlsxformer.course.assigning import assign_exercises as assign_exercises
+    from xlsxformer.course.gradebook import mark_class as mark_class
+    from xlsxformer.course.grades import Grades as Grades
     from xlsxformer.errors import XlsxformerError as XlsxformerError
     from xlsxformer.session import Session as Session
     from xlsxformer.session import open_workbook as open_workbook
@@ -27,6 +31,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Built": "build",
     "build_workbook": "build",
+    "Assigned": "course.assigning",
+    "assign_exercises": "course.assigning",
+    "mark_class": "course.gradebook",
+    "Grades": "course.grades",
     "XlsxformerError": "errors",
     "Session": "session",
     "open_workbook": "session",

@@ -3,6 +3,8 @@
 import re
 from contextlib import contextmanager
 
+import numpy as np
+
 from tests.support import edited
 from xlsxformer.workbook.read import open_book
 
@@ -12,12 +14,13 @@ def key_of(exercise):
 
 
 @contextmanager
-def student(exercise, path, solved=()):
+def student(exercise, path, solved=(), key=None):
     """An editor of a copy in which some blocks already hold the key's formulas."""
-    book, key = open_book(exercise), key_of(exercise)
+    book, key = open_book(exercise), open_book(key) if key else key_of(exercise)
     with edited(exercise, path) as edit:
         for name in solved:
             area = key.areas[name]
+            edit.fill(name, np.full(area.shape, None))
             for formula in key.formulas_in(area):
                 moved = _moved(formula.area, area, book.areas[name])
                 text = _translated(formula.text, key, book, area.sheet)

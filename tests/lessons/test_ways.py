@@ -10,14 +10,14 @@ from tests.lessons.ways import WAYS
 from xlsxformer.verify.marking.judging import mark_file
 from xlsxformer.workbook.read import Area, CellError, open_book
 
-Q = "enc_1_attn_q"
-PRODUCT = "MMULT(enc_in,w_enc_1_attn_q)"
+Q = "dec_1_attn_q"
+PRODUCT = "MMULT(dec_in,w_dec_1_attn_q)"
 MOST = max(len(ways) for _, _, *both in WAYS.values() for ways in both)
 
 
 @pytest.fixture
 def exercise(built):
-    return built("walkthrough", exercise=True)
+    return built("byhand", exercise=True)
 
 
 def wrapped(formula):
@@ -119,7 +119,7 @@ def test_the_values_of_the_students_application_decide_a_doubt(exercise, mark):
     assert mark(doubtful).verdict == "unsupported"
     assert mark(doubtful, 2 * right).verdict == "wrong"
     assert mark(f"LET(q,{PRODUCT},2*q)", right).verdict == "unsupported"
-    misfit = "LET(x,enc_in,MMULT(w_enc_1_attn_q,x))"
+    misfit = "LET(x,dec_in,MMULT(w_dec_1_attn_q,x))"
     assert mark(misfit, CellError("#VALUE!")).verdict == "wrong"
 
 

@@ -106,21 +106,21 @@ def softmax(by):
     ]
 
 
-_A = "enc_1_attn"
+_A = "dec_1_attn"
 _H = f"{_A}_h1"
 _PRODUCT = product(), product(wrong=True)
 _QUOTIENT = pairwise("/", "DIVIDE"), pairwise("*", "MULTIPLY")
 _SOFTMAX = _QUOTIENT[0] + softmax("BYROW"), _QUOTIENT[1] + softmax("BYCOL")
 # For each block: its operands, the right ways and the wrong ways.
 WAYS = {
-    f"{_A}_q": ("enc_in", f"w_{_A}_q", *_PRODUCT),
+    f"{_A}_q": ("dec_in", f"w_{_A}_q", *_PRODUCT),
     f"{_H}_scores": (f"{_H}_q", f"{_H}_kt", *_PRODUCT),
     f"{_H}_scaled": (f"{_H}_scores", "attn_divisor", *_QUOTIENT),
     f"{_H}_exp": (f"{_H}_masked", f"{_H}_max", exponential("-"), exponential("+")),
     f"{_H}_sum": (f"{_H}_exp", f"{_H}_exp", total(), total("TRANSPOSE({a})", "{b_col}")),
     f"{_H}_pattern": (f"{_H}_exp", f"{_H}_sum", *_SOFTMAX),
     f"{_H}_z": (f"{_H}_pattern", f"{_H}_v", *_PRODUCT),
-    f"{_A}_add": ("enc_in", f"{_A}_out", pairwise("+", "ADD"), pairwise("-", "MINUS")),
+    f"{_A}_add": ("dec_in", f"{_A}_out", pairwise("+", "ADD"), pairwise("-", "MINUS")),
     "out_logits": ("dec_out", "w_out", *_PRODUCT),
     "out_probs": ("out_exp", "out_sum", *_SOFTMAX),
 }

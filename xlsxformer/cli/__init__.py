@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from xlsxformer.cli import build, show, train, verify
+from xlsxformer.cli import build, course, show, train, verify
 from xlsxformer.cli.common import FAILURE, say
 from xlsxformer.errors import XlsxformerError
 
@@ -52,3 +52,5 @@ def main() -> None:
 
 for _command in (build.build, build.templates, verify.verify, train.train, show.show):
     main.add_command(_command)
+main.add_command(course.assign)
+main.add_command(course.mark)

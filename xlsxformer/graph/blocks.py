@@ -98,6 +98,7 @@ class Block(Expr):
         # the blank blocks that it needs are filled.
         self.blank = False
         self.waits_for: Expr | None = None
+        self.mistake: Expr | None = None  # written in its cells, while the layout goes by `expr`
         self.follows: Block | None = None  # an input's cell repeats this, until it is typed over
 
     def __repr__(self) -> str:
@@ -141,7 +142,8 @@ class Block(Expr):
         """The formulas of a result: as few as its primitives allow."""
         place = places[self.name]
         rows, cols = map(range, self.shape)
-        expr = ONCE(self.waits_for, self.expr, self.meanwhile) if self.waits_for else self.expr
+        expr = self.mistake or self.expr
+        expr = ONCE(self.waits_for, expr, self.meanwhile) if self.waits_for else expr
         return _tiles(expr, Window(rows, cols, place.flipped, place.sheet, places))
 
 

@@ -62,6 +62,8 @@ def hand_page(lesson: Lesson, stage: Stage) -> LessonPage:
 
 
 def _advice(lesson: Lesson) -> str:
+    if lesson.handout:
+        return lesson.say("handout.colours")
     advice = lesson.say("compact.colours")
     if examples := [x for x in lesson.spec.examples if x != lesson.spec.text][:3]:
         advice += f"\n{lesson.say('compact.examples', examples=' · '.join(examples))}"

@@ -9,7 +9,7 @@ from openpyxl.styles import Font
 from xlsxformer.graph.blocks import TICKS, Block, Stage, blocks_in
 from xlsxformer.graph.formula import Place
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
-from xlsxformer.workbook.layout import forms, rules, styles
+from xlsxformer.workbook.layout import forms, grids, rules, styles
 from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Grid, Sheet, Span
 
@@ -28,13 +28,24 @@ def draw_tasks(page: LessonPage, blocks: Iterable[Block]) -> None:
         tick = _draw_tick(page, block, LEFT, copy=True)
         inputs = [x.name for x in blocks_in(block.expr) if x.stage.kind != "switches"]
         number = lesson.spec.exercise.index(block.name) + 1
-        task = lesson.say("exercise.task", number=number, name=block.name, inputs=", ".join(inputs))
+        task = lesson.say(
+            "handout.number_task" if lesson.for_pencil else "exercise.task",
+            number=number,
+            name=block.name,
+            inputs=", ".join(inputs),
+            decimals=lesson.handout and lesson.handout.decimals,
+        )
         page.box(Span(page.row, tick.right, 1, LEFT + page.width - tick.right), task, _TASK)
         page.row += 1
 
 
 def list_page(lesson: Lesson, stage: Stage) -> LessonPage:
-    page = LessonPage(lesson, stage).introduced()
+    page, handout = LessonPage(lesson, stage), lesson.handout
+    if handout and (handout.exam or handout.kind != "formulas"):
+        page.skip()
+        page.paragraph(lesson.say(f"handout.task.{handout.kind}", decimals=handout.decimals))
+    else:
+        page.introduced()
     draw_list(page)
     return page
 
@@ -46,18 +57,24 @@ def draw_list(page: LessonPage) -> None:
     for number, name in enumerate(lesson.spec.exercise, 1):
         block = lesson.graph[name]
         page.put(page.row, LEFT, number, replace(styles.BASE, bold=True, horizontal="center"))
-        tick = _draw_tick(page, block, LEFT + 1, copy=False)
+        # Blocks that may hold a planted mistake have no tick of their own.
+        tick = _draw_tick(page, block, LEFT + 1, False) if block.blank else Span(page.row, LEFT)
         where = [*lesson.whereabouts(block.stage), lesson.title(block)]
         span = Span(page.row, tick.right, 1, LEFT + page.width - tick.right)
         look = replace(styles.LINK, horizontal="left", indent=1, wrap=True)
         page.link(span, f"{' › '.join(where)}  ({name})", name, look)
         page.grow(page.row, 21)
         page.row += 1
+    for block in lesson.graph.blocks.values():  # what only marking and waiting need
+        if block.stage.kind == "exercises" and block.name not in lesson.places:
+            page.sheet.hidden_rows.add(grids.draw_block(page, block, page.row, LEFT).row)
+            page.row += 1
 
 
 def _draw_tick(page: LessonPage, block: Block, col: int, copy: bool) -> Span:
     span = Span(page.row, col, 1, round(_TICK_WIDTH / page.unit))
-    forms.draw_field(page, page.lesson.graph[f"tick_{block.name}"], span, _TICK, copy)
+    (tick,) = page.lesson.among([f"tick_{block.name}", f"state_{block.name}"])  # that of an exam
+    forms.draw_field(page, tick, span, _TICK, copy)
     mark = f"LEFT({rules.fixed(span.row, col)},1)"
     for sign, look in (("✓", RIGHT), ("✗", rules.ALERT)):
         page.sheet.rules.append((span, rules.when(f'{mark}="{sign}"', **look)))

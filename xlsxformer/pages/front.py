@@ -17,6 +17,8 @@ from xlsxformer.workbook.sheet import Span
 
 # The long fields in their order, each with the size of its letters and its height in lines.
 FIELDS = {
+    "exercise_student": (12, 1.0),
+    "exercise_student_id": (10, 1.0),
     "in_text": (16, 1.0),
     "in_other_text": (11, 1.0),
     "out_text": (16, 1.0),

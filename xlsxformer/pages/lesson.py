@@ -8,6 +8,7 @@ from xlsxformer.graph.blocks import Block, Graph, Stage
 from xlsxformer.graph.derivations import derivation_of
 from xlsxformer.graph.expr import Array
 from xlsxformer.source import Source
+from xlsxformer.spec.handout import HANDOUT, Handout
 from xlsxformer.texts import catalogue
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.page import NARROW, Page
@@ -44,6 +45,9 @@ class Lesson(Layout):
         self.source, self.spec = source, source.spec
         notes = {name: self.spec.prose(note) for name, note in self.spec.notes.items()}
         super().__init__(self.spec.lang, graph, values, notes)
+        cells = self.among([HANDOUT.name])
+        self.handout = Handout.from_cell(self.texts(cells[0])[0]) if cells else None
+        self.for_pencil = bool(self.handout and self.handout.kind == "numbers")
         self.sheets: dict[Stage, list[Block]] = {}  # each with the blocks at home on it
         self.gradients = {
             x.caption.named_after: x for x in graph.blocks.values() if derivation_of(x)

@@ -24,7 +24,7 @@ _WINNERS = {
 def tint(page: Page, block: Block) -> None:
     """Colour the cells of an exercise once they are right, and what a tokenizer chooses."""
     span = page.layout.span(block)
-    if block.blank:
+    if f"right_{block.name}" in page.layout.graph and block.blank:
         test = Span(*page.near(f"right_{block.name}")).ref
         ready = f"*{rules.condition(page, block.waits_for)}" if block.waits_for else ""
         rule = rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])

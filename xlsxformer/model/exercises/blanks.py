@@ -20,6 +20,7 @@ from xlsxformer.graph.joins import add_all
 from xlsxformer.graph.reductions import Total
 from xlsxformer.model.site import Site
 from xlsxformer.spec.address import Address
+from xlsxformer.spec.handout import Handout
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.texts import text
 
@@ -28,18 +29,18 @@ EXERCISES = Stage("exercises", "front")
 BlockSet = frozenset[Block]
 
 
-def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
+def leave_blank(
+    s: Site, solved: dict[str, Array], handout: Handout | None = None
+) -> dict[str, Array]:
     """Make an exercise of the graph. Returns its values before anything is filled in."""
     graph, blanks = s.graph, [s.graph[name] for name in s.spec.exercise]
     before, start = _exercises_before(s, blanks), len(graph.order)
-    for part in ("text", "target"):  # to mark on, later
-        if cell := graph.blocks.get(Address(part, aspect="in").name):
-            s.topic("exercise", TICKS).constant(part, cell.value(), style="text")
+    home = _keep_texts(s, handout)
 
     @cache
     def done(block: Block) -> Expr:
         full = indicator(Count(block).equals(block.rows.size * block.cols.size))
-        return s.topic("done", TICKS).block(block.name, "", reduce(mul, ready(before[block]), full))
+        return s.topic("done", home).block(block.name, "", reduce(mul, ready(before[block]), full))
 
     @cache
     def ready(exercises: BlockSet) -> list[Expr]:
@@ -50,15 +51,45 @@ def leave_blank(s: Site, solved: dict[str, Array]) -> dict[str, Array]:
     for block, exercises in list(before.items()):
         if exercises:
             block.waits_for = reduce(mul, ready(exercises))
-    ticked = [_tick(s, block) for block in blanks]
+    for block in blanks:
+        block.blank = True
+    if handout and handout.exam:
+        counted, words = [done(block) for block in blanks], "handout.progress"
+        states = [text(s.spec.lang, key) for key in ("handout.filled", "exercise.to_do")]
+        for block in blanks:
+            s.topic("state", EXERCISES).block(
+                block.name, "", IF(done(block), *states), style="text"
+            )
+    else:
+        counted, words = [_tick(s, block, handout) for block in blanks], "exercise.progress"
     count = text(s.spec.lang, "exercise.of", count=len(blanks))
-    progress = text(s.spec.lang, "exercise.progress") & add_all(ticked) & count
+    progress = text(s.spec.lang, words) & add_all(counted) & count
     s.topic("out", FRONT).block("exercise", "", progress, style="text")
 
     waiting = {x.name: _placeholder(x) for x, exercises in before.items() if exercises}
     empty = {block.name: np.full(block.shape, np.nan) for block in blanks}
     values = run(graph.order[start:], solved | waiting | empty)
     return values | {block.name: np.zeros(block.shape) for block in blanks}  # as a copy shows them
+
+
+def tick_together(s: Site, handout: Handout) -> None:
+    """One tick for all the blocks, which does not say which of them is wrong."""
+    _keep_texts(s, handout)
+    if not handout.exam:
+        blocks = [s.graph[name] for name in s.spec.exercise]
+        cells = add_all([_right_cells(s, x, handout) for x in blocks])
+        mended = cells.equals(sum(x.rows.size * x.cols.size for x in blocks))
+        verdict = IF(mended, *(text(s.spec.lang, f"handout.{x}") for x in ("mended", "broken")))
+        s.topic("out", FRONT).block("exercise", "", verdict, style="text")
+
+
+def _keep_texts(s: Site, handout: Handout | None) -> Stage:
+    """Copy the texts that marking will use. Returns their stage: an exam has no hidden sheet."""
+    home = EXERCISES if handout and handout.exam else TICKS
+    for part in ("text", "target"):
+        if cell := s.graph.blocks.get(Address(part, aspect="in").name):
+            s.topic("exercise", home).constant(part, cell.value(), style="text")
+    return home
 
 
 def _exercises_before(s: Site, blanks: list[Block]) -> dict[Block, BlockSet]:
@@ -89,12 +120,18 @@ def _placeholder(block: Block) -> Array:
     return np.broadcast_to(as_expr(block.meanwhile).value(), block.shape)
 
 
-def _tick(s: Site, block: Block) -> Expr:
-    """Leave the block blank and add its tick. Returns 1 once that is earned."""
-    block.blank, size = True, block.rows.size * block.cols.size
-    near = ABS(block - block.expr) <= EXERCISE_TOLERANCE * (1 + ABS(block))
-    cells = IFERROR(near * ISNUMBER(block), 0)
-    right = Total(s.topic("right", TICKS).block(block.name, "", cells))
+def _right_cells(s: Site, block: Block, handout: Handout | None) -> Expr:
+    """How many cells of a block agree with the student's own earlier blocks."""
+    slack: Expr | float = EXERCISE_TOLERANCE * (1 + ABS(block))
+    if handout and handout.kind == "numbers":
+        slack = handout.slack
+    cells = IFERROR((ABS(block - block.expr) <= slack) * ISNUMBER(block), 0)
+    return Total(s.topic("right", TICKS).block(block.name, "", cells))
+
+
+def _tick(s: Site, block: Block, handout: Handout | None) -> Expr:
+    """Add a blank block's tick. Returns 1 once that is earned."""
+    size, right = block.rows.size * block.cols.size, _right_cells(s, block, handout)
 
     def say(key: str) -> str:
         return text(s.spec.lang, f"exercise.{key}", count=size)

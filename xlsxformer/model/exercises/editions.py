@@ -34,25 +34,25 @@ class Edition(NamedTuple):
 
 def exercise_and_key(source: Source) -> tuple[Edition, Edition]:
     """The key is an ordinary workbook. The exercise's spec lists its blank blocks by name."""
-    source, language = _with_own_numbers(source), source.spec.lang
+    source, language = with_own_numbers(source), source.spec.lang
     graph = with_inputs(build_graph(source), source)
     names = choose_blocks(graph, source.spec)
     values = evaluate(graph)
     remark = text(language, "exercise.key", names=", ".join(names))
-    key = Edition(_changed(source, remark, exercise=()), graph, values)
+    key = Edition(changed(source, remark, exercise=()), graph, values)
 
     # A note may quote numbers that the student is to work out.
-    source = _changed(source, text(language, "exercise.remark"), exercise=names, notes={})
+    source = changed(source, text(language, "exercise.remark"), exercise=names, notes={})
     graph = with_inputs(build_graph(source), source)
     return Edition(source, graph, leave_blank(Site(graph, FRONT, source=source), values)), key
 
 
-def _changed(source: Source, remark: str, **keys: object) -> Source:
+def changed(source: Source, remark: str, **keys: object) -> Source:
     spec = source.spec.model_copy(update=keys)
     return replace(source, spec=spec, remarks=(remark, *source.remarks))
 
 
-def _with_own_numbers(source: Source) -> Source:
+def with_own_numbers(source: Source) -> Source:
     """A seed draws seeded weights anew. Fixed and trained ones, it nudges."""
     seed = source.spec.seed
     if not seed or source.as_is:
@@ -60,7 +60,7 @@ def _with_own_numbers(source: Source) -> Source:
     remark = text(source.spec.lang, "exercise.nudged", seed=seed)
     if is_for_pencil(source):  # the description may tell of other texts, which now go otherwise
         source = replace(source, weights=other_whole_weights(source))
-        return _changed(source, remark, notes={}, description="")
+        return changed(source, remark, notes={}, description="")
     small = {name: shape for name, shape in source.shapes.items() if np.prod(shape) <= LARGE_WEIGHT}
     nudged = {
         name: _nudged(
@@ -72,7 +72,7 @@ def _with_own_numbers(source: Source) -> Source:
     if not nudged:
         return source
     source = replace(source, weights=ChainMap(nudged, source.weights))  # type: ignore[arg-type]
-    return _changed(source, remark, notes={})
+    return changed(source, remark, notes={})
 
 
 def _nudged(weight: Array, random: np.random.Generator) -> Array:

@@ -1,11 +1,14 @@
 """From the files that a class returns to their marks."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.progress import progress_bar
-from xlsxformer.verify.marking.marks import Marks
+from xlsxformer.verify.marking.marks import Marks, Submission
+from xlsxformer.verify.marking.returned import handout_of
 from xlsxformer.verify.paths import find_workbooks
 from xlsxformer.workbook.read import open_book
 
@@ -32,8 +35,15 @@ def mark_exercises(
     with progress_bar("Marking", len(files), " files", progress) as bar:
         for path, submission in zip(files, mark_apart(files, seconds), strict=True):
             if submission:
-                submissions.append(submission)
+                submissions.append(_with_owner(submission) if submission.error else submission)
             else:
                 skipped.append(path)
             bar.update()
     return Marks(tuple(submissions), tuple(skipped))
+
+
+def _with_owner(submission: Submission) -> Submission:
+    """A file that could not be marked may still say whose it is."""
+    with suppress(XlsxformerError):
+        return replace(submission, handout=handout_of(open_book(submission.path)))
+    return submission

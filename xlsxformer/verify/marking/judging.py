@@ -5,11 +5,13 @@ from pathlib import Path
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.reference.record import UnusableError
+from xlsxformer.spec.handout import Handout
 from xlsxformer.verify import failures
 from xlsxformer.verify.agreement import first
-from xlsxformer.verify.marking.attempts import attempt
+from xlsxformer.verify.marking.attempts import Finding, attempt
+from xlsxformer.verify.marking.by_hand import Worksheet
 from xlsxformer.verify.marking.marks import Mark, Submission, Verdict
-from xlsxformer.verify.marking.returned import ReturnedBook
+from xlsxformer.verify.marking.returned import ReturnedBook, handout_of
 from xlsxformer.verify.marking.sources import Sources
 from xlsxformer.verify.marking.trials import make_trials
 from xlsxformer.verify.scene import Scene
@@ -23,13 +25,15 @@ def mark_file(path: Path) -> Submission | None:
         book = ReturnedBook(path)
         if not book.spec.exercise:
             return None
-        return Submission(path, book.spec.seed, Marker(book).marks())
+        handout = handout_of(book)
+        marks = Marker(book, handout).marks()
+        return Submission(path, book.spec.seed, marks, handout=handout, language=book.spec.lang)
     except XlsxformerError as error:
         return Submission(path, error=str(error))
 
 
 class Marker:
-    def __init__(self, book: Book) -> None:
+    def __init__(self, book: Book, handout: Handout | None = None) -> None:
         self.book, self.evaluator = book, Evaluator(book)
         try:
             self.trials = make_trials(book, self.evaluator)
@@ -40,11 +44,18 @@ class Marker:
         self.model = {n: book.areas[n] for n in self.trials[0].blocks if n in book.areas}
         ticks = [name for name, area in book.areas.items() if book.formulas_in(area)]
         self.scene = Scene(book, [*self.model, *ticks])
+        self.worksheet = None
+        if handout and handout.kind == "numbers":
+            self.worksheet = Worksheet(book, self.evaluator, self.trials[0], handout)
 
     def marks(self) -> tuple[Mark, ...]:
-        return tuple(
-            self._damage(name) or self._gaps(name) or self._by_trial(name)
-            for name in self.book.spec.exercise
+        return tuple(self._damage(name) or self._judge(name) for name in self.book.spec.exercise)
+
+    def _judge(self, name: str) -> Mark:
+        if self.worksheet:
+            return self._from(name, self.worksheet.judge(name))
+        return self._gaps(name) or self._from(
+            name, attempt(self.book, self.evaluator, self.trials, name)
         )
 
     def _damage(self, name: str) -> Mark | None:
@@ -77,8 +88,8 @@ class Marker:
                 return self._mark(name, "typed", "the formula reads no other block", cell)
         return None
 
-    def _by_trial(self, name: str) -> Mark:
-        verdict, reason, cell = attempt(self.book, self.evaluator, self.trials, name)
+    def _from(self, name: str, finding: Finding) -> Mark:
+        verdict, reason, cell = finding
         return self._mark(name, verdict, reason, cell) if cell else Mark(name, verdict)
 
     def _mark(self, name: str, verdict: Verdict, reason: str, cell: tuple[int, int]) -> Mark:

@@ -5,10 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from xlsxformer.spec.handout import Handout
 from xlsxformer.terminal import table
+from xlsxformer.texts import Language
 
-# "unsupported": the engine lacks a function. "damaged": the block lost its name or its shape.
-Verdict = Literal["right", "wrong", "typed", "blank", "unsupported", "damaged"]
+# "formula": where numbers were to be typed. "unsupported": no engine is sure of the formula.
+# "damaged": the block lost its name or its shape.
+Verdict = Literal["right", "wrong", "typed", "formula", "blank", "unsupported", "damaged"]
 
 _NOT_JUDGED = ("unsupported", "damaged")
 _SHORT = {"right": "ok", "blank": "-"} | dict.fromkeys(_NOT_JUDGED, "?")
@@ -21,6 +24,10 @@ class Mark:
     reason: str = ""
     cell: str | None = None  # the first that the verdict rests on, with its sheet
     formula: str | None = None
+
+    @property
+    def is_judged(self) -> bool:
+        return self.verdict not in _NOT_JUDGED
 
     def __str__(self) -> str:
         where = " ".join(filter(None, (self.cell, self.formula)))
@@ -35,6 +42,8 @@ class Submission:
     seed: int | None = None
     marks: tuple[Mark, ...] = ()
     error: str | None = None  # why it could not be marked
+    handout: Handout | None = None  # whose it is, if `assign` wrote it
+    language: Language = "en"
 
     @property
     def right(self) -> int:
@@ -42,12 +51,24 @@ class Submission:
 
     @property
     def not_judged(self) -> int:
-        return sum(mark.verdict in _NOT_JUDGED for mark in self.marks)
+        return sum(not mark.is_judged for mark in self.marks)
+
+    @property
+    def out_of(self) -> int:
+        """A mark for each block; or one for mending a planted mistake and breaking nothing."""
+        return 1 if self.handout and self.handout.kind == "bugs" else len(self.marks)
+
+    @property
+    def score(self) -> int:
+        return max(0, self.out_of - len(self.marks) + self.right)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "path": str(self.path),
             "seed": self.seed,
+            "student": self.handout and str(self.handout.student),
+            "score": self.score,
+            "out_of": self.out_of,
             "right": self.right,
             "not_judged": self.not_judged,
             "total": len(self.marks),
@@ -92,7 +113,7 @@ def _table(blocks: Sequence[str], submissions: Sequence[Submission]) -> Iterator
     rows = [["file", "seed", "marks", *map(str, range(1, len(blocks) + 1))]]
     for s in submissions:
         verdicts = [_SHORT.get(mark.verdict, mark.verdict) for mark in s.marks]
-        rows.append([str(s.path), str(s.seed), f"{s.right}/{len(blocks)}", *verdicts])
+        rows.append([str(s.path), str(s.seed), f"{s.score}/{s.out_of}", *verdicts])
     yield table(rows)
     yield ""
     yield from (f"{number:>3}  {block}" for number, block in enumerate(blocks, 1))

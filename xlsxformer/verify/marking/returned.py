@@ -10,6 +10,8 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.spec.handout import HANDOUT, Handout
 from xlsxformer.workbook.read import Area, Book
 from xlsxformer.workbook.read.cells import Cells
 from xlsxformer.workbook.read.formula import Formula, objection
@@ -33,6 +35,19 @@ class ReturnedBook(Book):
             self._restored.add(sheet)
             cells.formulas = _restored(cells.formulas)
         return cells
+
+
+def handout_of(book: Book) -> Handout | None:
+    """None for an exercise that `assign` did not write."""
+    if HANDOUT.name not in book.areas.keys() | book.deleted:
+        return None
+    try:
+        return Handout.from_cell(str(book.stored(HANDOUT.name)[0, 0]))
+    except ValueError:
+        raise XlsxformerError(
+            f"{book.path}: the cell {book.area(HANDOUT.name)}, which says whose handout this is, "
+            "was changed. Copy that cell from the student's handout."
+        ) from None
 
 
 def _restored(formulas: list[Formula]) -> list[Formula]:

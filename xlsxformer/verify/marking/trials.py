@@ -9,7 +9,7 @@ import numpy as np
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.reference.gradients import slope
 from xlsxformer.reference.probe import Probe
-from xlsxformer.reference.record import Array, Record
+from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.tokens.side import as_text
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.spec import seeded_weights, weight_shapes
@@ -28,20 +28,25 @@ class Trial:
     def __init__(self, book: Book, evaluator: Evaluator, given: Mapping[str, object]) -> None:
         self._book, self._given = book, given
         self._gradients: dict[str, Array] = {}
-        self._record = record_of(book, evaluator.run(given))
-        self._loss = run_reference(self._record, book.spec, gradients=False)
+        self.record = record_of(book, evaluator.run(given))
+        try:
+            self._loss = run_reference(self.record, book.spec, gradients=False)
+        except UnusableError:  # an exam lacks the lessons that come after the forward pass
+            if not set(book.spec.exercise) <= self.record.addresses.keys():
+                raise
+            self._loss = None
 
     @property
     def blocks(self) -> list[str]:
         """The names that are the model's, and not a student's own."""
-        return [*Inventory(self._book, self._record).blocks, *self._book.spec.exercise]
+        return [*Inventory(self._book, self.record).blocks, *self._book.spec.exercise]
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return (self._moved[name][1] if name in self._moved else self._record.noted(name)).shape
+        return (self._moved[name][1] if name in self._moved else self.record.noted(name)).shape
 
     def expected(self, name: str) -> Array:
         if name not in self._moved:
-            return self._record.noted(name)
+            return self.record.noted(name)
         if name not in self._gradients:
             self._gradients[name] = self._gradient(*self._moved[name])
         return self._gradients[name]
@@ -51,7 +56,7 @@ class Trial:
         """By the name of its gradient: each weight and block that the loss depends on."""
         met: dict[Address, Array] = {}
         if self._loss and self._book.spec.backward:
-            self._loss(Probe(Record(self._record.givens), self._book.spec, patch=met.setdefault))
+            self._loss(Probe(Record(self.record.givens), self._book.spec, patch=met.setdefault))
         return {place.derived("grad").name: (place, x) for place, x in met.items()}
 
     def before(self, name: str) -> dict[str, object]:
@@ -61,7 +66,7 @@ class Trial:
         """
         gradients = [block for block in self._book.spec.exercise if block in self._moved]
         right = {}
-        for earlier in takewhile(name.__ne__, [*self._record.names, *gradients]):
+        for earlier in takewhile(name.__ne__, [*self.record.names, *gradients]):
             area, values = self._book.areas.get(earlier), self.expected(earlier)
             values = values.T if area and is_flipped(area.shape, values.shape[1]) else values
             if area and area.shape == values.shape:
@@ -71,7 +76,7 @@ class Trial:
     def _gradient(self, place: Address, x: Array) -> Array:
         """By the complex step, one cell at a time."""
         assert self._loss
-        model = Probe(self._record, self._book.spec)
+        model = Probe(self.record, self._book.spec)
         return np.reshape(
             [slope(model, self._loss, {place: cell}) for cell in np.eye(x.size)], x.shape
         )

@@ -27,6 +27,7 @@ def fill(colour: str) -> PatternFill:
 
 
 _FADED: dict[str, Any] = {"font": Font(color=styles.FADED), "fill": fill(styles.WHITE)}
+_UNSEEN: dict[str, Any] = _FADED | {"font": Font(color=styles.WHITE)}
 ALERT: dict[str, Any] = {"font": Font(color=styles.ALERT, bold=True), "fill": fill("FCE8D9")}
 
 
@@ -41,8 +42,11 @@ def when(
 def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     """Fade the padding of a block or of its copy, and shade it as its style asks."""
     rules, style = page.sheet.rules, block.caption.style
+    waiting = _UNSEEN if page.layout.for_pencil else _FADED
     if block.waits_for and not block.blank:
-        rules.append((span, when(f"{condition(page, block.waits_for)}=0", **_FADED)))
+        rules.append((span, when(f"{condition(page, block.waits_for)}=0", **waiting)))
+    elif page.layout.for_pencil and (done := page.layout.graph.blocks.get(f"done_{block.name}")):
+        rules.append((span, when(f"{condition(page, done)}=0", **waiting)))  # a blank one's copy
     # Where a mask hides the padding columns, they are what there is to see.
     is_mask = style == "masked" and all(x.caption.style != style for x in inputs(block))
     if padding := _is_padding(page, view, columns=not is_mask):

@@ -1,0 +1,73 @@
+"""`assign` and `mark`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xlsxformer.cli.common import encoding_option, parsed, say, settings_option
+
+
+@click.command()
+@click.argument("roster")
+@click.argument("source", default="byhand")
+@click.option(
+    "-o", "--output", required=True, metavar="FOLDER", help="Where to put handouts/ and keys/."
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["formulas", "numbers", "bugs"], False),
+    default="formulas",
+    show_default=True,
+    help="Write formulas, work numbers out by hand, or mend a planted mistake.",
+)
+@click.option("--exam", is_flag=True, help="Leave out the ticks, and all that gives an answer.")
+@click.option("--decimals", default=2, show_default=True, help="Of the numbers to work out.")
+@settings_option
+@click.option("--lang", type=click.Choice(["en", "zh"], False), help="The workbooks' language.")
+@encoding_option
+@click.option("--force", is_flag=True, help="Replace handouts and keys that are edited.")
+def assign(roster: str, source: str, settings: tuple[str, ...], **options: Any) -> None:
+    """Write a handout and a key for each student.
+
+    ROSTER is a CSV, TSV or .xlsx file of names. SOURCE is as for `build` (byhand by default).
+    """
+    from xlsxformer.course.assigning import assign_exercises
+    from xlsxformer.terminal import table
+
+    assigned = assign_exercises(roster, source, settings=parsed(settings), progress=True, **options)
+    handouts, keys = assigned[0].handout.parent, assigned[0].key.parent
+    say(table([[str(each.student), each.handout.name] for each in assigned]))
+    say(f"\nWrote the handouts ({len(assigned)}) to {handouts}, and their keys to {keys}")
+    if others := sorted(set(Path(handouts).glob("*.xlsx")) - {each.handout for each in assigned}):
+        say(
+            f"Note: {handouts} also has files that this command did not write ({len(others)}), "
+            f"such as {others[0].name}. They were left as they are."
+        )
+
+
+@click.command()
+@click.argument("folder")
+@click.option("-o", "--output", metavar="FILE", help="The gradebook to write: .xlsx or .csv.")
+@click.option("--roster", metavar="FILE", help="The class, to learn who is missing.")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=30,
+    show_default=True,
+    help="The time limit of a small file.",
+)
+@encoding_option
+@click.option("--force", is_flag=True, help="Replace a gradebook that is edited or not ours.")
+def mark(folder: str, output: str | None, **options: Any) -> None:
+    """Mark the returned handouts in a folder and its subfolders.
+
+    Exit status: 0 every file is marked, 2 a file or a block is left to you.
+    """
+    from xlsxformer.course.gradebook import mark_class
+
+    grades = mark_class(folder, output, progress=True, **options)
+    say(str(grades))
+    say(f"\nWrote {output}" if output else "\nFor the reasons, write a gradebook: -o grades.xlsx")
+    sys.exit(grades.exit_status)

@@ -1,0 +1,187 @@
+"""Marking a folder, and writing the grades as a workbook or as CSV."""
+
+import csv
+import hashlib
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from xlsxformer.course.grades import Grade, Grades, grades_of
+from xlsxformer.course.roster import read_roster
+from xlsxformer.decoding import UNICODE
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.files import atomic_file
+from xlsxformer.verify.marking import Mark, mark_exercises
+from xlsxformer.verify.paths import find_workbooks
+from xlsxformer.workbook.layout import rules, styles
+from xlsxformer.workbook.layout.page import text_width
+from xlsxformer.workbook.package import is_untouched, save
+from xlsxformer.workbook.read import Workbook
+from xlsxformer.workbook.sheet import Edge, Grid, Sheet, Span
+
+Table = list[list[object]]  # the first row has the headings
+
+_HEAD = replace(styles.BASE, bold=True, color=styles.WHITE, fill="263445", vertical="bottom")
+_CELL = replace(styles.BASE, wrap=True, vertical="top", bottom=Edge("hair", styles.MUTED))
+_LINE, _LONGEST_TEXT = 15, 4_000  # points, and characters
+_SEAL = 20  # characters at the end of a CSV file: its check code and the line's end
+
+
+def mark_class(
+    folder: str | Path,
+    output: str | Path | None = None,
+    *,
+    roster: str | Path | None = None,
+    seconds: float = 30,
+    encoding: str = UNICODE,
+    force: bool = False,
+    progress: bool = False,
+) -> Grades:
+    """Mark the files of a folder and its subfolders, and write the gradebook to `output`, if any.
+
+    `seconds` is the time limit of a small file, and `encoding` is the roster's. A gradebook that
+    was edited is replaced only with `force`.
+    """
+    path = None if output is None else Path(output)
+    if not Path(folder).exists():
+        raise XlsxformerError(f"{folder} does not exist. Name the folder of the returned files.")
+    if path:
+        _check_destination(path, force)
+    students = read_roster(roster, encoding) if roster else []
+    own = {Path(file).resolve() for file in (output, roster) if file}
+    files = [x for x in find_workbooks([folder], everything=True) if x.resolve() not in own]
+    if not files:
+        raise XlsxformerError(f"There is no returned file in {folder}. Put them there first.")
+    grades = grades_of(mark_exercises(files, progress, seconds=seconds), students)
+    if path and path.suffix.lower() == ".csv":
+        with atomic_file(path) as file:
+            file.write(_as_csv(grades))
+    elif path:
+        save(path, _sheets(grades), {}, base=styles.BASE, title=grades.say("tab"))
+    return grades
+
+
+def _check_destination(path: Path, force: bool) -> None:
+    if path.suffix.lower() not in (".xlsx", ".csv"):
+        raise XlsxformerError(f"-o: {path} must end in .xlsx or .csv.")
+    if path.is_file() and not force and not _is_our_gradebook(path):
+        raise XlsxformerError(
+            f"{path} exists, and has been edited or is no gradebook of xlsxformer's. "
+            "Choose another name with -o, or replace it with --force."
+        )
+
+
+def _is_our_gradebook(path: Path) -> bool:
+    if path.suffix.lower() == ".xlsx":
+        return is_untouched(path) and not Workbook(path).areas  # a model has names
+    content = path.read_bytes()
+    return content[-_SEAL:] == _seal(content[:-_SEAL])
+
+
+def _seal(content: bytes) -> bytes:
+    return f"check-{hashlib.sha256(content).hexdigest()[:12]}\r\n".encode()
+
+
+def _overview(grades: Grades) -> Table:
+    blocks = grades.blocks
+    before = [grades.say(key) for key in ("student", "id", "marks", "out_of")]
+    table: Table = [[*before, *blocks, *map(grades.say, ("reasons", "notes", "file"))]]
+    for row in grades.rows:
+        marked = row.marked
+        points = {m.block: _points(m) for m in marked.marks} if marked else {}
+        table.append(
+            [
+                *(row.student.name, row.student.detail),
+                *((marked.score, marked.out_of) if marked else ("", "")),
+                *(points.get(block, "") for block in blocks),
+                "\n".join(f"{m.block}: {_reason(grades, m)}" for m in _lost(row)),
+                "\n".join(row.notes),
+                str(row.submission.path) if row.submission else "",
+            ]
+        )
+    return table
+
+
+def _points(mark: Mark) -> object:
+    return int(mark.verdict == "right") if mark.is_judged else "?"
+
+
+def _lost(row: Grade) -> list[Mark]:
+    return [mark for mark in row.marked.marks if mark.verdict != "right"] if row.marked else []
+
+
+def _reason(grades: Grades, mark: Mark) -> str:
+    return mark.reason or grades.say("blank")
+
+
+def _as_csv(grades: Grades) -> bytes:
+    """One table. What is about no student stands in the notes of its last rows."""
+    table = _overview(grades)
+    gap: list[object] = [""] * (len(table[0]) - 2)
+    table += [[*gap, x.error, str(x.path)] for x in grades.unread if not x.handout]
+    table += [[*gap, grades.say("skipped"), str(path)] for path in grades.skipped]
+    table.append([*gap, grades.summary(), ""])
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in table)
+    content = text.getvalue().removesuffix("\r\n").encode("utf-8-sig", "replace")
+    return content + _seal(content)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would take these for formulas."""
+    is_live = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_live else cell
+
+
+def _sheets(grades: Grades) -> list[Sheet]:
+    def headings(*keys: str) -> list[object]:
+        return [grades.say(key) for key in keys]
+
+    say, count = grades.say, len(grades.blocks)
+    table = [row[:-3] + row[-2:] for row in _overview(grades)]  # the reasons have a sheet
+    overview = _sheet(say("tab"), table, [26, 14, 7, 7, *[4] * count, 60, 45], range(4, 4 + count))
+    overview.freeze = 1, 1
+    if count:
+        points = Span(2, 5, len(table) - 1, count)
+        overview.rules.append((points, rules.when('AND(E2<>"",E2<>1)', **rules.ALERT)))
+    reasons: Table = [headings("student", "block", "reason", "cell", "formula")]
+    reasons += [
+        [str(row.student), mark.block, _reason(grades, mark), mark.cell, mark.formula]
+        for row in grades.rows
+        for mark in _lost(row)
+    ]
+    hardest: Table = [headings("block", "lost", "judged"), *map(list, grades.hardest)]
+    problems: Table = [headings("subject", "notes"), *([*x] for x in grades.problems())]
+    return [
+        overview,
+        _sheet(say("reasons"), reasons, [26, 26, 60, 26, 50]),
+        _sheet(say("hardest"), hardest, [30, 22, 22]),
+        _sheet(say("problems"), problems, [36, 110]),
+    ]
+
+
+def _sheet(title: str, table: Table, widths: list[int], upright: Sequence[int] = ()) -> Sheet:
+    sheet = Sheet(title, widths=dict(enumerate(widths, 1)), freeze=(1, 0))
+    sheet.printing.title_rows = 1
+    table = [[x[:_LONGEST_TEXT] if isinstance(x, str) else x for x in row] for row in table]
+    for col, (heading, *cells) in enumerate(zip(*table, strict=True)):
+        is_count = col in upright or any(isinstance(cell, int) for cell in cells)
+        look = replace(_CELL, horizontal="center" if is_count else "left")
+        head = replace(_HEAD, horizontal=look.horizontal, rotation=90 * (col in upright))
+        sheet.grids.append(Grid(1, col + 1, np.array([[heading]], object), head))
+        look = look if is_count else replace(look, number_format="@")
+        sheet.grids.append(Grid(2, col + 1, np.array(cells, object).reshape(-1, 1), look))
+    sheet.heights[1] = max([21, *(6.5 * len(str(table[0][col])) for col in upright)])
+    for number, row in enumerate(table[1:], 2):
+        lines = max(map(_lines, row, widths))
+        sheet.heights[number] = min(3 + _LINE * lines, 400)
+    return sheet
+
+
+def _lines(cell: object, width: int) -> int:
+    lines = str(cell or "").split("\n")
+    return sum(math.ceil(text_width(line, _CELL) / (width - 2)) or 1 for line in lines)
