@@ -91,5 +91,7 @@ def test_a_model_that_is_too_large_is_refused(source, settings, cause):
 @pytest.mark.parametrize("lang", ["en", "zh"])
 def test_it_prints_on_two_pages_also_as_an_exercise(lang):
     for _, sheets in laid_out("byhand", lang), exercise("byhand", lang=lang, seed=1):
-        printing = next(iter(sheets.values())).printing
-        assert printing.fit_width and len(printing.breaks) == 1
+        first, *others = (sheet for sheet in sheets.values() if not sheet.hidden)
+        assert first.printing.fit_width and len(first.printing.breaks) == 1
+        assert first.printing.area.width == 30  # blank columns would make it smaller
+        assert all(shown(x, x.printing.area) == [None] for x in others)

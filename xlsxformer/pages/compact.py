@@ -14,16 +14,16 @@ from xlsxformer.workbook.layout.bands import bands_of
 from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.layout.state import viewed
 from xlsxformer.workbook.layout.strips import Strip
-from xlsxformer.workbook.sheet import Edge, Span
+from xlsxformer.workbook.sheet import Edge, Sheet, Span
 
 BY_HAND, WORKINGS = Stage("by_hand", "front"), Stage("workings", "explore")
-_UNIT, _WIDTH = 5.8, 29  # digits, and columns
+_UNIT, _WIDTH = 6.0, 29  # digits, and columns
 _FIELD = 13  # columns
 _LEFT_OUT = ("single", "loss", "next")  # kinds of stage
 _ASIDE = (*front.SETTINGS, "out_checks")  # blocks of the front stage
 # Kinds of block that only hand something on. They stand where they are first read.
 _HANDED_ON = ("ids", "mask", "padding_mask", "concat", "divisor")
-_ABOUT = replace(styles.BASE, size=10.5, wrap=True)
+_ABOUT = replace(styles.BASE, size=12, wrap=True)
 
 Step = tuple[str, list[Block]]  # a stop of the route, and its blocks
 
@@ -146,3 +146,9 @@ def workings_page(lesson: Lesson, stage: Stage) -> LessonPage:
         else:
             draw_bands(page, bands_of(lesson, rest))
     return page
+
+
+def print_first_alone(sheets: list[Sheet]) -> None:
+    """No sheet can be marked as not for printing, but a print area may be one empty cell."""
+    for sheet in sheets[1:]:
+        sheet.printing = replace(sheet.printing, area=Span(3, 1), title_rows=0)

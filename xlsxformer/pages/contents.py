@@ -87,6 +87,8 @@ def lay_out(lesson: Lesson) -> list[Sheet]:
         pages[tab.title].finish(_links(lesson, stage) + onward.get(stage, []))
         for stage, tab in lesson.tabs.items()
     ]
+    if lesson.spec.layout == "compact":
+        compact.print_first_alone(sheets)
     return sheets + exercises.hidden_sheets(lesson)
 
 

@@ -16,7 +16,7 @@ from xlsxformer.workbook.sheet import Grid, Sheet, Span
 _HUE = GROUPS["explore"].hue
 RIGHT: dict[str, Any] = {"font": Font(bold=True, color=_HUE.dark), "fill": rules.fill(_HUE.pale)}
 _TICK_WIDTH = 32  # digits
-_TASK = replace(styles.NOTE, size=10, left=None)
+_TASK = replace(styles.NOTE, size=11, left=None)
 _TICK = replace(styles.cell_look("result", "General"), size=11, horizontal="left", indent=1)
 
 

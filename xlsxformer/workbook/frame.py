@@ -178,7 +178,7 @@ def _changed(shared: _T, **changes: object) -> _T:
 def _set_printing(page: Worksheet, printing: Printing) -> None:
     page.page_setup.orientation = "landscape" if printing.landscape else "portrait"
     page.page_margins.left = page.page_margins.right = 0.4
-    page.page_margins.top, page.page_margins.bottom = 0.5, 0.6
+    page.page_margins.top, page.page_margins.bottom = 0.5, 0.7  # room for a Chinese footer
     page.page_margins.header = page.page_margins.footer = 0.3
     if printing.fit_width:
         page.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)

@@ -20,8 +20,9 @@ from xlsxformer.workbook.layout.state import inputs, viewed
 from xlsxformer.workbook.sheet import Look, Rich, Span, Stretch
 
 _ROW, _LABEL_ROW, _GAP = 21, 14, 4  # points
-_EQUATION = replace(styles.EQUATION, size=11)
-_TITLE = replace(styles.SMALL, size=9)
+_WHOLE, _DECIMAL = 14, 13  # points; the sheet is printed at about three fifths of its size
+_EQUATION = replace(styles.EQUATION, size=12)
+_TITLE = replace(styles.SMALL, size=10)
 _SIGN = replace(styles.SIGN, size=13)
 _HINT = replace(styles.SMALL, color=styles.ALERT, wrap=True, horizontal="center")
 _OPERANDS = re.compile(r"= (\S+)·(\S+)")
@@ -189,9 +190,9 @@ class Strip:
         digits = "General" if is_whole else "0.00"
         if block.caption.style == "masked":
             digits = f'[<-9999]"−∞";[<0]-{digits};{digits}'
-        return replace(
-            look, size=11, number_format=digits, horizontal="center", shrink=not is_whole
-        )
+        is_long = not is_whole or bool(np.any((np.abs(values) > 99) & (values > -9999)))
+        size = _WHOLE if is_whole and values.any() else _DECIMAL  # zeros may wait for an answer
+        return replace(look, size=size, number_format=digits, horizontal="center", shrink=is_long)
 
     def _number(self, rows: Axis, top: int, col: int) -> None:
         """The numbers by which a table's rows are looked up, above those that are asked for."""
