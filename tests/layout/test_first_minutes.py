@@ -9,6 +9,7 @@ from tests.support import edit_in_libreoffice, edited
 from tests.workbook.test_first_edit import REOPEN_AND_TYPE
 from xlsxformer import build_workbook, open_workbook, verify_workbook
 from xlsxformer.build import find_source
+from xlsxformer.carry.source import carry_over
 from xlsxformer.model.inputs import with_following_target
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.pages.route import stops
@@ -71,6 +72,18 @@ def test_an_unknown_token_borrows_no_meaning(tmp_path):
     path = build_workbook("byhand", tmp_path / "a.xlsx", text="the cow", settings=settings).path
     assert open_book(path).stored("dec_glossed")[:, 0].tolist() == ["the le", "cow", ""]
     assert verify_workbook(path, trials=0).ok
+
+
+@pytest.mark.parametrize(
+    "name, typed, is_lost",
+    [("tok_gloss", "feline", True), ("tok_gloss", None, True), ("tok_vocab", "cow", False)],
+)
+def test_a_new_build_says_that_an_edited_meaning_is_lost(built, tmp_path, name, typed, is_lost):
+    path = built("byhand", settings={"gloss": {"en": {"the": "le", "dog": "chien"}}})
+    with edited(path, tmp_path / "typed.xlsx") as book:
+        book.type(name, typed, 2)
+    remarks = carry_over(tmp_path / "typed.xlsx", {}).left_behind
+    assert any("tok_gloss" in remark for remark in remarks) == is_lost
 
 
 def follows(path):

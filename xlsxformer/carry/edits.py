@@ -63,13 +63,26 @@ def changed_blocks(contents: Contents, graph: Graph, unfit: Collection[str]) -> 
 
     for name, block in graph.blocks.items():
         if block.caption.kind == "gloss":
-            continue  # it is made anew for the vocabulary, which the user may change
-        if name in contents and block.role == "table" and same_words:
+            if name in contents and _is_reworded(contents, block, graph):
+                yield name
+        elif name in contents and block.role == "table" and same_words:
             cells = contents.upright(name, block.shape)
             if cells is None or not _agree(cells, block.value()):
                 yield name
         elif name in contents and block.bands and is_changed(block):
             yield name
+
+
+def _is_reworded(contents: Contents, gloss: Block, graph: Graph) -> bool:
+    """The gloss is made anew for the vocabulary, so a replaced token's meaning is no edit."""
+    spec, cells = contents.book.spec, contents.upright(gloss.name, gloss.shape)
+    if cells is None:
+        return False
+    tokens = set(graph[str(gloss.rows.labels)].value()[:, 0])
+    meanings = spec.gloss[spec.lang].items()
+    stale = {meaning for word, meaning in meanings if not (word in tokens or set(word) <= tokens)}
+    pairs = zip(cells.ravel().tolist(), gloss.value().ravel().tolist(), strict=True)
+    return any(not _same(cell, fresh) and cell not in stale for cell, fresh in pairs)
 
 
 def answered_blocks(book: Book) -> Iterator[str]:
