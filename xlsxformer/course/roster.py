@@ -29,6 +29,7 @@ _HEADINGS = {
 _NOT_STUDENTS = {"pointspossible"}  # Canvas has such a row below its header
 _CODE = re.compile(r"\S*[\d@]\S*")  # a number, an id or an address
 _TITLE = re.compile(r"[\d:]|roster|class|list|名单", re.IGNORECASE)
+_NO_NAME = re.compile(r"^(sep=|#|```)|:|\b(roster|class|list|report|export)\b|名单", re.IGNORECASE)
 _HAN = re.compile("[\u3400-\u9fff]+")
 _ADD_HEADER = "Add a first row with the headings Name and ID, or First name and Last name."
 
@@ -61,6 +62,7 @@ def read_roster(path: str | Path, encoding: str = UNICODE) -> list[Student]:
         if _plain(name) in _NOT_STUDENTS:
             continue
         number = next((row.cells[column] for column in columns.ids if column in row.cells), "")
+        number = re.sub(r"^(\d+)\.0$", r"\1", number)  # as a data frame writes it
         if not name or len(name + number) > LONGEST_NAME:
             cause = f"more than {LONGEST_NAME} characters" if name else "no name"
             raise XlsxformerError(f"{path}, line {row.line}: it has {cause}. Mend or delete it.")
@@ -113,6 +115,8 @@ def _by_contents(path: Path, rows: list[Row]) -> tuple[_Columns, list[Row]]:
     codes = [column for column in full if _mostly(_CODE, columns[column])]
     words = [column for column in full if column not in codes] or codes[-1:]
     if len(full) <= 1 or (not codes and len(words) == 1):
+        if _NO_NAME.search(" ".join(rows[0].cells.values())):
+            raise _title_or_student(path, rows[0])
         return _Columns(words[:1] or [0], [], width=1 + (words or [0])[0]), rows
     if _mostly(re.compile(r".*\S[ ,].*|[\u3400-\u9fff]{2,}"), columns[words[0]]):
         words = words[:1]  # it has whole names
@@ -129,11 +133,16 @@ def _by_contents(path: Path, rows: list[Row]) -> tuple[_Columns, list[Row]]:
         rows = rows[len(above) :]
     for row in above:
         if list(row.cells) == words[: len(row.cells)] and not _TITLE.search(row.cells[words[0]]):
-            raise XlsxformerError(
-                f"{path}, line {row.line}: this may be a title or a student. {_ADD_HEADER}"
-            )
+            raise _title_or_student(path, row)
     ids = [column for column in codes if column not in words and _are_ids(rows, column)]
     return _Columns(words, ids), rows
+
+
+def _title_or_student(path: Path, row: Row) -> XlsxformerError:
+    return XlsxformerError(
+        f"{path}, line {row.line}: this may be a title or a student. Delete it if it is a "
+        "title, or put a row with the heading Name above the first student."
+    )
 
 
 def _mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
