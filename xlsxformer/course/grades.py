@@ -65,7 +65,7 @@ class Grades:
 
     def problems(self) -> list[tuple[str, str]]:
         """Each with the student or the file that it is about."""
-        found = [(str(row.student), note) for row in self.rows for note in row.notes]
+        found = list(dict.fromkeys((str(x.student), note) for x in self.rows for note in x.notes))
         strays = (x for x in self.unread if not x.handout)
         found += [(str(x.path), (x.error or "").removeprefix(f"{x.path}: ")) for x in strays]
         return found + [(str(path), self.say("skipped")) for path in self.skipped]

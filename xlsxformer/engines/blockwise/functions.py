@@ -220,3 +220,8 @@ def _elementwise_layer(function: Any) -> dict[str, Any]:
             return dict(inspect.getclosurevars(function).nonlocals)
         function = getattr(function, "__wrapped__", None)
     return {}
+
+
+def load_functions() -> None:
+    """Import now what the first formula would. That takes longer than marking a small file."""
+    get_functions()

@@ -114,8 +114,10 @@ def _import_path() -> str:
 def _serve() -> None:
     warnings.simplefilter("ignore")
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    from xlsxformer.engines.blockwise.functions import load_functions
     from xlsxformer.verify.marking.judging import mark_file
 
+    load_functions()
     answers.write(b"!")  # ready: the imports are not on the first file's clock
     answers.flush()
     with suppress(EOFError):
