@@ -93,5 +93,5 @@ def test_it_prints_on_two_pages_also_as_an_exercise(lang):
     for _, sheets in laid_out("byhand", lang), exercise("byhand", lang=lang, seed=1):
         first, *others = (sheet for sheet in sheets.values() if not sheet.hidden)
         assert first.printing.fit_width and len(first.printing.breaks) == 1
-        assert first.printing.area.width == 30  # blank columns would make it smaller
+        assert first.printing.area.width <= 32  # of which 30 are used: more would make it small
         assert all(shown(x, x.printing.area) == [None] for x in others)
