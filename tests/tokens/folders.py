@@ -1,6 +1,7 @@
 """Small tokenizers of each class, each with one of the settings that Transformers reads."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
@@ -13,6 +14,16 @@ TEXTS = (
     " The CÁT  12 cats 海南",
     "cafe\u0301 <new> the<NEW>cat <new>s",
     "<|endoftext|><|padding|> [MASK] <s>the </s> <extra_id_1> <pad>",
+    "t'LL 111.\n\n .s",
+)
+# Each pattern of Qwen's split rule decides somewhere in these.
+SPLIT_TEXTS = (
+    "t's'Ss'LLL'tt 'ts",
+    ".st ..s\nss's.'L",
+    "1111 11s1.1  1",
+    "s..\n\n\ns .\n 1",
+    "s  \n \n  s   s \n ",
+    "海s😀.<|endoftext|>  ",
 )
 
 
@@ -53,6 +64,17 @@ def _cased_bert():
     return {"tokenizer.json": tokenizer.to_str()}
 
 
+def _all_pairs():
+    """Any two of these characters merge, so the ids show where a text was split."""
+    split = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    letters = "sL1'.ĊĠt"
+    merges = [*product(letters, repeat=2)]
+    tokens = [*sorted(split.alphabet()), *map("".join, merges)]
+    tokenizer = Tokenizer(models.BPE({token: id_ for id_, token in enumerate(tokens)}, merges))
+    tokenizer.pre_tokenizer, tokenizer.decoder = split, decoders.ByteLevel()
+    return {"tokenizer.json": tokenizer.to_str()}
+
+
 _BEHIND_START = processors.TemplateProcessing("<|endoftext|> $A", None, [("<|endoftext|>", 0)])
 _DIGITS = [pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
 LAYOUTS = {  # a model_type, and the files
@@ -62,10 +84,14 @@ LAYOUTS = {  # a model_type, and the files
     "neox": ("gpt_neox", _changed("neox_serial", post_processor=_BEHIND_START)),
     "smol": ("llama", _changed("neox_serial", pre_tokenizer=pre_tokenizers.Sequence(_DIGITS))),
     "llama": ("llama", _llama()),
+    "mistral": ("mistral", _llama()),
+    "qwen2": ("qwen2", _all_pairs()),
     "bert": ("bert", _copied("bert", "vocab.txt")),
     "bert with a cased file": ("bert", _cased_bert()),
     "t5": ("t5", _changed("t5")),
 }
+_LIKE = {"mixtral": "mistral", "qwen3": "qwen2", "distilbert": "bert"}  # tried only by class
+LAYOUTS |= {family: (family, LAYOUTS[like][1]) for family, like in _LIKE.items()}
 _CONFIG, _MAP, _ADDED = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"
 _FOR_ALL = [
     {},
@@ -74,10 +100,15 @@ _FOR_ALL = [
     {_CONFIG: {"added_tokens_decoder": {}}, _ADDED: {"<new>": 900}, _MAP: {"pad_token": "<NEW>"}},
     {_CONFIG: {"additional_special_tokens": ["<new>"]}},
     {_CONFIG: {"extra_special_tokens": {"image_token": "<new>"}, "video_token": "<NEW>"}},
+    {_CONFIG: {"model_specific_special_tokens": {"image_token": "<new>"}}},
     {_CONFIG: {"mask_token": {"__type": "AddedToken", **listed("<new>", rstrip=True)}}},
     {_CONFIG: {"add_prefix_space": True}},
     {_CONFIG: {"add_bos_token": True, "add_eos_token": True}},
     {_CONFIG: {"model_max_length": 2, "padding_side": "left", "chat_template": "{{ 1 }}"}},
+    {
+        _CONFIG: {"bos_token": "<new>", "image_token": "<new>"},
+        _MAP: {"mask_token": listed("<new>", lstrip=True)},
+    },
     {_ADDED: {"<new>": 900}},
     {_ADDED: {"<new>": 900}, _MAP: {"pad_token": "<new>"}},
     {_MAP: {"additional_special_tokens": ["<new>"], "eos_token": listed("<NEW>")}},
@@ -90,6 +121,15 @@ _FOR_SOME = {
         {"tokenizer_class": "LlamaTokenizer", **keys}
         for keys in ({}, {"legacy": True}, {"add_prefix_space": False}, {"add_bos_token": False})
     ],
+    **{
+        family: [{"tokenizer_class": name} for name in (None, *classes)]
+        for families, classes in (
+            (("mistral", "mixtral"), ("LlamaTokenizer", "LlamaTokenizerFast")),
+            (("qwen2", "qwen3"), ("Qwen2Tokenizer", "LlamaTokenizerFast", "GPT2Tokenizer")),
+            (("distilbert",), ("DistilBertTokenizerFast",)),
+        )
+        for family in families
+    },
     "bert": [
         *({key: False} for key in ("do_lower_case", "strip_accents", "tokenize_chinese_chars")),
         {"do_basic_tokenize": False, "never_split": ["<new>"]},
@@ -101,13 +141,16 @@ _FOR_SOME = {
 CASES = {
     f"{layout}: {json.dumps(files)}": (layout, files)
     for layout in LAYOUTS
-    for files in [*_FOR_ALL, *({_CONFIG: keys} for keys in _FOR_SOME.get(layout, []))]
+    for files in [
+        *_FOR_ALL * (layout not in _LIKE),
+        *({_CONFIG: keys} for keys in _FOR_SOME.get(layout, [])),
+    ]
 }
 
 
 def write_folder(folder, layout, settings):
     family, files = LAYOUTS[layout]
-    settings = settings | {"config.json": {"model_type": family}}
+    settings = settings | {"config.json": {"model_type": family, "vocab_size": 400}}
     for name, content in (files | {n: json.dumps(keys) for n, keys in settings.items()}).items():
         (folder / name).write_text(content, "utf-8")
     return folder

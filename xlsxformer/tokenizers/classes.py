@@ -27,6 +27,8 @@ _OF_FAMILY = {
     "qwen3": "Qwen2",
     "t5": "T5",
 }
+# Transformers does not believe the class that a checkpoint of these families names.
+_OVERRULED = {"mistral": _AS_IT_STANDS, "mixtral": _AS_IT_STANDS, "qwen2": "Qwen2Tokenizer"}
 
 
 class _Files(NamedTuple):
@@ -85,7 +87,10 @@ def _older_layout(folder: Path) -> tuple[str, dict[str, Any]]:
 
 def _class_name(folder: Path, settings: Settings, description: dict[str, Any]) -> str:
     config = read_file(folder, "config.json")
-    family = _OF_FAMILY.get(config.get("model_type", ""))
+    kind = config.get("model_type", "")
+    if kind in _OVERRULED and ("class" not in description or kind in _OF_FAMILY):
+        return _OVERRULED[kind]
+    family = _OF_FAMILY.get(kind)
     usual = f"{family}Tokenizer" if family else description.get("class", _AS_IT_STANDS)
     given = settings.keys.get("tokenizer_class") or config.get("tokenizer_class") or usual
     name = str(given).removesuffix("Fast")
@@ -139,6 +144,11 @@ def _as_it_stands(files: _Files) -> Tokenizer:
 def _bert(files: _Files) -> Tokenizer:
     roles = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "sep", "pad", "cls", "mask")}
     unknown, end, _, start, _ = (files.settings.text_of(role, roles) for role in roles)
+    if unknown not in files.vocab:
+        raise XlsxformerError(
+            f'{CONFIG}: unk_token "{unknown}" is not in the vocabulary, and WordPiece needs it. '
+            "Use the tokenizer files that came with these weights."
+        )
     backend = Tokenizer(models.WordPiece(files.vocab, unk_token=unknown))
     backend.normalizer = normalizers.BertNormalizer(
         handle_chinese_chars=files.get("tokenize_chinese_chars", True),
@@ -174,7 +184,10 @@ def _qwen(files: _Files) -> Tokenizer:
     to_bytes = pre_tokenizers.ByteLevel(bool(files.get("add_prefix_space")), use_regex=False)
     split = pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated")
     backend.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
-    return _with_own_template(_finish(backend, files, roles), files, roles)
+    _finish(backend, files, roles)
+    # This class adds its special tokens once more, and they lose their options.
+    backend.add_special_tokens([token.content for token in files.settings.specials(roles)])
+    return _with_own_template(backend, files, roles)
 
 
 def _llama(files: _Files) -> Tokenizer:

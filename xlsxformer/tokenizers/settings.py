@@ -33,8 +33,8 @@ class Settings:
         extra = keys.get("extra_special_tokens", keys.get("additional_special_tokens")) or []
         own = [key for key in keys if key.endswith("_token") and key not in ROLES]
         named = [keys.get(key) for key in (*ROLES, *own)]
-        listed = [*named, *extra]
-        return [_token(token, special=True) for token in listed if isinstance(token, str | dict)]
+        listed = {str(token): token for token in (*named, *extra) if isinstance(token, str | dict)}
+        return [_token(token, special=True) for token in listed.values()]
 
     def text_of(self, role: str, defaults: dict[str, Any]) -> str:
         token = (defaults | self.keys).get(role) or ""
@@ -74,9 +74,10 @@ def read_settings(folder: Path, description: dict[str, Any] | None) -> Settings:
 
 def _name_extras(keys: dict[str, Any]) -> None:
     """Extra tokens that are given by name count as roles of the model's own."""
-    if isinstance(keys.get("extra_special_tokens"), dict):
-        extras = keys.pop("extra_special_tokens")
-        keys |= {f"{name.removesuffix('_token')}_token": token for name, token in extras.items()}
+    for key in ("model_specific_special_tokens", "extra_special_tokens"):
+        if isinstance(keys.get(key), dict):
+            extras = keys.pop(key).items()
+            keys |= {f"{name.removesuffix('_token')}_token": token for name, token in extras}
 
 
 def read_file(folder: Path, name: str) -> dict[str, Any]:
