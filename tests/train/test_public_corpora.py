@@ -113,6 +113,12 @@ def test_numbers_can_be_a_side(read, content, options):
     assert (len(corpus.lines), corpus.lines[0][1:]) == (4, ("1", "one"))
 
 
+@pytest.mark.parametrize("odd", ["#N/A", "7a", "7E+00", "about 7"])
+def test_one_odd_row_number_does_not_make_them_a_language(read, odd):
+    rows = [f"{odd if n == 7 else n}\t{PAIRS[n % 4][0]}\n" for n in range(12)]
+    assert [line[1:] for line in read("c.tsv", "".join(rows)).lines] == TEXTS * 3
+
+
 def test_row_numbers_in_a_sheet(tmp_path):
     book = openpyxl.Workbook()
     for row, (text, _) in enumerate(PAIRS, 1):

@@ -26,8 +26,10 @@ def is_name(cell: str) -> bool:
 
 
 def number_columns(rows: Sequence[Row]) -> set[int]:
+    """One cell in ten may hold something else, such as #N/A or 12a."""
     cells = [cell for row in rows[:_SAMPLE] for cell in row.cells.items()]
-    return {c for c, _ in cells} - {c for c, x in cells if not re.fullmatch(r"\d+(\.0*|\))?", x)}
+    odd = Counter(c for c, x in cells if not re.fullmatch(r"\d+(\.0*|\))?", x))
+    return {c for c, count in Counter(c for c, _ in cells).items() if 10 * odd[c] <= count}
 
 
 def is_header(row: Row, below: Sequence[Row]) -> bool:
