@@ -23,7 +23,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook import archive
 from xlsxformer.workbook.cost import expected_cost
 from xlsxformer.workbook.package import is_untouched, save
-from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Sheet, Span, Stretch, cell
+from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Sheet, Span, Stretch
 
 PLAIN = Look()
 AWKWARD = [
@@ -35,6 +35,11 @@ AWKWARD = [
 
 def column(values):
     return np.array(values, dtype=object).reshape(-1, 1)
+
+
+def cell(row, col, value, look, formula=None):
+    fill = Fill(range(1), range(1), formula) if isinstance(formula, str) else formula
+    return Grid(row, col, column([value]), look, [fill] if fill else ())
 
 
 def saved(folder, *grids, **settings):
@@ -173,7 +178,6 @@ def test_a_sheet_keeps_its_features(tmp_path):
         tmp_path,
         cell(1, 1, "a", Look(bold=True, fill="FFEEDD", wrap=True, locked=False)),
         widths={1: 20, 2: 5, 3: 5, 5: 5},
-        hidden_cols={4},
         heights={1: 30},
         hidden_rows={7},
         merges=[Span(1, 1, 1, 2), Span(2, 1)],
@@ -187,8 +191,8 @@ def test_a_sheet_keeps_its_features(tmp_path):
     assert first.font.bold and first.alignment.wrap_text and not first.protection.locked
     assert first.fill.fgColor.rgb == "FFFFEEDD"
     assert first.hyperlink.location == "'Main'!$A$9"
-    columns = [(c.min, c.max, c.hidden or c.width) for c in page.column_dimensions.values()]
-    assert columns == [(1, 1, 20), (2, 3, 5), (4, 4, True), (5, 5, 5)]
+    columns = [(c.min, c.max, c.width) for c in page.column_dimensions.values()]
+    assert columns == [(1, 1, 20), (2, 3, 5), (5, 5, 5)]
     assert page.row_dimensions[1].height == 30 and page.row_dimensions[7].hidden
     assert (str(page.merged_cells), page.freeze_panes) == ("A1:B1", "B3")
     rules = [rule for area in page.conditional_formatting for rule in area.rules]

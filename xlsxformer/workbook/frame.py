@@ -30,10 +30,9 @@ from xlsxformer.workbook.sheet import (
     Sheet,
     Span,
 )
-from xlsxformer.workbook.spelling import coded
 
 _T = TypeVar("_T")
-_DEFAULT_WIDTH = 9.14  # Excel's own, for a hidden column that is shown again
+_FOOTER = "&A · &P/&N"  # the sheet's title, the page, and the number of pages
 _MAX_BREAKS = 1023  # Excel's limit; further down, pages break by themselves
 _FONT_ORDER = (
     b"b i strike condense extend outline shadow u vertAlign sz color name family charset scheme"
@@ -98,7 +97,6 @@ def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
             wrap_text=look.wrap or None,
             shrink_to_fit=look.shrink or None,
             indent=look.indent,
-            text_rotation=look.rotation,
         )
         cell.number_format = look.number_format
         cell.protection = Protection(locked=look.locked)
@@ -124,7 +122,7 @@ def _side(edge: Edge | None) -> Side:
 
 def _set_view(page: Worksheet, sheet: Sheet) -> None:
     view = page.sheet_view
-    view.showGridLines, view.zoomScale = sheet.gridlines, sheet.zoom
+    view.showGridLines, view.zoomScale = False, sheet.zoom
     rows, cols = sheet.freeze
     page.freeze_panes = Span(rows + 1, cols + 1).ref
     if sheet.selected:  # The last selection is that of the pane that scrolls.
@@ -133,33 +131,25 @@ def _set_view(page: Worksheet, sheet: Sheet) -> None:
         page.sheet_properties.tabColor = f"FF{sheet.tab_color}"
     if sheet.hidden:
         page.sheet_state = "hidden"
-    if sheet.protected:
-        page.protection.sheet = True
-        page.protection.formatColumns = page.protection.formatRows = False  # False allows it
 
 
 def _set_columns(page: Worksheet, sheet: Sheet) -> None:
     page.sheet_format.defaultColWidth = sheet.default_width
-    usual = sheet.default_width or _DEFAULT_WIDTH
-    columns = enumerate(sorted(sheet.widths.keys() | sheet.hidden_cols))
+    columns = enumerate(sorted(sheet.widths))
     # Along a run of neighbours, a column's number and its place in the list differ by the same.
-    runs = groupby(
-        columns,
-        key=lambda c: (c[1] - c[0], sheet.widths.get(c[1], usual), c[1] in sheet.hidden_cols),
-    )
-    for (_, width, hidden), run in runs:
+    for (_, width), run in groupby(columns, key=lambda c: (c[1] - c[0], sheet.widths[c[1]])):
         cols = [col for _, col in run]
         letter = get_column_letter(cols[0])
         page.column_dimensions[letter] = ColumnDimension(
-            page, letter, width=width, hidden=hidden, min=cols[0], max=cols[-1]
+            page, letter, width=width, min=cols[0], max=cols[-1]
         )
 
 
 def _set_features(page: Worksheet, sheet: Sheet) -> None:
     merges = [span.ref for span in sheet.merges if span.height * span.width > 1]
     page.merged_cells = MultiCellRange(" ".join(merges))
-    for span, target, tip in sheet.links:
-        link = Hyperlink(span.ref, location=target, tooltip=tip and coded(tip))
+    for span, target in sheet.links:
+        link = Hyperlink(span.ref, location=target)
         page.cell(span.row, span.col).hyperlink = link
         link.ref = span.ref  # openpyxl has narrowed it to one cell
     for priority, (span, rule) in enumerate(sheet.rules, 1):
@@ -188,5 +178,5 @@ def _set_printing(page: Worksheet, printing: Printing) -> None:
     if printing.title_rows:
         page.print_title_rows = f"1:{printing.title_rows}"
     page.row_breaks.brk = [Break(row) for row in sorted(set(printing.breaks))[:_MAX_BREAKS]]
-    if printing.footer and page.oddFooter is not None:
-        page.oddFooter.center.text = printing.footer
+    if page.oddFooter is not None:
+        page.oddFooter.center.text = _FOOTER

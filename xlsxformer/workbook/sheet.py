@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 from openpyxl.chart._chart import ChartBase
 from openpyxl.formatting.rule import Rule
@@ -45,12 +44,11 @@ class Look:
     right: Edge | None = None
     top: Edge | None = None
     bottom: Edge | None = None
-    horizontal: Literal["left", "center", "right", "centerContinuous"] | None = None
+    horizontal: Literal["left", "center", "right"] | None = None
     vertical: Literal["top", "center", "bottom"] | None = None
     wrap: bool = False
     shrink: bool = False
     indent: int = 0
-    rotation: int = 0
     number_format: str = "General"
     locked: bool = True
 
@@ -160,7 +158,6 @@ class Link(NamedTuple):
 
     span: Span
     target: str
-    tip: str | None = None
 
 
 @dataclass
@@ -170,7 +167,6 @@ class Printing:
     area: Span | None = None
     title_rows: int = 0  # how many of the first rows are repeated on each page
     breaks: list[int] = field(default_factory=list)  # a new page starts below each of these rows
-    footer: str = ""  # in Excel's codes: &A is the sheet's title, &P the page
 
 
 @dataclass
@@ -181,23 +177,14 @@ class Sheet:
     default_width: float | None = None
     heights: dict[int, float] = field(default_factory=dict)  # by row, in points
     hidden_rows: set[int] = field(default_factory=set)
-    hidden_cols: set[int] = field(default_factory=set)
     merges: list[Span] = field(default_factory=list)  # Excel forbids them over an array formula
     freeze: tuple[int, int] = (0, 0)  # how many rows and columns stay in view
     selected: Span | None = None  # where the cursor starts
     tab_color: str | None = None
-    gridlines: bool = False
     zoom: int = 100
     hidden: bool = False
-    protected: bool = False  # without a password; a look that is not `locked` stays editable
     links: list[Link] = field(default_factory=list)
     rules: list[tuple[Span, Rule]] = field(default_factory=list)  # the first has most priority
     validations: list[tuple[Span, DataValidation]] = field(default_factory=list)
     charts: list[tuple[Span, ChartBase]] = field(default_factory=list)  # each covers its span
     printing: Printing = field(default_factory=Printing)
-
-
-def cell(row: int, col: int, value: object, look: Look, formula: Fill | str | None = None) -> Grid:
-    """A grid of one cell. With a formula, the value is its cached result."""
-    fill = Fill(range(1), range(1), formula) if isinstance(formula, str) else formula
-    return Grid(row, col, np.array([[value]], dtype=object), look, [fill] if fill else ())

@@ -13,7 +13,7 @@ import numpy as np
 from xlsxformer.graph.blocks import Block
 from xlsxformer.workbook.layout import styles, words
 from xlsxformer.workbook.layout.state import Layout, Tab
-from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span, cell
+from xlsxformer.workbook.sheet import Edge, Grid, Link, Look, Sheet, Span
 
 LEFT = 2  # the first column after the margin
 NARROW = 7.0  # a column that holds "-12.345", in digits
@@ -66,7 +66,7 @@ class Page:
         return math.ceil((text_width(text, look) + 1) / self.unit)
 
     def put(self, row: int, col: int, value: object, look: Look) -> None:
-        self.sheet.grids.append(cell(row, col, value, look))
+        self.sheet.grids.append(Grid(row, col, np.array([[value]], object), look))
 
     def paint(self, span: Span, look: Look, value: object = None) -> None:
         """Give the cells a look. Text in the first runs on over the others."""
@@ -197,7 +197,6 @@ class Page:
 
     def _paginate(self, last_col: int) -> None:
         printing, digits = self.sheet.printing, last_col * self.unit
-        printing.footer = "&A · &P/&N"
         printing.title_rows = 0 if self.layout.is_large else 1  # LibreOffice is slow to read them
         printing.fit_width = digits <= _WIDEST_PRINT
         if not printing.fit_width:
