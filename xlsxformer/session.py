@@ -13,7 +13,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.show import Shown, block_named, blocks_of, labelled
 from xlsxformer.spec.given import fitted_matrix
 from xlsxformer.workbook.archive import is_untouched
-from xlsxformer.workbook.patch import Patch, PatchableBook
+from xlsxformer.workbook.patch import Edit, PatchableBook
 from xlsxformer.workbook.read import Area, Values
 from xlsxformer.workbook.spelling import cell_end
 
@@ -109,9 +109,9 @@ class Session:
             )
         self._calculation.settle(self._formulas)
         results = self._calculation.block
-        patches = [Patch(x.area, _cached(results(x.area)), False) for x in self._formulas]
-        patches += [Patch(area, cells, True) for area, cells in self._typed.items()]
-        self._book.save_copy(path, patches, results)
+        edits = [Edit(x.area, _cached(results(x.area)), False) for x in self._formulas]
+        edits += [Edit(area, cells, True) for area, cells in self._typed.items()]
+        self._book.save_copy(path, edits, results)
         self._saved[path.resolve()] = _stamp(path)
         if path.resolve() == self._book.path:
             self._open(self._book.path)

@@ -10,7 +10,8 @@ from zipfile import ZipFile
 import numpy as np
 import openpyxl
 import pytest
-from openpyxl.chart import BarChart, Reference
+from openpyxl.chart.data_source import StrRef
+from openpyxl.chart.series import SeriesLabel
 from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font
 from openpyxl.utils.escape import unescape
@@ -22,6 +23,7 @@ from xlsxformer.engines.soffice import find_soffice
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook import archive
 from xlsxformer.workbook.cost import expected_cost
+from xlsxformer.workbook.layout.charts import bars
 from xlsxformer.workbook.package import is_untouched, save
 from xlsxformer.workbook.sheet import Fill, Grid, Lazy, Link, Look, Rich, Sheet, Span, Stretch
 
@@ -202,9 +204,8 @@ def test_a_sheet_keeps_its_features(tmp_path):
 
 
 def test_a_chart_carries_its_data(tmp_path):
-    chart = BarChart()
-    chart.add_data(Reference(range_string="Main!B1:B3"), titles_from_data=True)
-    chart.set_categories(Reference(range_string="Main!A2:A3"))
+    chart = bars("p", "Main!A2:A3", "Main!B2:B3", "0072B2")
+    chart.series[0].tx = SeriesLabel(StrRef("Main!B1"))
     table = np.array([[None, "p"], ["cat", 0.75], ["dog", 0.25]], dtype=object)
     path = saved(tmp_path, Grid(1, 1, table), charts=[(Span(5, 1, 9, 4), chart)])
     (series,) = openpyxl.load_workbook(path).active._charts[0].series

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
-from itertools import groupby
+from itertools import groupby, product
 from typing import TypeVar
 from zipfile import ZipFile
 
+import numpy as np
 from openpyxl import Workbook
 from openpyxl.cell import Cell
+from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Protection, Side
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import get_column_letter, range_to_tuple
 from openpyxl.utils.indexed_list import IndexedList
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.cell_range import MultiCellRange
@@ -20,7 +22,7 @@ from openpyxl.worksheet.pagebreak import Break
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
-from xlsxformer.workbook.charts import placed_chart
+from xlsxformer.workbook.previews import with_values
 from xlsxformer.workbook.sheet import (
     CHINESE_CHARSET,
     CHINESE_FONT,
@@ -29,6 +31,7 @@ from xlsxformer.workbook.sheet import (
     Printing,
     Sheet,
     Span,
+    Values,
 )
 
 _T = TypeVar("_T")
@@ -58,23 +61,38 @@ def frame(
         _set_columns(page, sheet)
         _set_features(page, sheet)
         _set_printing(page, sheet.printing)
-        for span, chart in sheet.charts:
-            page.add_chart(placed_chart(chart, span, by_title))
     for name, cells in names.items():
         book.defined_names[name] = DefinedName(name, attr_text=cells)
     styles = _styles(book.worksheets[0], (grid.look for sheet in sheets for grid in sheet.grids))
     book.save(buffer := BytesIO())
     with ZipFile(buffer) as package:
-        return {name: _mended(name, package.read(name)) for name in package.namelist()}, styles
+        parts = {name: _mended(name, package.read(name), by_title) for name in package.namelist()}
+    return parts, styles
 
 
-def _mended(name: str, xml: bytes) -> bytes:
+def _mended(name: str, xml: bytes, sheets: Mapping[str, Sheet]) -> bytes:
     """What openpyxl has no way to write as Excel does."""
     if name == "xl/styles.xml":
         return re.sub(rb"(?<=<font>).*?(?=</font>)", _in_excels_order, xml)
-    if name.startswith("xl/charts/"):  # a data label's number format is its own
+    if name.startswith("xl/charts/"):
+        xml = with_values(xml, lambda cells: _values(cells, sheets))
+        # A data label's number format is its own.
         return re.sub(rb'(<numFmt formatCode="[^"]*") ?/>', rb'\1 sourceLinked="0"/>', xml)
     return xml
+
+
+def _values(cells: str, sheets: Mapping[str, Sheet]) -> Values:
+    title, (left, top, right, bottom) = range_to_tuple(cells)
+    assert left and top and right and bottom, f"a chart cannot show all of {cells}"
+    found = np.full((bottom + 1 - top, right + 1 - left), None)
+    for grid in sheets[title].grids:
+        rows = range(max(top, grid.row), min(bottom + 1, grid.span.bottom))
+        cols = range(max(left, grid.col), min(right + 1, grid.span.right))
+        if rows and cols:
+            values = grid.load()
+            for row, col in product(rows, cols):
+                found[row - top, col - left] = values.item(row - grid.row, col - grid.col)
+    return found
 
 
 def _in_excels_order(font: re.Match[bytes]) -> bytes:
@@ -156,6 +174,10 @@ def _set_features(page: Worksheet, sheet: Sheet) -> None:
         page.conditional_formatting.add(span.ref, _changed(rule, priority=priority))
     for span, validation in sheet.validations:
         page.add_data_validation(_changed(validation, sqref=MultiCellRange(span.ref)))
+    for span, chart in sheet.charts:
+        corners = (span.row, span.col), (span.bottom, span.right)
+        first, last = (AnchorMarker(col=col - 1, row=row - 1) for row, col in corners)
+        page.add_chart(_changed(chart, anchor=TwoCellAnchor("oneCell", first, last)))
 
 
 def _changed(shared: _T, **changes: object) -> _T:

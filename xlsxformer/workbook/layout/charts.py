@@ -6,7 +6,7 @@ from itertools import cycle
 from openpyxl.chart import BarChart, Reference, ScatterChart
 from openpyxl.chart._chart import ChartBase
 from openpyxl.chart.axis import ChartLines
-from openpyxl.chart.data_source import StrRef
+from openpyxl.chart.data_source import AxDataSource, StrRef
 from openpyxl.chart.label import DataLabelList
 from openpyxl.chart.layout import Layout, ManualLayout
 from openpyxl.chart.legend import Legend
@@ -39,9 +39,8 @@ def bars(title: str, labels: str, values: str, colour: str) -> ChartBase:
     series = SeriesFactory(Reference(range_string=values))
     series.graphicalProperties = GraphicalProperties(solidFill=colour)
     series.dLbls = _labels("outEnd", showVal=True)
-    series.dLbls.numFmt = "0.000"
+    series.dLbls.numFmt, series.cat = "0.000", AxDataSource(strRef=StrRef(labels))
     chart.series.append(series)
-    chart.set_categories(Reference(range_string=labels))
     _dress(chart, title, legend=False)
     # Room on the right for the label of a bar that reaches 1.
     chart.layout = Layout(ManualLayout("inner", "edge", "edge", x=0.24, y=0.15, w=0.62, h=0.81))
