@@ -1,6 +1,6 @@
 """The values of a graph, by NumPy: a workbook's cached values, or one step of training."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -15,11 +15,11 @@ def evaluate(graph: Graph) -> dict[str, Array]:
     return run(graph.order, {})
 
 
-def needed(graph: Graph, wanted: Iterable[str], given: Collection[str] = ()) -> Bands:
-    """The bands that lead from the blocks whose values are given to those that are wanted."""
+def needed(graph: Graph, wanted: Iterable[str]) -> Bands:
+    """The bands that lead to the blocks that are wanted."""
     names, bands = set(wanted), []
     for block, band in reversed(graph.order):
-        if block.name in names and block.name not in given:
+        if block.name in names:
             names.update(used.name for used in blocks_in(band))
             bands.append((block, band))
     return bands[::-1]

@@ -10,7 +10,7 @@ from xlsxformer.graph.expr import Array, Expr
 from xlsxformer.graph.formula import SUM, Fragment, GraphError, Window, literal
 from xlsxformer.graph.functions import indicator
 from xlsxformer.graph.joins import below
-from xlsxformer.graph.reductions import Total, as_range
+from xlsxformer.graph.reductions import Search, Total, as_range
 
 
 class Index(Expr):
@@ -98,38 +98,16 @@ class Pick(Expr):
         return ids.equals(Index(x.cols).T) * grad
 
 
-class Largest(Expr):
-    """From each row of `x`, the k-th largest number, for each k of `ranks` (1 is the maximum)."""
-
-    def __init__(self, x: Expr, ranks: Expr) -> None:
-        super().__init__(x.rows, ranks.cols, x, ranks)
-
-    def value(self, *operands: Array) -> Array:
-        x, ranks = operands
-        ranks = np.broadcast_to(ranks, x.shape[:-1] + ranks.shape[-1:])
-        return np.take_along_axis(np.sort(x), -ranks.astype(int), axis=-1)
-
-    def formula(self, window: Window) -> Fragment:
-        row, rank = _row_and_cell(self, window)
-        return Fragment(f"LARGE({row.text},{rank.text})", array=row.array or rank.array)
+def _largest(x: Array, ranks: Array) -> Array:
+    ranks = np.broadcast_to(ranks, x.shape[:-1] + ranks.shape[-1:])
+    return np.take_along_axis(np.sort(x), -ranks.astype(int), axis=-1)
 
 
-class Locate(Expr):
-    """For each number in a row of `wanted`, the first column that holds it in that row of `x`."""
-
-    def __init__(self, x: Expr, wanted: Expr) -> None:
-        super().__init__(x.rows, wanted.cols, x, wanted)
-
-    def value(self, *operands: Array) -> Array:
-        x, wanted = operands
-        return np.asarray((x[..., None, :] == wanted[..., None]).argmax(axis=-1))
-
-    def formula(self, window: Window) -> Fragment:
-        row, wanted = _row_and_cell(self, window)
-        return Fragment(f"MATCH({wanted.text},{row.text},0)-1", SUM, row.array or wanted.array)
+def _located(x: Array, wanted: Array) -> Array:
+    return np.asarray((x[..., None, :] == wanted[..., None]).argmax(axis=-1))
 
 
-def _row_and_cell(search: Expr, window: Window) -> tuple[Fragment, Fragment]:
-    window.need_one_cell()
-    x, key = search.operands
-    return as_range(x, window.over(cols=range(x.cols.size)))[0], _cell(key, window)
+# From each row of `x`, the k-th largest number, for each k of `ranks` (1 is the maximum).
+Largest = Search("LARGE({0},{1})", ("row", "key"), _largest)
+# For each number in a row of `wanted`, the first column that holds it in that row of `x`.
+Locate = Search("MATCH({1},{0},0)-1", ("row", "key"), _located, SUM)

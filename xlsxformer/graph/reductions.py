@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from xlsxformer.graph.axes import ONE
-from xlsxformer.graph.expr import Array, Expr, spread
+from xlsxformer.graph.expr import Array, Expr, Operand, as_expr, spread
 from xlsxformer.graph.formula import ATOM, Fragment, GraphError, Split, Window
 
 
@@ -73,3 +74,46 @@ class Total(Expr):
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
         return spread(grad, self.operands[0].rows, self.operands[0].cols)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A sheet function that reads ranges, and gives one result for each of a matrix of keys."""
+
+    template: str
+    # What it takes of each operand: "all" of it, the "row" of the result, or one "key".
+    takes: tuple[Literal["all", "row", "key"], ...]
+    value: Callable[..., Array]
+    binds: int = ATOM
+    per_cell: bool = True  # false where every engine takes an array of keys
+    array: bool = False  # true where it computes with a whole range
+
+    def __call__(self, *operands: Operand) -> Expr:
+        return Searched(self, *map(as_expr, operands))
+
+
+class Searched(Expr):
+    def __init__(self, search: Search, *operands: Expr) -> None:
+        first = dict(reversed([*zip(search.takes, operands, strict=True)]))
+        keys = first.get("key", as_expr(0))
+        super().__init__(first.get("row", keys).rows, keys.cols, *operands)
+        self.search = search
+
+    def value(self, *operands: Array) -> Array:
+        return np.asarray(self.search.value(*operands))
+
+    def formula(self, window: Window) -> Fragment:
+        def part(takes: str, x: Expr) -> Fragment:
+            if takes == "key":
+                return x.formula(window.broadcast_from(x.shape))
+            cells = (
+                window.whole(x.shape) if takes == "all" else window.over(cols=range(x.cols.size))
+            )
+            return as_range(x, cells)[0]
+
+        search = self.search
+        if search.per_cell:
+            window.need_one_cell()
+        parts = list(map(part, search.takes, self.operands))
+        array = search.array or any(x.array for x in parts)
+        return Fragment(search.template.format(*(x.text for x in parts)), search.binds, array)

@@ -8,7 +8,6 @@ No value in a graph is an error: a function that can fail has its IFERROR built 
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Array, Expr, Function, Operand, as_expr, as_text
 from xlsxformer.graph.formula import JOIN, Fragment, Window
-from xlsxformer.graph.functions import IF
+from xlsxformer.graph.guards import ONCE
 
 LONGEST_TEXT = 32_767  # what a cell holds
 _MOST_ARGUMENTS = 255
@@ -105,12 +104,11 @@ CHARACTER_AT = Function(
     "IFERROR(_xlfn.UNICHAR(_xlfn.UNICODE(MID({0},{1},2))),MID({0},{1},1))",
     each(lambda text, start: _mid(text, start, 1)),
 )
-_WHERE = replace(IF, per_cell=False)
 
 
 def where(test: Expr, yes: Operand, no: Operand) -> Expr:
     """IF over a whole matrix. Gnumeric needs a test that has the shape of the result."""
-    result = _WHERE(test, yes, no)
+    result = ONCE(test, yes, no)
     assert result.shape == test.shape
     return result
 
