@@ -115,6 +115,7 @@ def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
             wrap_text=look.wrap or None,
             shrink_to_fit=look.shrink or None,
             indent=look.indent,
+            text_rotation=look.rotation,
         )
         cell.number_format = look.number_format
         cell.protection = Protection(locked=look.locked)

@@ -49,6 +49,7 @@ class Look:
     wrap: bool = False
     shrink: bool = False
     indent: int = 0
+    rotation: int = 0
     number_format: str = "General"
     locked: bool = True
 
