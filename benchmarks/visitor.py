@@ -25,8 +25,14 @@ if __name__ == "__main__":
             book = desktop.loadComponentFromURL(step["open"], "_blank", 0, ())
         if "type" in step:
             cell(book, "in_text").String = step["type"]
+        for name, text in step.get("cells", {}).items():
+            cell(book, name).String = text
         # LibreOffice computes only the cells that are looked at.
         for sheet in range(book.Sheets.Count if "everything" in step else 1):
             book.Sheets.getByIndex(sheet).queryFormulaCells(ERROR)
+        if "read" in step:
+            blocks = {x: book.NamedRanges.getByName(x).ReferredCells for x in step["read"]}
+            print(json.dumps({x: cells.DataArray for x, cells in blocks.items()}), flush=True)
+            continue
         answers = book.NamedRanges.hasByName("out_text")
         print(json.dumps(cell(book, "out_text").String if answers else None), flush=True)

@@ -10,6 +10,7 @@ from xlsxformer.source import Source
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
 from xlsxformer.spec.given import fitting_weights, model_keys
 from xlsxformer.spec.parse import tidy_keys, tidy_value
+from xlsxformer.spec.tasks import ONLY_CHECKPOINTS
 from xlsxformer.spec.templates import find_spec, is_checkpoint, read_spec_file
 from xlsxformer.texts import text
 from xlsxformer.tokenizers import make_tokenizer, split_text
@@ -68,6 +69,8 @@ def make_tokenizers(spec: Spec) -> tuple[Tokenizer, Tokenizer]:
             "keep_tokens: it cuts the vocabulary of a checkpoint, and this model lists its own. "
             "Leave it out, or list fewer tokens in vocabulary."
         )
+    if spec.task != "none":
+        raise XlsxformerError(ONLY_CHECKPOINTS)
     unknown = spec.unknown_token
     ends = [spec.start_token] if spec.shifted or spec.text_shifted else []
     if spec.shifted or spec.architecture == "decoder-only":

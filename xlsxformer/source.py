@@ -36,5 +36,6 @@ class Source:
 
 def cut_remarks(spec: Spec, tokenizer: Tokenizer) -> tuple[str, ...]:
     """What a reader must know of a vocabulary that `keep_tokens` has cut."""
-    keys = ["vocabulary", *["shares"] * spec.has_logits] if spec.keep_tokens else []
+    has_shares = spec.has_logits or spec.task == "fill-mask"
+    keys = ["vocabulary", *["shares"] * has_shares] if spec.keep_tokens else []
     return tuple(text(spec.lang, f"cut.{key}", count=len(tokenizer.vocabulary)) for key in keys)

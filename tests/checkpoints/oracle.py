@@ -27,7 +27,7 @@ def transformers_results(folder, text, target, steps):
             model, loaded = load(hf.AutoModel, output_loading_info=True)
             output = model(ids)
             has_pooler = "pooler.dense.weight" not in loaded["missing_keys"]
-            vector = _sentence_vector(Path(folder), output, has_pooler)
+            vector = sentence_vector(Path(folder), output, has_pooler)
             results = {"enc_out": output.last_hidden_state[0], "out_vector": vector}
         elif config.is_encoder_decoder:
             model = load(hf.AutoModelForSeq2SeqLM)
@@ -69,7 +69,7 @@ def differences(blocks, expected):
     return distances
 
 
-def _sentence_vector(folder, output, has_pooler):
+def sentence_vector(folder, output, has_pooler):
     hidden = output.last_hidden_state[0]
     mean = hidden.mean(0, keepdim=True)
     if not (folder / "modules.json").exists():

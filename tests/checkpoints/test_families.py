@@ -119,7 +119,7 @@ def test_generation_stops_at_any_end_token_of_the_generation_config(tmp_path, be
 
 
 def test_what_is_left_out_or_chosen_for_the_user_is_remarked_on():
-    heads, pooling = load_checkpoint(FIXTURES / "bert_masked", {}).remarks
+    heads, pooling = load_checkpoint(FIXTURES / "bert_masked", {"task": "none"}).remarks
     assert "cls.*" in heads
     assert "no pooler" in pooling
     assert load_checkpoint(FIXTURES / "bert_sentence", {}).remarks == ()

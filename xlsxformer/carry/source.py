@@ -18,7 +18,8 @@ from xlsxformer.model.transformer import build_graph
 from xlsxformer.source import Source, cut_remarks
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
 from xlsxformer.spec.given import model_keys
-from xlsxformer.spec.parse import tidy_keys
+from xlsxformer.spec.parse import tidy_keys, tidy_value
+from xlsxformer.spec.tasks import TASK_KEYS
 from xlsxformer.texts import Language, text
 from xlsxformer.workbook.archive import is_untouched
 from xlsxformer.workbook.read import open_book
@@ -95,6 +96,9 @@ def _with_settings(old: Source, settings: dict[str, Any]) -> Source:
     was = old.spec.model_dump()
     if old.spec.positions == "learned" and {"max_tokens", "steps"} & settings.keys():
         was["max_positions"] = old.spec.position_rows  # a shorter text keeps the whole table
+    for key in TASK_KEYS & settings.keys():  # first, as another task would lack its other keys
+        if is_pretrained(old.spec) and tidy_value(key, settings[key]) != was[key]:
+            raise _fixed(key)
     spec, changed, remarks = with_settings(was, settings)
     _check_settings(old.spec, spec, changed)
     retokenized = _TOKEN_KEYS & changed.keys()
@@ -116,16 +120,20 @@ def _with_settings(old: Source, settings: dict[str, Any]) -> Source:
 
 def _check_settings(old: Spec, new: Spec, changed: Mapping[str, object]) -> None:
     if is_pretrained(old) and (keys := sorted(_TOKEN_KEYS & changed.keys())):
-        raise XlsxformerError(
-            f"{keys[0]} is fixed by the checkpoint that this workbook was built from. "
-            "Leave it out, or build from the checkpoint."
-        )
+        raise _fixed(keys[0])
     learned = old.positions == new.positions == "learned" and not model_keys(changed)
     if learned and (extra := new.position_rows - old.position_rows) > 0:
         raise XlsxformerError(
             f"max_tokens and steps reach position {new.position_rows}, and its weights cover only "
             f"{old.position_rows}. Lower them by {extra}."
         )
+
+
+def _fixed(key: str) -> XlsxformerError:
+    return XlsxformerError(
+        f"{key} is fixed by the checkpoint that this workbook was built from. "
+        "Leave it out, or build from the checkpoint."
+    )
 
 
 def remark_on(language: Language, kind: str, names: list[str]) -> str:

@@ -9,7 +9,9 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from xlsxformer.checkpoints.config import ModelKeys
+from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec, parse_spec
+from xlsxformer.spec.tasks import Task
 from xlsxformer.texts import text
 
 Cut = Callable[[NDArray[Any]], NDArray[Any]]
@@ -77,6 +79,15 @@ class Family(ModelKeys):
     @abstractmethod
     def fill(self, recipe: Recipe, folder: Path) -> None:
         """Say where each weight comes from, and which tensors play no part."""
+
+    def task_keys(self, recipe: Recipe, folder: Path, wanted: Task | None) -> dict[str, object]:
+        """The keys of the spec for the task that is wanted, or else for the checkpoint's own."""
+        if wanted not in (None, "none"):
+            raise XlsxformerError(
+                f"task: this checkpoint writes text, and has no head for {wanted}. "
+                "Leave it out, or choose a BERT or DistilBERT that was trained for it."
+            )
+        return {}
 
     def plain_name(self, tensor: str) -> str:
         """A tensor's name without the prefix, and with today's words for a norm's parameters."""

@@ -20,7 +20,7 @@ def keep_commonest(recipe: Recipe, whole: Tokenizer, settings: Mapping[str, obje
         recipe.change(keep_tokens=0)
         return whole
     assert isinstance(whole, Pretrained)
-    ends = spec.start_token, spec.end_token, *spec.other_end_tokens
+    ends = spec.start_token, spec.end_token, *spec.other_end_tokens, spec.mask_token
     needed = [whole.vocabulary.index(token) for token in ends if token]
     tokenizer, kept = whole.commonest(spec.keep_tokens, needed)
 
@@ -31,7 +31,9 @@ def keep_commonest(recipe: Recipe, whole: Tokenizer, settings: Mapping[str, obje
             axis = 0 if shape[0] != before[name][0] else -1  # a bias has one axis so far
             recipe.take(name, tensor, partial(_kept_part, cut, kept, axis))
     if "max_tokens" not in settings and "text" not in settings:  # the example takes more now
-        recipe.change(max_tokens=max(spec.max_tokens, len(tokenizer.encode(spec.text))))
+        one, other = (len(tokenizer.encode(text)) for text in (spec.text, spec.other_text))
+        taken = one + other if spec.reads_pair else max(one, other)
+        recipe.change(max_tokens=max(spec.max_tokens, taken))
         if spec.positions == "learned" and recipe.spec.position_rows > spec.max_positions:
             recipe.spec = spec
     return tokenizer

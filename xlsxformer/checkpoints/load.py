@@ -9,19 +9,22 @@ from pydantic import BaseModel
 
 from xlsxformer import tokenizers
 from xlsxformer.checkpoints.config import given, read_json
+from xlsxformer.checkpoints.examples import task_defaults
 from xlsxformer.checkpoints.families import FAMILIES
 from xlsxformer.checkpoints.family import Family, Recipe
 from xlsxformer.checkpoints.keeping import keep_commonest
 from xlsxformer.checkpoints.places import Folder, find_place
+from xlsxformer.checkpoints.sentences import longest_text
 from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, check_tensors
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source, cut_remarks
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
 from xlsxformer.spec.limits import check_size
+from xlsxformer.spec.parse import parse_task
 from xlsxformer.spec.weights import MAX_WEIGHTS, count_weights
 from xlsxformer.texts import Language
 
-_SETTABLE = RUN_KEYS | {"keep_tokens"}
+_SETTABLE = RUN_KEYS | {"keep_tokens", "task"}
 _EXTRA = ("huggingface_hub", "tokenizers", "ml_dtypes")
 # Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
 _MAX_ROWS, _MAX_COLUMNS = 1_000_000, 16_000
@@ -68,6 +71,7 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     kind, tokenizer = tokenizers.from_checkpoint(place.path, family.vocab_size)
     specials = _special_tokens(family, recipe.spec, place.path, tokenizer.vocabulary)
     recipe.change(tokenizer=kind, **specials)
+    _check_mask(recipe.spec, tokenizer)
     tokenizer = keep_commonest(recipe, tokenizer, settings)
     _check_model_size(recipe.spec, len(tokenizer.vocabulary))  # with the fallbacks too
 
@@ -144,12 +148,20 @@ def _check_model_size(spec: Spec, vocabulary: int) -> None:
 def _apply_settings(
     recipe: Recipe, settings: Mapping[str, object], family: Family, place: Folder
 ) -> None:
-    recipe.change(**settings)  # first, because some of the defaults follow from them
+    wanted = parse_task(settings["task"]) if "task" in settings else None
+    task = family.task_keys(recipe, place.path, wanted)
+    recipe.change(**{**settings, **task})  # first, because some of the defaults follow from them
+    example: dict[str, object] = {} if "text" in settings else {**family.example}
+    if recipe.spec.task != "none":
+        longest = min(recipe.spec.max_positions, longest_text(place.path) or _MAX_ROWS)
+        starts = task_defaults(recipe.spec, settings, longest)
+        recipe.change(**{key: value for key, value in starts.items() if key not in settings})
+        example = {}
     defaults = {
         "name": place.name,
         "description": {lang: place.credit(lang) for lang in get_args(Language)},
         "max_bytes": min(_BYTES_A_TOKEN * recipe.spec.max_tokens, _MAX_BYTES),
-        **({} if "text" in settings else family.example),
+        **example,
     }
     recipe.change(**{key: value for key, value in defaults.items() if key not in settings})
     if "description" in settings and (credit := place.credit(recipe.spec.lang)):
@@ -161,6 +173,14 @@ def _check_positions(spec: Spec) -> None:
         raise XlsxformerError(
             f"max_tokens and steps reach position {spec.position_rows}, and the model has learned "
             f"only {spec.max_positions}. Lower them by {spec.position_rows - spec.max_positions}."
+        )
+
+
+def _check_mask(spec: Spec, tokenizer: tokenizers.Tokenizer) -> None:
+    if spec.task == "fill-mask" and spec.mask_token not in tokenizer.vocabulary:
+        raise XlsxformerError(
+            f"task: its vocabulary has no {spec.mask_token or 'mask token'}, which fill-mask "
+            "needs. Use --set task=none."
         )
 
 

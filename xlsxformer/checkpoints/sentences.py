@@ -47,14 +47,20 @@ def follow_modules(recipe: Recipe, folder: Path) -> None:
         )
     pooling = read_json(folder, f"{modules[1].path}/config.json", Pooling)
     recipe.change(pooling=_mode(pooling), unit_length="Normalize" in kinds)
-    for file in ("sentence_bert_config.json", "config_sentence_transformers.json"):
-        if (folder / file).exists():
-            longest = read_json(folder, file, Handling).max_seq_length
-            if longest and recipe.spec.max_tokens > longest:
-                raise XlsxformerError(
-                    f"max_tokens: this model reads {longest} tokens at most (max_seq_length). "
-                    f"Use max_tokens = {longest} or fewer."
-                )
+    if (longest := longest_text(folder)) and recipe.spec.max_tokens > longest:
+        raise XlsxformerError(
+            f"max_tokens: this model reads {longest} tokens at most (max_seq_length). "
+            f"Use max_tokens = {longest} or fewer."
+        )
+
+
+def longest_text(folder: Path) -> int | None:
+    """In tokens, where Sentence Transformers would cut a text short."""
+    if not (folder / "modules.json").exists():
+        return None
+    files = ("sentence_bert_config.json", "config_sentence_transformers.json")
+    found = (read_json(folder, file, Handling) for file in files if (folder / file).exists())
+    return min(filter(None, (handling.max_seq_length for handling in found)), default=None)
 
 
 def _mode(pooling: Pooling) -> str:

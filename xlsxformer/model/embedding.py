@@ -35,11 +35,21 @@ def embed(s: Site, rows: Rows) -> tuple[Expr, Expr]:
     if added := added_positions(s, rows.positions):
         x, equation = x + s.switch("use_positions") * added, f"{equation} + PE"
     if spec.segment_embedding:
-        x = x + s.weight(Address("segment"), ONE, s.features, "w_segment")
-        equation += " + W_segment"
+        x = x + _segment_vectors(s, rows, x.rows)
+        equation += " + S" if rows.segments else " + W_segment"
     if spec.embedding_norm:
         x, equation = norm(s / "embed", s.block("embed_sum", equation, x)), "X = X_norm"
     return vectors, s.block("in", equation, x)
+
+
+def _segment_vectors(s: Site, rows: Rows, tokens: Axis) -> Expr:
+    first = s.weight(Address("segment"), ONE, s.features, "w_segment")
+    if rows.segments is None:
+        return first
+    second = s.weight(Address("second_segment"), ONE, s.features, "w_second_segment")
+    vectors = rows.segments.equals(0) * first + rows.segments.equals(1) * second
+    equation = "S = [segment = 0] · W_segment + [segment = 1] · W_second"
+    return s.block("segment", equation, vectors, kind="segment_vectors", rows=tokens)
 
 
 def plot_tokens(s: Site, rows: Rows, typed: Expr) -> None:

@@ -9,7 +9,7 @@ from xlsxformer.graph.functions import NORMSDIST, SQRT, TANH
 from xlsxformer.model.site import Site, plus_bias
 
 # Each activation's equation, of the matrix called {0}, and its expression.
-_ACTIVATIONS: dict[str, tuple[str, Callable[[Expr], Expr]]] = {
+ACTIVATIONS: dict[str, tuple[str, Callable[[Expr], Expr]]] = {
     "relu": ("max(0, {0})", lambda x: x * (x > 0)),
     "gelu": ("{0} ⊙ Φ({0})", lambda x: x * NORMSDIST(x)),
     "gelu_tanh": (
@@ -24,7 +24,7 @@ _ACTIVATIONS: dict[str, tuple[str, Callable[[Expr], Expr]]] = {
 
 def feed_forward(s: Site, x: Expr, expert: int | None = None) -> Expr:
     s, bias = s.on_stage("experts" if expert else "ffn"), s.spec.ffn_bias
-    equation, activate = _ACTIVATIONS[s.spec.activation]
+    equation, activate = ACTIVATIONS[s.spec.activation]
 
     def block(part: str, equation: str, expr: Expr, kind: str) -> Expr:
         if expert:

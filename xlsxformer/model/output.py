@@ -14,6 +14,8 @@ from xlsxformer.model.site import Site, plus_bias
 from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import LARGE_VOCABULARY
 
+TOP_TOKENS = 10
+
 
 class Odds(NamedTuple):
     """The terms of a softmax over the vocabulary."""
@@ -88,7 +90,7 @@ def likeliest(s: Site, logits: Expr, vocabulary: Block, count: int) -> tuple[Exp
     return best[:, 0], ids[:, 0]
 
 
-def pool(s: Site, x: Expr, sequence: Sequence) -> None:
+def pool(s: Site, x: Expr, sequence: Sequence) -> Expr:
     if s.spec.pooling == "mean":
         vector, equation = sequence.real.T @ x / sequence.length, "v = Σ real · X / length"
     elif s.spec.pooling == "first":
@@ -96,8 +98,11 @@ def pool(s: Site, x: Expr, sequence: Sequence) -> None:
     else:
         dense = s.topic("pool").linear("", x[0], s.features, "w_pool", bias=True)
         vector, equation = TANH(dense), "v = tanh(X₀·W + b)"
+        if s.spec.pooling == "dense_relu":
+            dense = s.block("dense", "U = X₀·W + b", dense, kind="pool_dense", rows=ONE)
+            vector, equation = dense * (dense > 0), "v = max(0, U)"
     if s.spec.unit_length:
         pooled = s.block("pooled", equation, vector, rows=ONE)
         length = s.block("length", "‖v‖ = √Σ v²", SQRT(row_sum_of_squares(pooled)), kind="size")
         vector, equation = pooled / MAX(length, 1e-12), "v / ‖v‖"
-    s.block("vector", equation, vector, kind="sentence_vector", rows=ONE, view=True)
+    return s.block("vector", equation, vector, kind="sentence_vector", rows=ONE, view=True)

@@ -30,6 +30,7 @@ class Rows:
     mask: Expr
     window_mask: Expr | None  # for the layers with a sliding window, if only some have it
     cross_mask: Expr | None = field(default=None, kw_only=True)  # in place of the encoder's mask
+    segments: Expr | None = field(default=None, kw_only=True)  # 1 in the second text of a pair
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,10 @@ def _sequence(
     keys = replace(rows, name="key")
     positions = encode_positions(on_positions_stage(s), position, position.T, keys)
     masks = _masks(s.on_stage("mask"), position, real, keys)
-    return Sequence(stack, vocabulary, ids, positions, keys, *masks, labels, length, real)
+    segments = tokens.segments if s.spec.second_segment else None
+    return Sequence(
+        stack, vocabulary, ids, positions, keys, *masks, labels, length, real, segments=segments
+    )
 
 
 def _masks(s: Site, position: Expr, real: Expr, keys: Axis) -> tuple[Expr, Expr | None]:

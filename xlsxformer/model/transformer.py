@@ -15,18 +15,18 @@ from xlsxformer.model.lessons.trace import trace
 from xlsxformer.model.sequences import Sequence, arrange, output_vocabulary
 from xlsxformer.model.site import Site
 from xlsxformer.model.status import cut_off, status, text_problems
-from xlsxformer.model.tokens import Tokens, read_text, write_text
+from xlsxformer.model.tasks import perform
+from xlsxformer.model.tokens import Tokens, read_pair, read_text, write_text
 from xlsxformer.model.tokens.common import Check
 from xlsxformer.model.update import learn_once
 from xlsxformer.source import Source
-
-TOP_TOKENS = 10
 
 
 def build_graph(source: Source) -> Graph:
     graph, spec = Graph(), source.spec
     s = Site(graph, FRONT, source=source)
-    text = read_text(graph, spec, source.tokenizer, "tok") if spec.stacks else None
+    text = read_pair(graph, spec, source.tokenizer) if spec.reads_pair else None
+    text = text or (read_text(graph, spec, source.tokenizer, "tok") if spec.stacks else None)
     target = read_text(graph, spec, source.output_tokenizer, "tgt") if spec.has_target else None
     problems, faults = text_problems(spec, text, target), {}
     output_vocabulary(s)
@@ -39,6 +39,8 @@ def build_graph(source: Source) -> Graph:
         compare_scoring(s, taught.attentions[spec.attentions[0]])
     if spec.has_logits:
         problems += _predict(taught, inputs, text, target)
+    elif text and spec.task != "none":
+        problems += perform(taught, inputs[0], text)
     else:
         output.pool(s.enter("out", "pool"), taught.out, inputs[0])
 
@@ -86,7 +88,7 @@ def _predict(
 
     s = s.on_stage("next")
     column = s.block("next_logits", "", next_logits.T, rows=logits.cols, cols=ONE)
-    output.likeliest(s / "top", column.T, tokens, TOP_TOKENS)
+    output.likeliest(s / "top", column.T, tokens, output.TOP_TOKENS)
     if spec.backward and not spec.updates:  # the first update has the backward pass already
         learn_once(taught, inputs, answers, mean_loss)
     return problems

@@ -14,6 +14,7 @@ from xlsxformer.pages import (
     learning,
     plots,
     route,
+    tasks,
     trace,
 )
 from xlsxformer.pages.architecture import MAP_NAME
@@ -39,14 +40,19 @@ class Design(NamedTuple):
     tall: bool = False  # its long columns are what it shows, so they get no sheet of their own
 
 
+def _first_page(lesson: Lesson, stage: Stage) -> Page:
+    return (learning.first_page if lesson.spec.task == "none" else tasks.task_page)(lesson, stage)
+
+
 # By the kind of stage. Any other kind gets the ordinary sheet.
 PAGES = {
-    "front": Design(learning.first_page),
+    "front": Design(_first_page),
     "map": Design(learning.map_page, place=1, group="front", when=lambda x: x.spec.updates),
     "by_hand": Design(compact.hand_page),
     "workings": Design(compact.workings_page),
     "exercises": Design(exercises.list_page),
     "next": Design(highlights=("out_top_tokens", "out_top_probs")),
+    "mask_words": Design(highlights=("out_top_tokens", "out_top_probs")),
     # A prompt yields its first token before the decoder takes a step, but steps read better first.
     "candidates": Design(highlights=("gen_best_tokens", "gen_best_probs"), place=1),
     "sampling": Design(place=2),

@@ -27,7 +27,7 @@ FIELDS = {
     "out_checks": (10, 1.0),
     "out_exercise": (11, 1.0),
 }
-WARNINGS = {"out_text": "out_cut_off"}  # a text below a field, which is mostly empty
+WARNINGS = {"out_text": ("out_cut_off", "out_hint")}  # texts below a field, mostly empty
 SETTINGS = ("in_temperature", "in_top_k", "in_seed")
 LABEL, _FIELD = 3, 11  # columns
 _CHART_HEIGHT = 230  # points, at least
@@ -80,9 +80,17 @@ def _console(page: LessonPage) -> None:
 
 def draw_others(page: LessonPage) -> None:
     """An encoder's vector, and whatever blocks of the front stage no panel has taken."""
+    draw_vector(page)
+    draw_rest(page)
+
+
+def draw_vector(page: LessonPage) -> None:
     for vector in page.lesson.among(["out_vector"]):
         page.section(page.lesson.title(vector))
         figures.place(page, figures.copy(page, vector[:, : page.width - 1]))
+
+
+def draw_rest(page: LessonPage) -> None:
     draw_bands(page, bands_of(page.lesson, list(page.blocks.values())))
 
 
@@ -108,8 +116,8 @@ def _field(page: LessonPage, block: Block, width: int) -> None:
         page.sheet.validations.append((Span(span.row, span.col), _offer(lesson, block)))
         page.sheet.selected = page.sheet.selected or Span(span.row, span.col)
     page.row += 1
-    if warning := page.blocks.pop(WARNINGS.get(block.name, ""), None):
-        forms.draw_field(page, warning, span._replace(row=page.row), _WARNING)
+    for name in filter(page.blocks.__contains__, WARNINGS.get(block.name, ())):
+        forms.draw_field(page, page.blocks.pop(name), span._replace(row=page.row), _WARNING)
         page.row += 1
     if block.follows:
         page.box(span._replace(row=page.row), lesson.say("front.follows"), _FOOTNOTE)

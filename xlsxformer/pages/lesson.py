@@ -29,6 +29,7 @@ GROUPS = {
     "front": Group(Hue("263445", "E9EDF2"), "explore"),
     "tokens": Group(Hue("8A6A12", "F8F0D8")),
     "enc": Group(Hue("1F62A8", "DFECFA")),
+    "second": Group(Hue("3F7FA6", "E3F0F7"), "second"),
     "dec": Group(Hue("B5541A", "FCE8D9")),
     "out": Group(Hue("6B44A3", "ECE4F7")),
     "gen": Group(Hue("0F7480", "D9F0F2"), "gen"),

@@ -26,6 +26,8 @@ STOPS = {
     "predict": "predict",
     "loss": "loss",
     "sampling": "sampling",
+    **{kind: kind for kind in ("mask_head", "mask_words", "summary", "classes", "cosine")},
+    **{kind: kind for kind in ("tags", "entities", "edges", "spans")},
 }
 _MOST = 8
 _FIRST_TO_GO = ("norm", "add", "predict", "loss", "linear", "scores", "mix")

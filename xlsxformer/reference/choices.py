@@ -13,6 +13,8 @@ from xlsxformer.reference.record import Array
 from xlsxformer.reference.tolerance import tied
 from xlsxformer.spec.address import GENERATION
 
+TOP_TOKENS = 10
+
 
 def theirs(at: Probe, suffix: str, own: Array) -> Array:
     """What the workbook has in the place of `own`, or `own` if it has nothing of that shape."""
@@ -28,10 +30,14 @@ def choose(at: Probe, suffix: str, own: Array, as_good: Callable[[Array], Array]
     return at(suffix, np.where(as_good(other), other, own)).astype(int)
 
 
-def predict(at: Probe, logits: Array) -> Array:  # [n, vocabulary] -> [n]
+def best_of(at: Probe, suffix: str, logits: Array) -> Array:  # [n, m] -> [n]
     best = logits.max(axis=1, keepdims=True)
     own = logits.argmax(axis=1, keepdims=True)
-    ids = choose(at, "ids", own, lambda other: tied(_pick(logits, other), best))[:, 0]
+    return choose(at, suffix, own, lambda other: tied(_pick(logits, other), best))[:, 0]
+
+
+def predict(at: Probe, logits: Array) -> Array:  # [n, vocabulary] -> [n]
+    ids = best_of(at, "ids", logits)
     at("tokens", at.vocabulary[ids])
     return ids
 

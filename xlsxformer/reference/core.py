@@ -31,6 +31,7 @@ class Rows(NamedTuple):
     angles: Array | None = None  # [n, pairs], by which queries and keys turn
     buckets: Array | None = None  # [n, m], rows of a table of biases
     cross_mask: Array | None = None  # [n, m], where not every row may see all of the encoder's
+    segments: Array | None = None  # [n], 1 in the second text of a pair
 
 
 class Attention(NamedTuple):
@@ -92,7 +93,10 @@ def embed(at: Probe, rows: Rows) -> Array:  # -> [n, d]
         added = at("pos", at.w(Address("pos"))[rows.position])
     if added is not None:
         x = x + at.switch("positions") * added
-    if spec.segment_embedding:
+    if rows.segments is not None:
+        both = np.vstack([at.w(Address("segment")), at.w(Address("second_segment"))])
+        x = x + at("segment", both[rows.segments])
+    elif spec.segment_embedding:
         x = x + at.w(Address("segment"))
     if spec.embedding_norm:
         x = norm(at / "embed", at("embed_sum", x))

@@ -51,7 +51,8 @@ def _sequence(run: Probe, stack: Stack, tokens: Tokens, behind_start: bool) -> S
         masks = decoder_masks(at, visible * at("causal", 1 - at.switch("mask") * later), distance)
     else:
         masks = (at("mask", (1 - visible) * at.spec.mask_value),) * 2
-    rows = Rows(stack, ids, np.arange(len(ids)), *masks)
+    segments = np.array(tokens.segments) if at.spec.second_segment else None
+    rows = Rows(stack, ids, np.arange(len(ids)), *masks, segments=segments)
     return Sequence(with_positions(at, rows, rows.position), labels, length)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from xlsxformer.reference import core
 from xlsxformer.reference.batch import read_pairs
-from xlsxformer.reference.choices import likeliest, predict
+from xlsxformer.reference.choices import TOP_TOKENS, likeliest, predict
 from xlsxformer.reference.generation import generate
 from xlsxformer.reference.gradients import Loss, backward
 from xlsxformer.reference.inputs import Sequence, arrange, right_answers
@@ -15,12 +15,12 @@ from xlsxformer.reference.lessons import self_checks
 from xlsxformer.reference.probe import Probe
 from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.status import cut_off, status, text_problem
-from xlsxformer.reference.tokens import Tokens, read_text, write_text
+from xlsxformer.reference.tasks import Encoded, perform, pool
+from xlsxformer.reference.tokens import Tokens, read_pair, read_text, write_text
 from xlsxformer.reference.trace import trace
 from xlsxformer.spec import Spec
 from xlsxformer.spec.keys import Scoring
 
-TOP_TOKENS = 10
 MOST_POINTS = 64  # a larger vocabulary is not plotted whole
 LARGEST_EXPONENT = 700  # where the perplexity stops, short of overflow
 
@@ -40,8 +40,10 @@ def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | 
         loss = _predict(model, taught, inputs, target)
         ready = bool(text and text.fits and (text.count or spec.text_shifted))
         problems.append(_answer(model, taught, inputs, ready))
+    elif text and spec.task != "none":
+        problems.append(perform(model.enter("out"), Encoded(taught.out, inputs[0].length, text)))
     else:
-        _pool(model.enter("out"), taught.out, inputs[0].length)
+        pool(model.enter("out"), taught.out, inputs[0].length)
     if inputs:
         _asides(model, inputs[0].rows)
     if loss and spec.backward and not spec.updates:
@@ -57,7 +59,8 @@ def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | 
 
 def read_texts(record: Record, spec: Spec) -> tuple[Tokens | None, Tokens | None, str]:
     """The text, the target, and what is wrong with them."""
-    text = read_text(record, spec, "tok") if spec.stacks else None
+    text = read_pair(record, spec) if spec.reads_pair else None
+    text = text or (read_text(record, spec, "tok") if spec.stacks else None)
     target = read_text(record, spec, "tgt") if spec.has_target else None
     in_pairs = read_pairs(record, spec)[1] if spec.updates else ""
     return text, target, text_problem(spec, text, target) or in_pairs
@@ -104,17 +107,6 @@ def _answer(model: Probe, taught: core.Pass, inputs: list[Sequence], ready: bool
     out("text", np.array([write_text(out.record, spec, out.address, ids, shown)], object))
     likeliest(out / "top", out("next_logits", logits[0]).T, TOP_TOKENS)
     return problem
-
-
-def _pool(out: Probe, x: Array, length: int) -> None:  # [n, d] -> [1, d]
-    spec = out.spec
-    vector = x[:length].mean(axis=0, keepdims=True) if spec.pooling == "mean" else x[:1]
-    if spec.pooling == "dense":
-        vector = np.tanh(core.linear(out.topic("pool"), "", vector, bias=True))
-    if spec.unit_length:
-        size = out("length", np.linalg.norm(out("pooled", vector)))
-        vector = vector / np.maximum(size, 1e-12)  # as torch.nn.functional.normalize
-    out("vector", vector)
 
 
 def _asides(model: Probe, rows: core.Rows) -> None:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.address import Address
 from xlsxformer.spec.learning import learning_conflict
+from xlsxformer.spec.tasks import Task, task_conflict
 from xlsxformer.texts import Language
 
 Scoring = Literal["dot", "bilinear", "concat", "additive"]
@@ -100,6 +101,7 @@ class Spec(BaseModel):
     tied_embeddings: bool = False
     shared_embeddings: bool = False
     segment_embedding: bool = False
+    second_segment: bool = False
     embedding_norm: bool = False
     positions: Literal["sinusoidal", "learned", "rotary", "relative", "none"] = "sinusoidal"
     max_positions: int = Field(0, ge=0, le=65_536)
@@ -136,8 +138,15 @@ class Spec(BaseModel):
     # The output
     output_bias: bool = True
     scale_output: bool = False
-    pooling: Literal["none", "mean", "first", "dense"] = "none"
+    pooling: Literal["none", "mean", "first", "dense", "dense_relu"] = "none"
     unit_length: bool = False
+
+    # An encoder's head
+    task: Task = "none"
+    labels: tuple[str, ...] = ()
+    class_scores: Literal["softmax", "sigmoid", "none"] = "softmax"
+    mask_token: str = ""
+    mask_optional: bool = False
 
     @property
     def stacks(self) -> tuple[Stack, ...]:
@@ -200,8 +209,13 @@ class Spec(BaseModel):
 
     @property
     def has_logits(self) -> bool:
-        """False for an encoder that ends in one vector for the sentence."""
-        return self.pooling == "none"
+        """False for an encoder that ends in one vector for the sentence, or in a task's head."""
+        return self.pooling == self.task == "none"
+
+    @property
+    def reads_pair(self) -> bool:
+        """Whether `in_text` and `in_other_text` go in as one sequence."""
+        return self.task in ("text-classification", "question-answering")
 
     @property
     def has_target(self) -> bool:
@@ -244,7 +258,8 @@ class Spec(BaseModel):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        if conflict := self._size_conflict() or self._option_conflict() or learning_conflict(self):
+        conflict = self._size_conflict() or task_conflict(self) or self._option_conflict()
+        if conflict := conflict or learning_conflict(self):
             raise XlsxformerError(conflict)
         return self
 

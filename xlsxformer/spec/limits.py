@@ -67,8 +67,12 @@ def count_blocks(spec: Spec) -> int:
         attentions = len(spec.sublayers_in(stack)) - 1
         return spec.layers_in(stack) * (attentions * (13 * spec.heads + 20) + 15 + 8 * spec.experts)
 
-    taught = sum(map(one_pass, spec.stacks)) * (3 if spec.backward else 1)
+    taught = sum(map(one_pass, spec.stacks)) * _passes(spec)
     return taught + one_pass("dec") * spec.generates
+
+
+def _passes(spec: Spec) -> int:
+    return 3 if spec.backward else 2 if spec.task == "sentence-similarity" else 1
 
 
 def _in_updates(spec: Spec, weights: int, vocabulary: int) -> int:
@@ -82,7 +86,7 @@ def _computed(spec: Spec, vocabulary: int) -> tuple[int, int]:
     """Roughly how many cells are computed, and by how many formulas."""
     layers = sum(map(spec.layers_in, spec.stacks))
     heads = len(spec.attentions) * spec.heads
-    taught = spec.max_tokens * (3 if spec.backward else 1)
+    taught = spec.max_tokens * _passes(spec)
     steps = spec.steps * spec.generates
     cells_in_a_row = (
         heads * (10 * spec.head_size + 5 * (spec.max_tokens + steps))

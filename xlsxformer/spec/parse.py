@@ -4,13 +4,14 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.keys import Spec
+from xlsxformer.spec.tasks import Task
 
 _BOUNDS = {
     "greater_than_equal": "too small. The nearest valid value is {:.10g}",
@@ -34,6 +35,13 @@ def parse_spec(values: Mapping[str, Any]) -> Spec:
         return Spec.model_validate(tidied)
     except ValidationError as error:
         raise XlsxformerError(_explain(error.errors()[0])) from None
+
+
+def parse_task(value: object) -> Task:
+    """The key `task` on its own, before the keys that follow from it are known."""
+    if (task := tidy_value("task", value)) not in _choices("task"):
+        parse_spec({"task": value})  # which says what to mend
+    return cast(Task, task)
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

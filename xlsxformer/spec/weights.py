@@ -53,6 +53,8 @@ def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
             yield Address("relative", stack), (spec.relative_buckets, spec.heads)
         if spec.segment_embedding:
             yield Address("segment"), (1, d)
+        if spec.second_segment:
+            yield Address("second_segment"), (1, d)
         if spec.embedding_norm:
             yield from _norm(spec, Address("embed", stack), d)
         for layer in range(1, spec.layers_in(stack) + 1):
@@ -66,12 +68,25 @@ def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
     if spec.compare_scoring:
         for scoring in get_args(Scoring):
             yield from _scoring(Address(scoring, "compare"), scoring, spec.head_size)
-    if spec.pooling == "dense":
+    if spec.pooling in ("dense", "dense_relu"):
         yield from _linear(Address("", "pool"), d, d, bias=True)
-    if spec.has_logits and not spec.tied_embeddings:
+    yield from _head(spec, Address("", "head"))
+    fills = spec.task == "fill-mask"
+    if (spec.has_logits or fills) and not spec.tied_embeddings:
         yield Address("", "out"), (d, output_tokens)
-    if spec.has_logits and spec.output_bias:
+    if (spec.has_logits and spec.output_bias) or fills:
         yield Address("bias", "out"), (1, output_tokens)
+
+
+def _head(spec: Spec, at: Address) -> _Listing:
+    d = spec.d_model
+    if spec.task == "fill-mask":
+        yield from _linear(at, d, d, bias=True)
+        yield from _norm(spec, at, d)
+    elif spec.task == "question-answering":
+        yield from _linear(at, d, 2, bias=True)
+    elif spec.task in ("text-classification", "token-classification"):
+        yield from _linear(at, d, len(spec.labels), bias=True)
 
 
 def _attention(spec: Spec, at: Address) -> _Listing:

@@ -10,6 +10,7 @@ import numpy as np
 
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.reference.record import Array, Record, UnusableError
+from xlsxformer.reference.tokens import read_text
 from xlsxformer.reference.transformer import read_texts
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.verify.accepted import Accepted
@@ -81,6 +82,8 @@ class Variations:
             for name, cells in texts.items():
                 # A text that the model does not read as its input may be meant as one token.
                 words = length if name in self._measured else min(number, length)
+                if self._book.spec.reads_pair and name == names[0]:  # it leaves room for the other
+                    words = (words + 1) // 2
                 for col, stored in enumerate(cells[0].tolist()):
                     test = partial(fits, cells, col, self._problem(texts))
                     cells[0, col] = self._text(str(stored), test, words, random) or stored
@@ -94,6 +97,8 @@ class Variations:
         for least in dict.fromkeys([min(2, wanted), 1]):
             for words, gap in self._lexicons(stored):
                 drawn = [words[i] for i in random.integers(len(words), size=wanted)]
+                if mask := self._book.spec.mask_token:  # early, where no shortening cuts it off
+                    drawn[random.integers(least)] = mask
                 longer = [gap.join(drawn[:n]) for n in range(least, wanted + 1)]
                 if fits(longer[0]):
                     if fits(longer[-1]):
@@ -114,7 +119,10 @@ class Variations:
     def _problem(self, texts: Mapping[str, Array]) -> str:
         givens = ChainMap(dict(texts), self._givens)  # type: ignore[arg-type]
         try:
-            return read_texts(Record(givens, version=self._book.version), self._book.spec)[-1]
+            record, spec = Record(givens, version=self._book.version), self._book.spec
+            compares = spec.task == "sentence-similarity"
+            other = read_text(record, spec, "other").problem if compares else ""
+            return read_texts(record, spec)[-1] or other
         except UnusableError as error:
             return error.problem
 

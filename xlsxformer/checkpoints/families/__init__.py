@@ -1,6 +1,7 @@
 """One importer for each `model_type` of config.json."""
 
 from xlsxformer.checkpoints.families.bert import Bert
+from xlsxformer.checkpoints.families.distilbert import DistilBert
 from xlsxformer.checkpoints.families.gpt2 import Gpt2
 from xlsxformer.checkpoints.families.gpt_neox import GptNeox
 from xlsxformer.checkpoints.families.llama import Llama, Mistral, Mixtral, Qwen2, Qwen3
@@ -9,6 +10,7 @@ from xlsxformer.checkpoints.family import Family
 
 FAMILIES: dict[str, type[Family]] = {
     "bert": Bert,
+    "distilbert": DistilBert,
     "gpt2": Gpt2,
     "gpt_neox": GptNeox,
     "llama": Llama,

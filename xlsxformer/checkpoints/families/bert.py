@@ -1,28 +1,41 @@
-"""BERT: an encoder with a norm after each sublayer, which ends in one vector for the sentence."""
+"""BERT: an encoder with a norm after each sublayer, and a vector for each of two segments."""
 
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
-from xlsxformer.checkpoints.family import Family, Recipe
-from xlsxformer.checkpoints.sentences import follow_modules
+from xlsxformer.checkpoints.families.encoder import Encoder, MaskHead
+from xlsxformer.checkpoints.family import Recipe
+from xlsxformer.checkpoints.roles import gives_segments
 
-_Architecture = Literal["BertModel", "BertForMaskedLM", "BertForPreTraining"]
+_Architecture = Literal[
+    "BertModel",
+    "BertForMaskedLM",
+    "BertForPreTraining",
+    "BertForSequenceClassification",
+    "BertForTokenClassification",
+    "BertForQuestionAnswering",
+]
 
 
-class Bert(Family):
+class Bert(Encoder):
     prefix = "bert."
     inert = (
-        Family.inert
+        Encoder.inert
         | {"attention_probs_dropout_prob", "hidden_dropout_prob"}
-        | {"type_vocab_size"}  # a single text is all of segment 0
         # Left in Google's multilingual and Chinese checkpoints; no BERT code reads them.
         | {"directionality", "pooler_fc_size", "pooler_num_attention_heads"}
         | {"pooler_num_fc_layers", "pooler_size_per_head", "pooler_type"}
     )
-    example: ClassVar = {"text": "The quick brown fox jumps over the lazy dog."}
+    mask_head = MaskHead(
+        "cls.predictions.transform.dense",
+        "cls.predictions.transform.LayerNorm",
+        "cls.predictions.decoder",
+        "cls.predictions.bias",
+    )
+    spare = ("cls.*", "pooler.*")
 
     architectures: list[_Architecture] | None = None
     vocab_size: PositiveInt = 30522
@@ -33,33 +46,32 @@ class Bert(Family):
     hidden_act: Activation = "gelu"
     layer_norm_eps: float = 1e-12
     max_position_embeddings: int = 512
+    type_vocab_size: int = 2
     position_embedding_type: Literal["absolute"] = "absolute"
     is_decoder: Literal[False] = False
 
+    @property
+    def architecture(self) -> str:
+        return "".join((self.architectures or [])[:1])
+
     def options(self) -> dict[str, object]:
-        return {
-            "architecture": "encoder-only",
+        return self.shared_options | {
             "d_model": self.hidden_size,
             "heads": self.num_attention_heads,
             "layers": self.num_hidden_layers,
             "d_ff": self.intermediate_size,
             "segment_embedding": True,
-            "embedding_norm": True,
-            "positions": "learned",
             "max_positions": self.max_position_embeddings,
-            "norm": "after",
-            "norm_kind": "layer",
             "norm_eps": self.layer_norm_eps,
             "activation": self.hidden_act,
-            "pooling": "dense",
-            "steps": 0,
         }
 
-    def fill(self, recipe: Recipe, folder: Path) -> None:
-        recipe.take("w_enc_embed", "embeddings.word_embeddings.weight")
-        recipe.take("w_pos", "embeddings.position_embeddings.weight")
-        recipe.take("w_segment", "embeddings.token_type_embeddings.weight", lambda table: table[0])
-        recipe.norm("w_enc_embed_norm", "embeddings.LayerNorm")
+    def fill_encoder(self, recipe: Recipe, folder: Path) -> None:
+        segments = "embeddings.token_type_embeddings.weight"
+        recipe.take("w_segment", segments, lambda table: table[0])
+        if recipe.spec.reads_pair and self.type_vocab_size > 1 and gives_segments(folder):
+            recipe.change(second_segment=True)
+            recipe.take("w_second_segment", segments, lambda table: table[1])
         for layer in range(self.num_hidden_layers):
             ours, theirs = f"w_enc_{layer + 1}", f"encoder.layer.{layer}"
             for part in ("query", "key", "value"):
@@ -69,18 +81,6 @@ class Bert(Family):
             recipe.linear(f"{ours}_ffn_up", f"{theirs}.intermediate.dense")
             recipe.linear(f"{ours}_ffn_down", f"{theirs}.output.dense")
             recipe.norm(f"{ours}_ffn_norm", f"{theirs}.output.LayerNorm")
-        recipe.unused += ["embeddings.position_ids", "cls.*"]
-        if any(tensor.startswith("cls.") for tensor in recipe.tensors):
-            recipe.remark("checkpoint.no_heads")
-        _pool(recipe, folder)
 
-
-def _pool(recipe: Recipe, folder: Path) -> None:
-    if (folder / "modules.json").exists():
-        follow_modules(recipe, folder)
-        recipe.unused.append("pooler.*")
-    elif "pooler.dense.weight" in recipe.tensors:
+    def summarise(self, recipe: Recipe) -> None:
         recipe.linear("w_pool", "pooler.dense")
-    else:
-        recipe.change(pooling="mean")
-        recipe.remark("checkpoint.no_pooler")

@@ -80,7 +80,7 @@ def _excesses(s: Site, block: Block, inputs: list[Sequence]) -> Iterator[tuple[s
         yield "size", _row_sums(block * block, block) / width - spread / (spread + s.spec.norm_eps)
     elif kind in ("stack_out", "typed_vector", "loss") and is_taught:
         yield "numbers", Count(block) - block.rows.size * width
-    elif kind == "probs":
+    elif kind in ("probs", "class_probs"):
         yield "probs", _row_sums(ABS(block), block) - 1
     elif kind == "token_loss":
         yield "loss", block * (block < 0)

@@ -54,10 +54,15 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     if style in ("heat", "probability") and view.shape != (1, 1):
         rules += _heat(page, span, view)
     elif style == "gradient" and block not in page.layout.annexed:
-        whole = f"{fixed(span.row, span.col)}:{fixed(span.bottom - 1, span.right - 1)}"
-        largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
-        stops = (f"-{largest}", styles.NEGATIVE), (0, styles.WHITE), (largest, styles.POSITIVE)
-        rules.append((span, _scale(*stops)))
+        by_sign(page, span)
+
+
+def by_sign(page: Page, span: Span) -> None:
+    """Shade negative numbers in one colour and positive ones in another, by their size."""
+    whole = f"{fixed(span.row, span.col)}:{fixed(span.bottom - 1, span.right - 1)}"
+    largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
+    stops = (f"-{largest}", styles.NEGATIVE), (0, styles.WHITE), (largest, styles.POSITIVE)
+    page.sheet.rules.append((span, _scale(*stops)))
 
 
 def condition(page: Page, waits_for: Expr) -> str:

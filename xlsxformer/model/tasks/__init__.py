@@ -1,0 +1,43 @@
+"""The heads that turn an encoder's output into an answer, one for each `task`."""
+
+from collections.abc import Callable
+
+from xlsxformer.graph.blocks import FRONT
+from xlsxformer.graph.functions import IF
+from xlsxformer.graph.text import filled
+from xlsxformer.model.forward import Pass
+from xlsxformer.model.sequences import Sequence
+from xlsxformer.model.tasks.classes import classify
+from xlsxformer.model.tasks.common import Answer, Encoded, is_empty
+from xlsxformer.model.tasks.entities import find_entities
+from xlsxformer.model.tasks.masked import fill_mask
+from xlsxformer.model.tasks.similarity import compare_texts
+from xlsxformer.model.tasks.spans import answer_question
+from xlsxformer.model.tokens import Tokens
+from xlsxformer.model.tokens.common import Check, first_of
+
+_HEADS: dict[str, Callable[[Encoded], Answer]] = {
+    "fill-mask": fill_mask,
+    "text-classification": classify,
+    "token-classification": find_entities,
+    "question-answering": answer_question,
+    "sentence-similarity": compare_texts,
+}
+
+
+def perform(taught: Pass, sequence: Sequence, text: Tokens) -> list[Check]:
+    """Add the head and `out_text`, which is empty while there is a problem. Returns those."""
+    s = taught.site.enter("out", "pool")
+    answer = _HEADS[s.spec.task](Encoded(s, taught.out, sequence, text))
+    problems = [*is_empty(s, text, "no_text"), *answer.problems]
+    unfit = [filled(text.problem), *(condition for condition, _ in problems)]
+    ready = first_of([(condition, 0) for condition in unfit], answer.given)
+    last = s.on_stage(answer.stage)
+    ready = last.block("ready", "", ready, kind="task_ready", style="integer")
+    if answer.bars:
+        labels, shares = answer.bars
+        last.block("bar_labels", "", IF(ready > 0, labels, ""), style="text", view=True)
+        last.block("bars", "", shares * ready, style="probability", view=True)
+    shown = IF(ready > 0, answer.text, "")
+    s.topic("out", FRONT).block("text", "", shown, kind=answer.kind, style="text")
+    return problems
