@@ -8,13 +8,17 @@ Without a name it makes them all. Needs what `render.py` needs, and ImageMagick'
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import openpyxl
 from render import render
 
-from xlsxformer import build_workbook, open_workbook
+from xlsxformer import assign_exercises, build_workbook, mark_class, open_workbook
+from xlsxformer.workbook.read import open_book
 
 IMAGES = Path(__file__).parent / "images"
 
@@ -41,11 +45,45 @@ class Workbook:
         return path
 
 
+class Handout(Workbook):
+    """The first student's. Its options are for `assign_exercises`."""
+
+    def build(self, path: Path) -> Path:
+        path.with_name("roster.csv").write_text("Name,ID\nTest One,s01\n")
+        roster, folder = path.with_name("roster.csv"), path.parent
+        return assign_exercises(roster, self.source, output=folder, **self.options)[0].handout
+
+
+class Gradebook(Workbook):
+    """Of four made-up students: all right, one slip, two blocks left empty, and no file."""
+
+    def build(self, path: Path) -> Path:
+        roster, returned = path.with_name("roster.csv"), path.with_name("returned")
+        names = ["Test One", "Test Two", "Test Three", "Test Four"]
+        roster.write_text("Name,ID\n" + "".join(f"{x},s0{n}\n" for n, x in enumerate(names, 1)))
+        assigned = assign_exercises(roster, self.source, output=path.parent, kind="numbers")
+        returned.mkdir()
+        for number, files in enumerate(assigned[:3]):
+            handout, key = open_book(files.handout), open_book(files.key)
+            book = openpyxl.load_workbook(files.handout)
+            for name in handout.spec.exercise[: -2 if number == 2 else None]:
+                area, answer = handout.areas[name], key.stored(name).round(2)
+                answer[-1, 0] += number == 1 and name.endswith("_z")
+                for (r, c), value in np.ndenumerate(answer):
+                    book[area.sheet].cell(area.row + r, area.col + c, value)
+            book.save(returned / f"homework-{number + 1}.xlsx")
+        with chdir(path.parent):  # so that it shows short paths
+            mark_class(returned.name, path, roster=roster)
+        return path
+
+
 WORKBOOKS = [
     Workbook("translate", [("front", "00 ", 0, 1500), ("attention", "All heads", 0, 1200)]),
     Workbook("translate", [("front.zh", "00 ", 0, 1518)], {"lang": "zh"}),
     Workbook("walkthrough", [("product", "Enc Self Q K V", 0, 478)]),
     Workbook("moe", [("experts", "00 ", 0, 900)]),
+    Handout("byhand", [("handout", "00 ", 0, 1114)], {"kind": "numbers"}),
+    Gradebook("byhand", [("gradebook", "Grades", 0, 400)]),
 ]
 
 
