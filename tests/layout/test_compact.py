@@ -1,6 +1,7 @@
 """The template `byhand`, and the compact layout for other tiny models."""
 
 import numpy as np
+import openpyxl
 import pytest
 
 from tests.layout.laid_out import exercise, laid_out, located, shown
@@ -9,7 +10,9 @@ from xlsxformer.graph.blocks import blocks_in
 from xlsxformer.graph.evaluate import needed
 from xlsxformer.load import load_source
 from xlsxformer.model.exercises import exercise_and_key
-from xlsxformer.workbook.sheet import Span
+from xlsxformer.workbook.layout import styles
+from xlsxformer.workbook.package import save
+from xlsxformer.workbook.sheet import Sheet, Span
 
 
 @pytest.mark.parametrize("text, word", [("the cat says", "meow"), ("the dog says", "woof")])
@@ -95,3 +98,9 @@ def test_it_prints_on_two_pages_also_as_an_exercise(lang):
         assert first.printing.fit_width and len(first.printing.breaks) == 1
         assert first.printing.area.width <= 32  # of which 30 are used: more would make it small
         assert all(shown(x, x.printing.area) == [None] for x in others)
+
+
+@pytest.mark.parametrize("title, footer", [("手算", "&A\u3000&P/&N"), ("By hand", "&A · &P/&N")])
+def test_a_chinese_footer_has_a_chinese_character_to_give_it_height(tmp_path, title, footer):
+    save(tmp_path / "book.xlsx", [Sheet(title)], {}, base=styles.BASE, title=title)
+    assert openpyxl.load_workbook(tmp_path / "book.xlsx").active.oddFooter.center.text == footer

@@ -35,7 +35,7 @@ from xlsxformer.workbook.sheet import (
 )
 
 _T = TypeVar("_T")
-_FOOTER = "&A · &P/&N"  # the sheet's title, the page, and the number of pages
+_FOOTER = "&A{}&P/&N"  # the sheet's title, the page, and the number of pages
 _MAX_BREAKS = 1023  # Excel's limit; further down, pages break by themselves
 _FONT_ORDER = (
     b"b i strike condense extend outline shadow u vertAlign sz color name family charset scheme"
@@ -191,7 +191,7 @@ def _changed(shared: _T, **changes: object) -> _T:
 def _set_printing(page: Worksheet, printing: Printing) -> None:
     page.page_setup.orientation = "landscape" if printing.landscape else "portrait"
     page.page_margins.left = page.page_margins.right = 0.4
-    page.page_margins.top, page.page_margins.bottom = 0.5, 0.7  # room for a Chinese footer
+    page.page_margins.top, page.page_margins.bottom = 0.5, 0.6
     page.page_margins.header = page.page_margins.footer = 0.3
     if printing.fit_width:
         page.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
@@ -202,4 +202,6 @@ def _set_printing(page: Worksheet, printing: Printing) -> None:
         page.print_title_rows = f"1:{printing.title_rows}"
     page.row_breaks.brk = [Break(row) for row in sorted(set(printing.breaks))[:_MAX_BREAKS]]
     if page.oddFooter is not None:
-        page.oddFooter.center.text = _FOOTER
+        # LibreOffice sizes a footer without its fields, so Chinese needs a Chinese space to fit.
+        is_chinese = re.search("[\u3400-\u9fff]", page.title)
+        page.oddFooter.center.text = _FOOTER.format("\u3000" if is_chinese else " · ")
