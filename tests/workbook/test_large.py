@@ -34,6 +34,27 @@ def test_the_first_sheet_does_not_wait_for_the_logits_of_every_position(all_is_l
     assert "gen_logits" in needed and "out_logits" not in needed
 
 
+def test_later_layers_take_fewer_sheets_and_keep_their_blocks(monkeypatch, tmp_path):
+    def areas(name):
+        return open_book(
+            build_workbook(FIXTURES / FAMILY, tmp_path / name, settings=SETTINGS).path
+        ).areas
+
+    monkeypatch.setattr(grids, "BULK", 32)
+    small = areas("small.xlsx")
+    monkeypatch.setattr(size, "_LARGE", 0)
+    large = areas("large.xlsx")
+    assert {k: x.shape for k, x in large.items()} == {k: x.shape for k, x in small.items()}
+    for first, last in (
+        ("dec_{}_attn_q", "dec_{}_attn_add"),
+        ("w_dec_{}_attn_q", "w_dec_{}_attn_o"),
+    ):
+        assert large[first.format(1)].sheet != large[last.format(1)].sheet
+        assert large[first.format(2)].sheet == large[last.format(2)].sheet
+        assert small[first.format(2)].sheet != small[last.format(2)].sheet
+    assert verify_workbook(tmp_path / "large.xlsx").ok
+
+
 def test_a_large_workbook_keeps_its_checks(all_is_large, tmp_path):
     path = build_workbook(FIXTURES / FAMILY, tmp_path / "a.xlsx", settings=SETTINGS).path
     book = open_book(path)

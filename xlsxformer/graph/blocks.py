@@ -27,6 +27,7 @@ class Stage:
     layer: int | None = None
     sublayer: str | None = None  # "attn", "cross" or "ffn"
     mirrors: "Stage | None" = None  # for a stage of gradients, the forward stage that it reverses
+    in_brief: bool = False  # it repeats earlier sheets, and its large weights share one sheet
 
 
 FRONT = Stage("front", "front")

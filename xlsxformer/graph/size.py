@@ -7,5 +7,9 @@ from xlsxformer.graph.blocks import Graph
 _LARGE = 1_000_000  # weights
 
 
+def are_many(weights: int) -> bool:
+    return weights > _LARGE
+
+
 def is_large(graph: Graph) -> bool:
-    return sum(prod(x.shape) for x in graph.blocks.values() if x.role == "weight") > _LARGE
+    return are_many(sum(prod(x.shape) for x in graph.blocks.values() if x.role == "weight"))

@@ -11,9 +11,11 @@ from xlsxformer.graph.blocks import FRONT, Between, Block, Caption, OneOf, Stage
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.formula import GraphError
 from xlsxformer.graph.scope import Scope
+from xlsxformer.graph.size import are_many
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.address import Address
+from xlsxformer.spec.weights import count_weights
 
 SWITCHES = Stage("switches", "explore")
 Patch = Callable[["Site", Expr], Expr]  # from a block to what the run goes on with instead
@@ -37,7 +39,13 @@ class Site(Scope):
 
     @property
     def home(self) -> Stage:
-        return self.fold(self.stage) if self.fold else self.stage
+        if self.fold:
+            return self.fold(self.stage)
+        # Each sheet costs LibreOffice 2 MB, so a large model spells out only its first layer.
+        is_later = self.stage.stack in self.spec.stacks and (self.stage.layer or 0) > 1
+        if is_later and are_many(count_weights(self.source.shapes)):
+            return replace(self.stage, kind="sublayer", in_brief=True)
+        return self.stage
 
     def rerun(self, run: str, kind: str, group: str) -> Self:
         """Another run of the model, on one sheet a layer: stages of this kind, in this group."""

@@ -1,4 +1,4 @@
-"""The sheet of one large block, or of long columns side by side, with its headings frozen."""
+"""The sheet of one large block, or of a few that belong together, with its headings frozen."""
 
 from itertools import groupby
 
@@ -14,10 +14,13 @@ _TALLEST = 200  # rows; a longer block would bury the bands below it
 
 
 def annexes(blocks: list[Block]) -> list[list[Block]]:
-    """The large blocks: each on its own, but for neighbouring columns of one length."""
+    """The large blocks: each on its own, but for neighbouring columns of one length, and for
+    the weights of a stage in brief."""
 
     def company(block: Block) -> object:
         height, width = grids.lying(block).shape
+        if block.role == "weight" and block.stage.in_brief:
+            return block.stage
         return height if width == 1 else block
 
     large = [x for x in blocks if grids.is_bulk(x) or grids.lying(x).rows.size > _TALLEST]
@@ -32,6 +35,11 @@ def annex_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
         page.sheet.widths[LEFT + 1] = 3 * ROOMY
     used_in = layout.tabs[first.stage]
     page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
+    if blocks[1:] and view.cols.size > 1:
+        page.links([(block.name, block.name) for block in blocks])
+        figures.place(page, figures.down([figures.home(page, block) for block in blocks], gap=1))
+        page.sheet.freeze = layout.places[first.name].row - 1 - figures.HEADER, LEFT
+        return page
     figures.place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
     top = layout.places[first.name].row
     page.sheet.freeze, page.sheet.selected = (top - 1, LEFT), Span(top, LEFT + 1)

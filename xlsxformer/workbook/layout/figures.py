@@ -178,7 +178,8 @@ def signpost(page: Page, block: Block) -> Figure:
     shape = words.shape_text(layout, block, axes=True)
     text = layout.say("sheet.annexed", name=block.name, shape=shape, tab=tab.title)
     width = page.columns_for(text, styles.LINK)
-    link = Figure(1, 1 + width, lambda r, c: page.link(Span(r, c + 1, 1, width), text, tab.top))
+    target = block.name if block.stage.in_brief else tab.top  # it may have company there
+    link = Figure(1, 1 + width, lambda r, c: page.link(Span(r, c + 1, 1, width), text, target))
     if block.role == "weight" or "" in layout.texts(corner := block[:_GLIMPSE, :_GLIMPSE]):
         return link  # a weight is slow to load, and the copy of a blank would show 0
     return down([link, copy(page, corner)])
