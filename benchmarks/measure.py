@@ -110,6 +110,11 @@ class Table:
     def at_most(self, what: str, ours: float, limit: float, unit: str) -> None:
         self._row(what, ours, None, unit, None, f"at most {limit:g} {unit}", ours <= limit)
 
+    def beside(self, what: str, ours: float, baseline: float, unit: str = "s") -> None:
+        """How many times as fast as the baseline ours is, without a target."""
+        ratio = _figure(baseline / ours if ours else None, "")
+        self._print(what, _figure(ours, unit), _figure(baseline, unit), ratio, "", "")
+
     def note(self, what: str, ours: float, unit: str) -> None:
         """A figure without a target."""
         self._print(what, _figure(ours, unit), "", "", "", "")

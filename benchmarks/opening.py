@@ -6,40 +6,51 @@ Each file gets a new LibreOffice with a default profile. It takes about five min
 git's history for the first release.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from benchmarks import measure
 from benchmarks.office import libreoffice
-from xlsxformer import build_workbook
+from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
+from xlsxformer.model.transformer import build_graph
 from xlsxformer.workbook.package import save
 from xlsxformer.workbook.sheet import MAX_COLS, Grid, Sheet
 
-RELEASE = "1348420"
-TEXTS = ("Once upon a time", "My favourite food is", "The weather today is")
+RELEASE, CHECKOUT = "1348420", Path(__file__).parents[1]
+TEXT = "Once upon a time"
 KEPT = {"keep_tokens": 4000}
 
 
 class Visit(NamedTuple):
-    opening: measure.Cost  # until the first sheet is calculated
-    edit: float  # seconds until it is calculated again, as the median of the texts
-    everything: float  # the same for all sheets, which LibreOffice leaves until they are shown
-    gigabytes: float  # at the peak, after the edits
-    answer: str  # to the very first edit
+    """LibreOffice calculates only what is looked at, so each step is timed to two ends."""
+
+    opened: measure.Cost  # until the first sheet, which has the answer, is up to date
+    all_opened: measure.Cost  # until every cell of every sheet is
+    edited: measure.Cost
+    all_edited: measure.Cost
+
+    @property
+    def gigabytes(self) -> float:
+        return self.all_edited.peak_bytes / measure.GB
+
+
+STEPS = ("open, to the answer", "open, every cell", "an edit, to the answer", "an edit, every cell")
 
 
 def visit(path: Path) -> Visit:
+    costs = []
     with libreoffice() as do:
-        opening = do(open=path.as_uri())
-        edits = [do(type=text) for text in TEXTS]
-        everything = do(type=TEXTS[0], everything=True)
-    edit, memory = median(cost.seconds for cost in edits), edits[-1].peak_bytes / measure.GB
-    return Visit(opening, edit, everything.seconds, memory, edits[0].result)
+        for step in ({"open": path.as_uri()}, {"type": TEXT}):
+            first, rest = do(**step), do(everything=True)
+            seconds, cpu = first.seconds + rest.seconds, first.cpu_seconds + rest.cpu_seconds
+            costs += [first, replace(rest, seconds=seconds, cpu_seconds=cpu)]
+    return Visit(*costs)
 
 
 def floor(model: str, settings: dict[str, int], path: Path) -> measure.Cost:
@@ -56,37 +67,53 @@ def floor(model: str, settings: dict[str, int], path: Path) -> measure.Cost:
         return do(open=path.as_uri())
 
 
-def build_with_release(model: str, path: Path) -> Path:
-    archive = subprocess.check_output(["git", "archive", RELEASE])
-    with tempfile.TemporaryDirectory() as release:
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
-        command = [sys.executable, "-m", "xlsxformer", "build", model, "-o", path]
-        subprocess.run(command, cwd=release, check=True, capture_output=True)
-    return path
+def build(code: Path, model: str, settings: dict[str, int], path: Path) -> measure.Cost:
+    """The command line of the package in the folder `code`."""
+    options = [f"--set={key}={value}" for key, value in settings.items()]
+    python = "env", "-C", code, sys.executable, "-m"
+    measure.command(*python, "compileall", "-q", "xlsxformer")
+    return measure.command(*python, "xlsxformer", "build", model, *options, "-o", path)
+
+
+def answer(model: str, settings: dict[str, int]) -> str:
+    """What NumPy makes of the text that is typed."""
+    return evaluate(build_graph(load_source(model, {**settings, "text": TEXT})))["out_text"].item()
+
+
+def compare(table: measure.Table, name: str, new: Visit, old: Visit, times: int) -> None:
+    for step, ours, theirs in zip(STEPS, new, old, strict=True):
+        if step.endswith("answer"):
+            table.faster(f"{name}: {step}", ours.seconds, theirs.seconds, times)
+        else:
+            table.beside(f"{name}: {step}", ours.seconds, theirs.seconds)
+        table.beside(f"{name}: {step}, processor", ours.cpu_seconds, theirs.cpu_seconds)
 
 
 def main(model: str, folder: Path) -> None:
-    table = measure.Table()
-    old = visit(build_with_release(model, folder / "release.xlsx"))
+    table, path = measure.Table(), folder / "release.xlsx"
+    archive = subprocess.check_output(["git", "archive", RELEASE, "xlsxformer"], cwd=CHECKOUT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    answers = {"whole": answer(model, {}), "keep_tokens": answer(model, KEPT)}  # and downloads
+    old_build, old = build(folder, model, {}, path), visit(path)
     for name, settings, times in (("whole", {}, 2), ("keep_tokens", KEPT, 5)):
-        new = visit(build_workbook(model, folder / f"{name}.xlsx", settings=settings).path)
-        right = build_workbook(model, folder / "typed.xlsx", settings=settings, text=TEXTS[0])
-        if new.answer != right.answer:
-            sys.exit(f"{name}: the first edit gave {new.answer!r}, not {right.answer!r}.")
-        bare = floor(model, settings, folder / f"{name}-floor.xlsx")
-        table.faster(f"{name}: open", new.opening.seconds, old.opening.seconds, times)
-        table.faster(f"{name}: an edit", new.edit, old.edit, times)
+        path = folder / f"{name}.xlsx"
+        built, new = build(CHECKOUT, model, settings, path), visit(path)
+        if new.edited.result != answers[name]:
+            sys.exit(f"{name}: the first edit gave {new.edited.result!r}, not {answers[name]!r}.")
+        compare(table, name, new, old, times)
         if settings:
             table.at_most(f"{name}: memory", new.gigabytes, 1, "GB")
         else:
             table.within(f"{name}: memory", new.gigabytes, old.gigabytes, 1, "GB")
-        table.note(f"{name}: open, processor time", new.opening.cpu_seconds, "s")
-        table.note(f"{name}: an edit, then every sheet", new.everything, "s")
+        table.beside(f"{name}: build", built.seconds, old_build.seconds)
+        table.beside(f"{name}: build, processor", built.cpu_seconds, old_build.cpu_seconds)
+        if notice := re.search(r"about (\d+) s to open it, and ([\d.]+) GB", built.result):
+            table.note(f"{name}: build's notice, open", float(notice[1]), "s")
+            table.note(f"{name}: build's notice, memory", float(notice[2]), "GB")
+        bare = floor(model, settings, folder / f"{name}-floor.xlsx")
         table.note(f"{name}: the floor, open", bare.seconds, "s")
-        table.note(f"{name}: the floor, processor time", bare.cpu_seconds, "s")
+        table.note(f"{name}: the floor, open, processor", bare.cpu_seconds, "s")
         table.note(f"{name}: the floor, memory", bare.peak_bytes / measure.GB, "GB")
-    table.note("first release: open, processor time", old.opening.cpu_seconds, "s")
-    table.note("first release: an edit, then every sheet", old.everything, "s")
     table.finish()
 
 
