@@ -10,7 +10,7 @@ from openpyxl.styles.numbers import NumberFormat
 from tests.support import edit_in_libreoffice, edited, resave_in_openpyxl
 from tests.support.editing import MAIN, SubElement
 from xlsxformer import mark_exercises, verify_workbook
-from xlsxformer.engines.results import Blocks
+from xlsxformer.fetched import Fetched
 from xlsxformer.verify import compare
 from xlsxformer.verify.number_formats import misleads
 from xlsxformer.verify.scene import Scene
@@ -225,13 +225,13 @@ def test_formulas_that_nothing_checks_are_counted_and_named_in_the_last_line(aft
 
 def test_the_compact_layout_draws_no_remark(built):
     book = open_book(built("walkthrough", settings={"layout": "compact"}))
-    report = compare(book, Blocks(book, book.stored), "saved")
+    report = compare(book, Fetched(book.areas, book.stored), "saved")
     assert report.ok and not report.remarks
 
 
 def test_a_workbook_of_the_first_release_draws_no_remark():
     book = open_book(STORED / "digits.xlsx")
-    report = compare(book, Blocks(book, book.stored), "saved")
+    report = compare(book, Fetched(book.areas, book.stored), "saved")
     assert report.ok and not report.remarks and report.not_checked == ("other inputs",)
 
 

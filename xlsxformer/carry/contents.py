@@ -1,6 +1,6 @@
 """What a workbook's blocks hold now. A formula gives its value."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from xlsxformer.engines import Unsupported, recalculate
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.expr import as_text
-from xlsxformer.spec.weights import Shapes
 from xlsxformer.workbook.read import Book, CellError, Values
 
 _WIDE = 16_000  # a block with more columns may lie transposed, to fit its sheet
@@ -65,29 +64,15 @@ class Contents:
             "Mend that cell, and build again."
         )
 
-
-class StoredWeights(Mapping[str, Values]):
-    """Each matrix is read when it is asked for, so that none is held twice."""
-
-    def __init__(self, contents: Contents, shapes: Shapes) -> None:
-        self._contents, self._shapes = contents, shapes
-
-    def __getitem__(self, name: str) -> Values:
-        shape, book = self._shapes[name], self._contents.book
-        cells = self._contents.upright(name, shape)
+    def weight(self, name: str, shape: tuple[int, int]) -> Values:
+        cells, stored = self.upright(name, shape), self.book.area(name).shape
         if cells is None:
             raise XlsxformerError(
-                book.insertion(name)
+                self.book.insertion(name)
                 or "{} is {}×{}, and the spec and the vocabulary call for {}×{}. Undo the change "
-                "to its size or to the vocabulary's.".format(name, *book.area(name).shape, *shape)
+                "to its size or to the vocabulary's.".format(name, *stored, *shape)
             )
-        return self._contents.numbers(name, cells, flipped=book.area(name).shape != shape)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._shapes)
-
-    def __len__(self) -> int:
-        return len(self._shapes)
+        return self.numbers(name, cells, flipped=stored != shape)
 
 
 def typed(cell: object) -> str:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xlsxformer.carry import edits
-from xlsxformer.carry.contents import Contents, StoredWeights
+from xlsxformer.carry.contents import Contents
 from xlsxformer.carry.inputs import edited_inputs, fitting_inputs, input_of, typed_keys
 from xlsxformer.carry.prose import read_prose
 from xlsxformer.carry.tokenizers import is_pretrained, rebuild_tokenizers
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.fetched import Fetched
 from xlsxformer.load import make_tokenizers, with_settings
 from xlsxformer.model.inputs import with_inputs
 from xlsxformer.model.transformer import build_graph
@@ -85,7 +86,7 @@ def _as_it_stands(contents: Contents) -> Source:
         )
     bare = Source(spec, reads, writes, weights={})
     bare.check_size()
-    weights = StoredWeights(contents, bare.shapes)
+    weights = Fetched(bare.shapes, lambda name: contents.weight(name, bare.shapes[name]))
     for name in weights:
         weights[name]  # a damaged one is refused now, and not halfway through the writing
     return replace(bare, weights=weights)

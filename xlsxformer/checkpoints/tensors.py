@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from xlsxformer.checkpoints.config import read_json
 from xlsxformer.checkpoints.family import Cut, Recipe
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.fetched import Fetched
 from xlsxformer.spec.weights import Shapes
 
 SINGLE_FILE = "model.safetensors"
@@ -124,14 +125,15 @@ def check_copies(recipe: Recipe, tensors: Mapping[str, Tensor], folder: Path) ->
             )
 
 
-class LazyWeights(Mapping[str, Matrix]):
+class LazyWeights(Fetched[Matrix]):
     """Reads a weight when it is asked for. Only the embedding, which many blocks use, is kept."""
 
     def __init__(self, folder: Path, sources: Mapping[str, tuple[Tensor, Cut]]) -> None:
+        super().__init__(sources, self._read)
         self._folder, self._sources = folder, sources
         self._kept: dict[str, Matrix] = {}
 
-    def __getitem__(self, name: str) -> Matrix:
+    def _read(self, name: str) -> Matrix:
         if name in self._kept:
             return self._kept[name]
         tensor, cut = self._sources[name]
@@ -145,15 +147,6 @@ class LazyWeights(Mapping[str, Matrix]):
         if name.endswith("_embed") or name == "w_out":
             self._kept[name] = matrix
         return matrix
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._sources  # Mapping's own would read the weight
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._sources)
-
-    def __len__(self) -> int:
-        return len(self._sources)
 
 
 @contextmanager

@@ -5,14 +5,15 @@ from typing import Literal, get_args
 
 from xlsxformer.engines.libreoffice import recalculate_in_libreoffice
 from xlsxformer.engines.results import Circular, Unsupported
-from xlsxformer.engines.saved import saved_values
 from xlsxformer.errors import XlsxformerError, nearest
+from xlsxformer.fetched import Fetched
 from xlsxformer.workbook.read import Values, Workbook
 
 __all__ = ["ENGINES", "Circular", "Engine", "Unsupported", "recalculate"]
 
 Engine = Literal["formulas", "libreoffice", "saved"]
 ENGINES: tuple[str, ...] = get_args(Engine)
+_REMEDY = "Open it in Excel or LibreOffice, recalculate and save it, or use --engine formulas."
 
 
 def recalculate(
@@ -26,9 +27,22 @@ def recalculate(
         )
     book.load(progress)
     if engine == "saved":
-        return saved_values(book)
+        return _saved_values(book)
     if engine == "libreoffice":
         return recalculate_in_libreoffice(book, progress)
     from xlsxformer.engines.blockwise import Evaluator  # `formulas` takes a second to import
 
     return Evaluator(book).run(progress=progress)
+
+
+def _saved_values(book: Workbook) -> Mapping[str, Values]:
+    """Those that a spreadsheet application stored when it saved the file."""
+    if book.application == "xlsxformer":
+        raise XlsxformerError(
+            f"{book.path}: its stored values are xlsxformer's own, so they prove nothing. {_REMEDY}"
+        )
+    if not any(book.cells(sheet).has_results for sheet in book.sheets):
+        raise XlsxformerError(
+            f"{book.path}: the program that saved it stored no results of formulas. {_REMEDY}"
+        )
+    return Fetched(book.areas, book.stored)

@@ -7,12 +7,12 @@ calculating it. So a macro of ours, in a private profile, copies only the result
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from xlsxformer.engines.results import Blocks
 from xlsxformer.engines.soffice import run_macro
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.fetched import Fetched
 from xlsxformer.workbook.read import Area, Values, Workbook
 from xlsxformer.workbook.read.formula import calls_indirect
 
@@ -86,7 +86,7 @@ End Function
 """
 
 
-def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks:
+def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Mapping[str, Values]:
     _refuse_indirect(book)
     computed = {name: book.bounded(a) for name, a in book.areas.items() if book.formulas_in(a)}
     numbers = {sheet: number for number, sheet in enumerate(book.sheets)}
@@ -113,7 +113,7 @@ def recalculate_in_libreoffice(book: Workbook, progress: bool = False) -> Blocks
         number, down = places[area.sheet]
         return results.read(area._replace(sheet=f"s{number}", row=area.row + down))
 
-    return Blocks(book, fetch)
+    return Fetched(book.areas, fetch)
 
 
 def _stacked(areas: Iterable[Area]) -> dict[str, tuple[int, int]]:

@@ -1,13 +1,8 @@
 """What engines give back."""
 
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from xlsxformer.workbook.read import CellError, Values, Workbook
-
-if TYPE_CHECKING:
-    from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.workbook.read import CellError
 
 
 @dataclass(frozen=True)
@@ -29,27 +24,3 @@ class Circular(CellError):
 
     def __str__(self) -> str:
         return f"a circular reference through {self.address}"
-
-
-class Blocks(Mapping[str, Values]):
-    """A workbook's blocks, each fetched when it is asked for, so that no weight is held twice."""
-
-    def __init__(
-        self, book: Workbook, fetch: Callable[[str], Values], evaluator: "Evaluator | None" = None
-    ) -> None:
-        self._names, self._fetch = book.areas, fetch
-        self.evaluator = evaluator  # that made them, and can run again without parsing again
-
-    def __getitem__(self, name: str) -> Values:
-        if name not in self:
-            raise KeyError(name)
-        return self._fetch(name)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)

@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 
 from xlsxformer.engines import recalculate
-from xlsxformer.engines.results import Blocks
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.reference.record import Array
 from xlsxformer.verify import failures, sight
@@ -91,8 +90,7 @@ def compare(
         trials, report = 1, report.remarking(remark)
     if engine != "formulas":
         report = report.remarking("The trials were calculated by the formulas engine.")
-    evaluator = (values.evaluator if isinstance(values, Blocks) else None) or Evaluator(book)
-    return with_trials(report, book, evaluator, inventory.inputs, trials or TRIALS, progress)
+    return with_trials(report, book, Evaluator(book), inventory.inputs, trials or TRIALS, progress)
 
 
 def _unseen(scene: Scene) -> Failure | None:

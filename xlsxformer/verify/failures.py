@@ -71,10 +71,10 @@ def diagnosed(book: Book, failure: Failure) -> Failure:
 
 
 def _lacks_braces(book: Book, failure: Failure) -> bool:
-    from xlsxformer.engines.blockwise.plan import Plan  # `formulas` takes a second to import
+    from xlsxformer.engines.blockwise.plan import plan_of  # `formulas` takes a second to import
 
     cell = book.find(failure.cell or "", failure.sheet or "")
-    return cell is not None and any(map(Plan(book, {}).intersects, book.formulas_in(cell)))
+    return cell is not None and any(map(plan_of(book).intersects, book.formulas_in(cell)))
 
 
 def _uncalculated(name: str, value: Unsupported) -> str:

@@ -6,7 +6,7 @@ Nothing here knows a layout. What a result or a copy looks like is learnt from t
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from xlsxformer.workbook.read import Area, Book
@@ -30,7 +30,7 @@ class Scene:
     def __init__(self, book: Book, names: Iterable[str]) -> None:
         self.book = book
         self.blocks = {name: book.bounded(book.areas[name]) for name in names if name in book.areas}
-        self._lookalikes: dict[str, list[Area]] = {}
+        self.lookalikes = cache(lambda frame: list(self._find_lookalikes(frame)))
         self._rows: dict[tuple[str, int], list[tuple[range, str]]] = defaultdict(list)
         for name, area in self.blocks.items():
             for row in range(area.row, area.row + area.height):
@@ -73,13 +73,8 @@ class Scene:
         frames = map(self.frame, self.views)
         return _commonest(frame for frame in frames if frame not in ("", self.result_frame))
 
-    def lookalikes(self, frame: str) -> list[Area]:
-        """Filled cells in this frame that neither belong to a block nor repeat one."""
-        if frame not in self._lookalikes:
-            self._lookalikes[frame] = list(self._find_lookalikes(frame))
-        return self._lookalikes[frame]
-
     def _find_lookalikes(self, frame: str) -> Iterator[Area]:
+        """Filled cells in this frame that neither belong to a block nor repeat one."""
         styles = {n for n, style in self.book.styles.of_cells.items() if style.frame == frame}
         for sheet in self.book.sheets if frame else ():
             for stretch, _ in self.book.cells(sheet).display.styled(styles):

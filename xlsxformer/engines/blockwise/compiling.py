@@ -5,6 +5,7 @@ range, applications take the cell in the formula's own row or column, and so do 
 """
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +53,7 @@ _INFIX = {"+", "-", "*", "/", "^", "&", "=", "<>", "<", "<=", ">", ">="}
 
 class Compiler:
     def __init__(self, replacements: Mapping[str, Callable[..., Any]], largest: int) -> None:
-        self._replacements, self._largest = replacements, largest
-        self._functions: dict[str, Builtin | None] = {}
+        self._find = cache(lambda name: find_function(name, replacements.get(name), largest))
         self._reads: list[int] = []
         self._singles: list[int] = []
 
@@ -62,9 +62,7 @@ class Compiler:
         return Compiled(self._value(tree, array), self._reads, self._singles)
 
     def _function(self, name: str) -> Builtin:
-        if name not in self._functions:
-            self._functions[name] = find_function(name, self._replacements.get(name), self._largest)
-        if function := self._functions[name]:
+        if function := self._find(name):
             return function
         raise Lacking(name if len(name) > 1 else f"the operator '{name}'")
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from xlsxformer.engines.blockwise.calculation import Calculation
-from xlsxformer.engines.blockwise.plan import Plan
-from xlsxformer.engines.results import Blocks
+from xlsxformer.engines.blockwise.plan import Plan, plan_of
+from xlsxformer.fetched import Fetched
 from xlsxformer.progress import progress_bar
-from xlsxformer.workbook.read import Workbook
+from xlsxformer.workbook.read import Values, Workbook
 
 
 class Evaluator:
@@ -20,9 +20,9 @@ class Evaluator:
     def __init__(self, book: Workbook, functions: Mapping[str, Callable[..., Any]] = {}) -> None:
         book.load()
         self.book = book
-        self._plan = Plan(book, functions)
+        self._plan = Plan(book, functions) if functions else plan_of(book)
 
-    def run(self, given: Mapping[str, object] = {}, progress: bool = False) -> Blocks:
+    def run(self, given: Mapping[str, object] = {}, progress: bool = False) -> Mapping[str, Values]:
         """The blocks, with the `given` values in place of what those blocks hold.
 
         A block is calculated when it is asked for, from only the formulas that it needs.
@@ -36,4 +36,4 @@ class Evaluator:
                 for formula in needed.values():
                     run.settle([formula])
                     bar.update(min(len(run.results), len(needed)) - bar.n)
-        return Blocks(book, lambda name: run.block(book.bounded(book.areas[name])), self)
+        return Fetched(book.areas, lambda name: run.block(book.bounded(book.areas[name])))

@@ -1,7 +1,7 @@
 """What stays the same from run to run: each formula, compiled, and the cells that it reads."""
 
-import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from xlsxformer.engines.blockwise.compiling import Compiled, Compiler, Instruction
@@ -29,32 +29,22 @@ class Plan:
     def __init__(self, book: Workbook, functions: Mapping[str, Callable[..., Any]]) -> None:
         self.book = book
         self._compiler = Compiler(functions, book.range_limit)
-        self._programs: dict[tuple[str, bool], Compiled] = {}
-        self._operands: dict[tuple[str, str], Any] = {}
-        self._tasks: dict[Area, Task] = {}
-        self._formulas: dict[Area, list[Formula]] = {}
-        self._constants: dict[Area, Values] = {}
+        self.formulas_in, self.constants = cache(book.formulas_in), cache(self._constants)
+        self.task, self._program = cache(self._task), cache(self._compile)
+        self._operand = cache(self._resolve)
 
-    def formulas_in(self, area: Area) -> list[Formula]:
-        if area not in self._formulas:
-            self._formulas[area] = self.book.formulas_in(area)
-        return self._formulas[area]
+    def _constants(self, area: Area) -> Values:
+        return from_sheet(self.book.cells(area.sheet).read(area, BLANK))
 
-    def constants(self, area: Area) -> Values:
-        if area not in self._constants:
-            self._constants[area] = from_sheet(self.book.cells(area.sheet).read(area, BLANK))
-        return self._constants[area]
+    def _compile(self, shape: str, array: bool) -> Compiled:
+        return self._compiler.compile(parse(shape), array)
 
-    def task(self, formula: Formula) -> Task:
-        if formula.area not in self._tasks:
-            shape, found = shape_of(formula.text)
-            if (key := (shape, formula.array)) not in self._programs:
-                self._programs[key] = self._compiler.compile(parse(shape), formula.array)
-            program = self._programs[key]
-            operands = [self._operand(match, formula.area.sheet) for match in found]
-            reads = [operands[i] for i in program.reads if type(operands[i]) is Area]
-            self._tasks[formula.area] = Task(program.run, operands, list(dict.fromkeys(reads)))
-        return self._tasks[formula.area]
+    def _task(self, formula: Formula) -> Task:
+        shape, found = shape_of(formula.text)
+        program, sheet = self._program(shape, formula.array), formula.area.sheet
+        operands = [self._operand(x.lastgroup, x[x.lastgroup or 0], sheet) for x in found]
+        reads = [operands[i] for i in program.reads if type(operands[i]) is Area]
+        return Task(program.run, operands, list(dict.fromkeys(reads)))
 
     def intersects(self, formula: Formula) -> bool:
         """Whether it takes one cell of a range, where an array formula would take them all."""
@@ -62,14 +52,8 @@ class Plan:
             operands = self.task(formula).operands
         except (Lacking, RecursionError):
             return False
-        program = self._programs[shape_of(formula.text)[0], formula.array]
+        program = self._program(shape_of(formula.text)[0], formula.array)
         return any(type(operands[i]) is Area and operands[i].size > 1 for i in program.singles)
-
-    def _operand(self, match: re.Match[str], sheet: str) -> Any:
-        if (key := (sheet, match[0])) not in self._operands:
-            kind = match.lastgroup or ""
-            self._operands[key] = self._resolve(kind, match[kind], sheet)
-        return self._operands[key]
 
     def _resolve(self, kind: str, text: str, sheet: str) -> Any:
         """An operand's area, or its constant value."""
@@ -99,4 +83,10 @@ class Plan:
         # A name without dollar signs means other cells in each place where it is used.
         if kind is None or kind == "name" or (kind == "cells" and "$" not in definition):
             raise Lacking(f"names that stand for formulas, like {name}")
-        return self._operand(found[0], sheet)
+        return self._operand(kind, found[0][kind], sheet)
+
+
+def plan_of(book: Workbook) -> Plan:
+    """The book's own, so that no formula is parsed twice."""
+    plan: Plan = book.kept.get(Plan) or book.kept.setdefault(Plan, Plan(book, {}))
+    return plan

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,7 @@ class Workbook:
         self.deleted: set[str] = set()  # the names whose cells are gone
         self.hidden_sheets: set[str] = set()
         self.calculation: dict[str, str] = {}  # the application's settings, such as calcMode
+        self.kept: dict[type, Any] = {}  # what an engine has worked out from the file
         self._archive = Archive(self.path)
         self._parts: dict[str, str] = {}  # by a sheet's title
         self._titles: dict[str, str] = {}  # by a sheet's title in lower case
