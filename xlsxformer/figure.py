@@ -10,7 +10,7 @@ import numpy as np
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.files import atomic_file
-from xlsxformer.workbook.read import Values
+from xlsxformer.workbook.read import Values, as_numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,10 +76,7 @@ def _numbers(title: str, cells: Values) -> Values:
             f"{title} has {cells.size:,} cells, and the limit for a figure is {MOST_CELLS:,}. "
             "Choose a smaller block."
         )
-    if cells.dtype == object:
-        flat = [cell if isinstance(cell, float) else np.nan for cell in cells.flat]
-        cells = np.reshape(flat, cells.shape)
-    if np.isnan(cells).all():
+    if np.isnan(cells := as_numbers(cells)).all():
         raise XlsxformerError(f"{title} holds no numbers to draw. Print it instead.")
     return cells
 

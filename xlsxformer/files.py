@@ -85,3 +85,9 @@ def _draft_of(path: str | Path) -> Iterator[tuple[Path, Path]]:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             draft.unlink()
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """Its size and its time, one of which changes when a file does."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

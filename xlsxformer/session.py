@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from xlsxformer.engines import Circular, Unsupported
 from xlsxformer.engines.blockwise.ongoing import OngoingCalculation
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.files import stamp
 from xlsxformer.show import Shown, block_named, blocks_of, labelled
 from xlsxformer.spec.given import fitted_matrix
 from xlsxformer.workbook.archive import is_untouched
@@ -101,7 +102,7 @@ class Session:
         path = Path(path)
         if path.suffix.lower() != ".xlsx":
             raise XlsxformerError(f"{path} does not end in .xlsx. Give a name that does.")
-        is_ours = path.is_file() and self._saved.get(path.resolve()) == _stamp(path)
+        is_ours = path.is_file() and self._saved.get(path.resolve()) == stamp(path)
         if path.is_file() and not (force or is_ours or is_untouched(path)):
             raise XlsxformerError(
                 f"{path} exists, and has been edited or was not made by xlsxformer. "
@@ -112,7 +113,7 @@ class Session:
         edits = [Edit(x.area, _cached(results(x.area)), False) for x in self._formulas]
         edits += [Edit(area, cells, True) for area, cells in self._typed.items()]
         self._book.save_copy(path, edits, results)
-        self._saved[path.resolve()] = _stamp(path)
+        self._saved[path.resolve()] = stamp(path)
         if path.resolve() == self._book.path:
             self._open(self._book.path)
         return path
@@ -159,8 +160,3 @@ def _cached(values: Values) -> Values:
         return values
     unknown = np.frompyfunc(lambda cell: isinstance(cell, Unsupported | Circular), 1, 1)(values)
     return np.where(np.asarray(unknown, bool), np.array(None), values)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from xlsxformer.decoding import UNICODE, read_text
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.workbook.read import Area, CellError, Workbook
+from xlsxformer.workbook.read import Area, Workbook, cell_text
 
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")  # the reader says how to save the last two
 _DELIMITERS = {",": "commas", ";": "semicolons", "|": "bars"}
@@ -49,7 +49,7 @@ def _sheet_rows(path: Path, notes: list[str]) -> list[Row]:
     book = Workbook(path)
     tables = {title: _table(book, title) for title in book.sheets}
     sheets = {
-        title: _filled(enumerate(([_shown(x) for x in row] for row in table), 1))
+        title: _filled(enumerate(([cell_text(x) for x in row] for row in table), 1))
         for title, table in tables.items()
     }
     filled = [title for title, rows in sheets.items() if rows]
@@ -69,14 +69,6 @@ def _sheet_rows(path: Path, notes: list[str]) -> list[Row]:
 def _table(book: Workbook, title: str) -> list[list[object]]:
     cells = book.cells(title)
     return list(book.read(Area(title, 1, 1, cells.last_row, cells.last_col)).tolist())
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, CellError):  # such as #N/A from a look-up
-        return ""
-    if isinstance(value, float):
-        return f"{value:.15G}"
-    return str(value).upper() if isinstance(value, bool) else str(value)
 
 
 def tabbed_share(lines: list[str]) -> float:

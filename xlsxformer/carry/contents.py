@@ -7,10 +7,7 @@ import numpy as np
 
 from xlsxformer.engines import Unsupported, recalculate
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.graph.expr import as_text
-from xlsxformer.workbook.read import Book, CellError, Values
-
-_WIDE = 16_000  # a block with more columns may lie transposed, to fit its sheet
+from xlsxformer.workbook.read import Book, CellError, Values, cell_text, is_flipped
 
 
 class Contents:
@@ -38,7 +35,7 @@ class Contents:
     def upright(self, name: str, shape: tuple[int, ...]) -> Values | None:
         """The block as the model has it, unless it has another shape."""
         cells = self[name]
-        cells = cells.T if shape[1] > _WIDE and cells.shape[0] == shape[1] else cells
+        cells = cells.T if is_flipped(cells.shape, shape[1]) else cells
         return cells if cells.shape == shape else None
 
     def texts(self, name: str) -> list[str]:
@@ -46,7 +43,7 @@ class Contents:
         for (r, c), cell in np.ndenumerate(cells):
             if isinstance(cell, CellError):
                 raise self.unfit(name, r, c, "a text")
-        return [typed(cell) for cell in cells.flat]
+        return [cell_text(cell) for cell in cells.flat]
 
     def numbers(self, name: str, cells: Values, flipped: bool = False) -> Values:
         """These cells of a block, which start at its corner, if all of them are numbers."""
@@ -73,8 +70,3 @@ class Contents:
                 "to its size or to the vocabulary's.".format(name, *stored, *shape)
             )
         return self.numbers(name, cells, flipped=stored != shape)
-
-
-def typed(cell: object) -> str:
-    """A cell as a formula reads it as text."""
-    return str(cell).upper() if isinstance(cell, bool) else as_text(cell)

@@ -7,12 +7,12 @@ from typing import cast
 
 import numpy as np
 
-from xlsxformer.carry.contents import Contents, typed
+from xlsxformer.carry.contents import Contents
 from xlsxformer.carry.prose import is_first_release
 from xlsxformer.graph.blocks import Block, Graph, blocks_in
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.graph.expr import Array, Expr
-from xlsxformer.workbook.read import Book, CellError
+from xlsxformer.workbook.read import Book, CellError, cell_text
 
 _OUR_TAB = re.compile(r"\d{2,} .+")
 _TOLERANCE = 1e-7
@@ -113,4 +113,4 @@ def _agree(cells: Array, expected: Array) -> bool:
 def _same(cell: object, expected: object) -> bool:
     if isinstance(cell, float) and isinstance(expected, int | float):
         return abs(cell - expected) <= _TOLERANCE * (1 + abs(expected))
-    return not isinstance(cell, CellError) and typed(cell) == typed(expected)
+    return not isinstance(cell, CellError) and cell_text(cell) == cell_text(expected)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from xlsxformer.carry.contents import Contents, typed
+from xlsxformer.carry.contents import Contents
 from xlsxformer.carry.tokenizers import TEXT_KEYS, stored_text
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.blocks import Between, Block, Graph, OneOf
 from xlsxformer.graph.expr import Array
 from xlsxformer.spec import parse_spec
 from xlsxformer.workbook.format import KEYS_ELSEWHERE, PROSE_KEYS
-from xlsxformer.workbook.read import CellError, Values
+from xlsxformer.workbook.read import CellError, Values, cell_text
 
 
 def input_of(key: str) -> str:
@@ -27,7 +27,7 @@ def typed_keys(contents: Contents) -> dict[str, Any]:
         if input_of(key) in contents:
             cells = contents[input_of(key)]
             if isinstance(stored[key], str):
-                value: object = "" if isinstance(cells[0, 0], CellError) else typed(cells[0, 0])
+                value: object = cell_text(cells[0, 0])
             else:
                 value = cells[0].tolist() if isinstance(stored[key], tuple) else cells[0, 0]
             try:
@@ -75,7 +75,7 @@ def _as_input(block: Block, cells: Values) -> Array | None:
     if any(isinstance(cell, CellError) for cell in flat):
         return None
     if block.caption.style == "text":
-        return np.array([typed(cell) for cell in flat], object).reshape(block.shape)
+        return np.array([cell_text(cell) for cell in flat], object).reshape(block.shape)
     if any(isinstance(cell, str) and cell for cell in flat):
         return None
     if block.value().dtype == object:

@@ -29,7 +29,6 @@ _TOKEN_KEYS = {
     *("tokenizer", "target_tokenizer", "vocabulary", "target_vocabulary", "keep_tokens"),
     *("start_token", "end_token", "other_end_tokens", "unknown_token"),
     *("architecture", "shift_target"),
-    "other_end_tokens",
 }
 _MOST_NAMED = 5
 

@@ -7,9 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from xlsxformer.verify.expectation import as_numbers
 from xlsxformer.verify.scene import Scene, View
-from xlsxformer.workbook.read import Area
+from xlsxformer.workbook.read import Area, as_numbers
 
 _CACHED_DIGITS = 1e-4  # a checkpoint's long results are stored with six
 _WORD = re.compile(r"\w+", re.ASCII)

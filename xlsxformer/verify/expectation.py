@@ -8,23 +8,9 @@ import numpy as np
 from xlsxformer.reference.probe import output_vocabulary
 from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.spec import weight_shapes
-from xlsxformer.workbook.read import Book
+from xlsxformer.workbook.read import Book, as_numbers, is_flipped
 
 STATUS = "out_status"
-_WIDE = 16_000  # a block with more columns may lie transposed, to fit its sheet
-
-
-def is_flipped(stored: tuple[int, ...], columns: int) -> bool:
-    """Whether a block with so many columns lies transposed in cells of this shape."""
-    return columns > _WIDE and stored[0] == columns
-
-
-def as_numbers(cells: Array) -> Array:
-    """The numbers among cells, with NaN for every other cell."""
-    if cells.dtype != object:
-        return cells
-    numbers = [cell if isinstance(cell, int | float) else np.nan for cell in cells.flat]
-    return np.array(numbers, float).reshape(cells.shape)
 
 
 def record_of(book: Book, values: Mapping[str, Array]) -> Record:

@@ -11,9 +11,9 @@ from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.verify import failures
 from xlsxformer.verify.agreement import errors, first
-from xlsxformer.verify.expectation import as_numbers, is_flipped, record_of
+from xlsxformer.verify.expectation import record_of
 from xlsxformer.verify.report import Failure
-from xlsxformer.workbook.read import Book
+from xlsxformer.workbook.read import Book, as_numbers, is_flipped
 
 
 class Outcome(NamedTuple):

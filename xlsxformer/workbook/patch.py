@@ -54,7 +54,7 @@ class PatchableBook(Book):
             area = self.find(reference, "")
             return read(self.bounded(area)) if area else None
 
-        with self._reading(), ZipFile(self.path) as package:
+        with self._archive.reading(), ZipFile(self.path) as package:
             parts = [name for name in package.namelist() if not name.endswith(("/", _CHAIN))]
         if any(name.startswith("_xmlsignatures/") for name in parts):
             raise self._archive.refusal("its digital signature would be lost. Remove that first.")

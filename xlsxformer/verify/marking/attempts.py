@@ -15,10 +15,9 @@ from xlsxformer.engines.iron.dialect import functions_in
 from xlsxformer.reference.record import Array
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.verify.agreement import first
-from xlsxformer.verify.expectation import as_numbers
 from xlsxformer.verify.marking.marks import Verdict
 from xlsxformer.verify.marking.trials import Trial
-from xlsxformer.workbook.read import Book, CellError
+from xlsxformer.workbook.read import Book, CellError, as_numbers
 
 Engine = Callable[[Mapping[str, object]], Array]  # from given blocks to the block in question
 Cell = tuple[int, int]

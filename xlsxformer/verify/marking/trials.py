@@ -15,9 +15,9 @@ from xlsxformer.reference.transformer import run_reference
 from xlsxformer.spec import seeded_weights, weight_shapes
 from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import LARGE_WEIGHT
-from xlsxformer.verify.expectation import is_flipped, record_of
+from xlsxformer.verify.expectation import record_of
 from xlsxformer.verify.inventory import Inventory
-from xlsxformer.workbook.read import Book
+from xlsxformer.workbook.read import Book, is_flipped
 
 _SEED = 2**40  # past any that a workbook can be built with
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.parsers.expat import ExpatError
 
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.files import stamp
 from xlsxformer.workbook.read import limits
 
 _CHUNK_BYTES = 2**22
@@ -30,18 +30,13 @@ _DAMAGE = (
 )
 
 
-class Relation(NamedTuple):
-    kind: str  # such as "worksheet"
-    part: str
-
-
 class Archive:
     """Holds no file open between reads, so that a workbook can be saved again while we live."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with self.reading():
-            self._stamp = self._current_stamp()
+            self._stamp = stamp(self.path)
             self.packed_bytes = self._stamp[0]
             self._check_signature()
             with zipfile.ZipFile(path) as package:
@@ -56,9 +51,11 @@ class Archive:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Turn whatever a broken file raises into one line."""
+        """Turn whatever a broken file raises into one line that starts with its name."""
         try:
             yield
+        except XlsxformerError as error:
+            raise self.refusal(str(error).removeprefix(f"{self.path}: ")) from None
         except FileNotFoundError:
             raise self.refusal("there is no such file. Check the path.") from None
         except OSError as error:
@@ -76,7 +73,7 @@ class Archive:
 
     def chunks(self, part: str) -> Iterator[bytes]:
         """A part's bytes. A second core unpacks the next chunk while the caller reads this one."""
-        if self._current_stamp() != self._stamp:
+        if stamp(self.path) != self._stamp:
             raise self.refusal("it changed while it was being read. Try again.")
         with (
             zipfile.ZipFile(self.path) as package,
@@ -102,19 +99,13 @@ class Archive:
         root: ElementTree.Element = parser.close()
         return root
 
-    def relations(self, part: str = "") -> dict[str, Relation]:
-        """What a part refers to, by id. With no part: what the package starts from."""
-        folder, name = posixpath.split(part)
-        return {
-            link.attrib["Id"]: Relation(
-                _kind(link), posixpath.normpath(posixpath.join("/", folder, _target(link)))[1:]
-            )
-            for link in self.tree(posixpath.join(folder, "_rels", f"{name}.rels"))
-        }
-
-    def _current_stamp(self) -> tuple[int, int]:
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
+    def relations(self, part: str = "") -> dict[str, tuple[str, str]]:
+        """By id, the kind and the name of each part that this one, or the package, refers to."""
+        (folder, name), found = posixpath.split(part), {}
+        for link in self.tree(posixpath.join(folder, "_rels", f"{name}.rels")):
+            target = posixpath.join("/", folder, unquote(link.attrib["Target"]))
+            found[link.attrib["Id"]] = _kind(link), posixpath.normpath(target)[1:]
+        return found
 
     def _check_signature(self) -> None:
         with self.path.open("rb") as file:
@@ -183,7 +174,3 @@ def refuse_doctype(*declaration: object) -> None:
 
 def _kind(link: ElementTree.Element) -> str:
     return link.attrib["Type"].rpartition("/")[2].lower()
-
-
-def _target(link: ElementTree.Element) -> str:
-    return unquote(link.attrib["Target"])

@@ -1,7 +1,6 @@
 """A workbook's spec, names, formulas and stored values."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,12 @@ from xlsxformer.workbook.format import BLOCKS_NAME, SPEC_NAME, VERSION_NAME
 from xlsxformer.workbook.read import limits
 from xlsxformer.workbook.read.archive import Archive
 from xlsxformer.workbook.read.areas import Area, parse_area
-from xlsxformer.workbook.read.cells import Cells, Values
+from xlsxformer.workbook.read.cells import Cells
 from xlsxformer.workbook.read.display import Styles, read_styles
 from xlsxformer.workbook.read.formula import Formula, objection
 from xlsxformer.workbook.read.scan import scan_sheet, shared_strings, unescape
 from xlsxformer.workbook.read.spec_table import check_version, read_spec
-from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS
+from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Values
 
 _ROLES = ("input", "weight", "table", "result", "view")
 _FOREIGN = "Name a file that `xlsxformer build` wrote."
@@ -42,7 +41,7 @@ class Workbook:
         self._definitions: dict[tuple[str | None, str], str] = {}  # by scope and name
         self._cells: dict[str, Cells] = {}
         self._checked = False
-        with self._reading():
+        with self._archive.reading():
             self._read_index()
         for (scope, name), definition in self._definitions.items():
             if scope is None and not name.startswith("_xl"):
@@ -58,12 +57,12 @@ class Workbook:
     @cached_property
     def application(self) -> str:
         """The program that saved the file last, if it says."""
-        with self._reading():
+        with self._archive.reading():
             return self._archive.tree("docProps/app.xml").findtext("{*}Application", "")
 
     @cached_property
     def styles(self) -> Styles:
-        with self._reading():
+        with self._archive.reading():
             return read_styles(self._archive.tree(self._styles_part))
 
     def area(self, name: str) -> Area:
@@ -143,7 +142,7 @@ class Workbook:
     def cells(self, sheet: str, advance: Callable[[int], object] = int) -> Cells:
         """A sheet's contents. `advance` is told of the bytes read."""
         if sheet not in self._cells:
-            with self._reading():
+            with self._archive.reading():
                 chunks = _reported(self._archive.chunks(self._parts[sheet]), advance)
                 self._cells[sheet] = scan_sheet(sheet, chunks, self._strings)
         return self._cells[sheet]
@@ -151,7 +150,7 @@ class Workbook:
     def load(self, progress: bool = False) -> None:
         """Read every sheet, and so refuse any formula or range that no engine may see."""
         unread = [sheet for sheet in self._parts if sheet not in self._cells]
-        with self._reading():
+        with self._archive.reading():
             total = sum(self._archive.size(self._parts[sheet]) for sheet in unread)
         with progress_bar("Reading", total, "B", progress) as bar:
             for sheet in unread:
@@ -197,7 +196,7 @@ class Workbook:
         for sheet in root.iterfind("{*}sheets/{*}sheet"):
             titles.append(unescape(sheet.attrib["name"]))
             link = [value for key, value in sheet.items() if key.endswith("}id")]
-            self._parts[titles[-1]] = relations[link[0]].part
+            self._parts[titles[-1]] = relations[link[0]][1]
             if sheet.get("state", "visible") != "visible":
                 self.hidden_sheets.add(titles[-1])
         if len({part.lower() for part in self._parts.values()}) < len(titles):
@@ -210,22 +209,13 @@ class Workbook:
                 raise XlsxformerError(f"the defined name {name} {reason}")
             self._definitions[titles[int(scope)] if scope else None, name] = definition
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """Have every complaint start with the file's name."""
-        try:
-            with self._archive.reading():
-                yield
-        except XlsxformerError as error:
-            raise self._archive.refusal(str(error).removeprefix(f"{self.path}: ")) from None
-
 
 class Book(Workbook):
     """A workbook that `build` wrote. Its `areas` are the blocks, and any that users have named."""
 
     def __init__(self, path: str | Path) -> None:
         super().__init__(path)
-        with self._reading():
+        with self._archive.reading():
             if not {VERSION_NAME, SPEC_NAME} & (self.areas.keys() | self.deleted):
                 raise XlsxformerError(f"it is a workbook, but not one of xlsxformer's. {_FOREIGN}")
             self.version = check_version(self.area(VERSION_NAME), self.stored(VERSION_NAME))

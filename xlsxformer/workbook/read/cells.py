@@ -5,7 +5,6 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 from xlsxformer.workbook.read.areas import Area
 from xlsxformer.workbook.read.display import Display
 from xlsxformer.workbook.read.formula import Formula
+from xlsxformer.workbook.sheet import Values
 
-# Two-dimensional. float64 if all are numbers; else dtype object, with float, str, bool, CellError.
-Values = NDArray[Any]
+_WIDE = 16_000  # a block with more columns may lie transposed, to fit its sheet
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Cells:
         self._others.setdefault(row, []).append((col, value))
 
     def read(self, area: Area, blank: object = "") -> Values:
-        """The stored values of an area."""
+        """The stored values of an area: float64, or dtype object unless all are numbers."""
         numbers = self._numbers_in(area)
         gaps = np.isnan(numbers)
         if not gaps.any():
@@ -107,3 +106,23 @@ class Cells:
         bottoms = [area.row + area.height - 1 for area in areas]
         edges = [bottoms, [area.col for area in areas], [a.col + a.width - 1 for a in areas]]
         return [a.row for a in areas], list(accumulate(bottoms, max)), np.array(edges, np.int64)
+
+
+def is_flipped(stored: tuple[int, ...], columns: int) -> bool:
+    """Whether a block with so many columns lies transposed in cells of this shape."""
+    return columns > _WIDE and stored[0] == columns
+
+
+def as_numbers(cells: Values) -> Values:
+    """The numbers among cells, with NaN for every other cell."""
+    if cells.dtype != object:
+        return cells
+    numbers = [cell if isinstance(cell, int | float) else np.nan for cell in cells.flat]
+    return np.array(numbers, float).reshape(cells.shape)
+
+
+def cell_text(cell: object) -> str:
+    """A cell as a formula reads it as text. An error counts as blank."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell if isinstance(cell, str) else "" if isinstance(cell, CellError) else f"{cell:.15G}"

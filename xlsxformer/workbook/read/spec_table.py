@@ -7,8 +7,7 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec, parse_spec
 from xlsxformer.workbook.format import FORMAT_VERSION, ROW_COUNT, check_code
 from xlsxformer.workbook.read.areas import Area
-from xlsxformer.workbook.read.cells import Values
-from xlsxformer.workbook.sheet import MAX_COLS
+from xlsxformer.workbook.sheet import MAX_COLS, Values
 
 _UNDO = "Undo the change, or build the workbook again."
 
