@@ -20,7 +20,7 @@ from xlsxformer.graph.text import (
     filled,
     where,
 )
-from xlsxformer.model.tokens.common import Check, Reading, place_after
+from xlsxformer.model.tokens.common import Check, Reading, place_after, utf8_sizes
 from xlsxformer.model.tokens.marks import marked, unmarked
 from xlsxformer.tokenizers.labels import label
 from xlsxformer.tokenizers.rules import ADDED, UNSUPPORTED, character_classes
@@ -56,9 +56,8 @@ def read_characters(r: Reading, merges: Merges, typed: Expr) -> Characters:
         "ranges", listed, Axis("tok_range", len(listed)), r.columns("start", "class")
     )
     found = where(filled(chars), Step(codes, ranges[:, 0], ranges[:, 1]), "")
-    utf8 = filled(chars) + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF)
     classes = r.texts("classes", where(added > 0, ADDED, found) if added else found, rows)
-    sizes = r.numbers("sizes", utf8, rows)
+    sizes = r.numbers("sizes", utf8_sizes(chars, codes), rows)
     places = r.on("tok_rule", "appendix").table(
         "places", range(1, size + 1), Axis("tok_character", size), style="integer"
     )

@@ -1,6 +1,6 @@
 """What every tokenizer's sheets share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -210,3 +210,14 @@ def resized(column: Expr, size: int, padding: Operand, skip: int = 0) -> Expr:
 def ahead(column: Expr, rows: int = 1, padding: Operand = 0) -> Expr:
     """For each row, what stands so many rows below it; or above it, if they are negative."""
     return resized(column, column.rows.size, padding, rows)
+
+
+def utf8_sizes(chars: Expr, codes: Expr) -> Expr:
+    return filled(chars) + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF)
+
+
+def count_down(r: Reading, left: Block, lengths: Iterable[Expr]) -> None:
+    """Fill `left` with how many rows of a piece remain. After its last, the next piece starts."""
+    above = None
+    for length in lengths:
+        above = r.graph.extend(left, IF(above > 1, above - 1, length) if above else length)

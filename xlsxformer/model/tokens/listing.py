@@ -12,7 +12,7 @@ from xlsxformer.graph.text import MID, REPT
 from xlsxformer.model.tokens.common import Reading, running_sum
 from xlsxformer.model.tokens.index import bucket_of, rank_of
 from xlsxformer.model.tokens.normal import Normal, added_tables
-from xlsxformer.model.tokens.words import Words, last_of
+from xlsxformer.model.tokens.words import Symbols, last_of
 from xlsxformer.tokenizers.pieces import CONTINUES, Pieces
 from xlsxformer.tokenizers.rules import ADDED
 
@@ -27,7 +27,7 @@ class Listed:
 
 
 def list_tokens(
-    r: Reading, pieces: Pieces, normal: Normal, w: Words, begins: Block, index: Block
+    r: Reading, pieces: Pieces, normal: Normal, w: Symbols, begins: Block, index: Block
 ) -> Listed:
     so_far = r.aside.numbers("tokens_so_far", running_sum(begins), w.rows)
     count = r.numbers("piece_total", Total(begins))

@@ -5,7 +5,7 @@ this gives what merging each by itself gives, and a round has only two new pairs
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import Block
@@ -24,13 +24,8 @@ _BORDER = "|"  # in place of a pair or its rank, after the last token of a pre-t
 _NO_TOKEN = "–"  # in place of the rank of a pair that is no token
 
 
-@dataclass(frozen=True)
-class Merged:
-    tokens: Block  # a row for the bytes, and one for each round that merges; then blank rows
-    rounds: Block  # how many rounds merged
-
-
-def merge(r: Reading, data: Bytes, index: Block) -> Merged:
+def merge(r: Reading, data: Bytes, index: Block) -> tuple[Block, Block]:
+    """The tokens, with a row for the bytes and one for each round; and how many rounds merged."""
     size, extend = data.rows.size, r.graph.extend
     # Each pre-token keeps at least one token.
     most = size - math.ceil(size / r.spec.max_piece_bytes)
@@ -65,7 +60,7 @@ def merge(r: Reading, data: Bytes, index: Block) -> Merged:
         changes = [(at - 1, found[:, 0]), (at, found[:, 1])]
         ranked = extend(ranks, _closed_up(ranked, place, at, width, changes))
     winner(row, ranked)
-    return Merged(tokens, r.numbers("rounds", Total(indicator(places > 0))))
+    return tokens, r.numbers("rounds", Total(indicator(places > 0)))
 
 
 def _first_ranks(r: Reading, data: Bytes, index: Block) -> Block:

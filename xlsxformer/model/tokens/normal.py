@@ -26,7 +26,15 @@ from xlsxformer.graph.text import (
     filled,
     where,
 )
-from xlsxformer.model.tokens.common import Check, Reading, ahead, first_of, running_sum
+from xlsxformer.model.tokens.common import (
+    Check,
+    Reading,
+    ahead,
+    count_down,
+    first_of,
+    running_sum,
+    utf8_sizes,
+)
 from xlsxformer.tokenizers.alphabet import DROPPED, MARK, PAIR, PART, SAME, SHORT, WORD_START
 from xlsxformer.tokenizers.pieces import Pieces
 from xlsxformer.tokenizers.rules import ADDED, UNSUPPORTED
@@ -71,9 +79,7 @@ def normalize(r: Reading, pieces: Pieces, typed: Block, numbers: Expr) -> Normal
         is_wide = indicator(CODE_POINT(char) > 0xFFFF)
         above = r.graph.extend(wide, above + is_wide if row else is_wide)
     codes = r.numbers("codes", filled(chars) * CODE_POINT(chars), rows)
-    sizes = r.aside.numbers(
-        "sizes", filled(chars) + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF), rows
-    )
+    sizes = r.aside.numbers("sizes", utf8_sizes(chars, codes), rows)
     found, left = _added(r, pieces, typed, chars, places, numbers)
 
     listed = np.array(pieces.alphabet.ranges, object)
@@ -129,10 +135,8 @@ def _added(
         last = row_max((is_here * numbers[1 : tokens.rows.size + 1]).T)
         searches.append(IF(filled(chars[row]) * CONTAINS(initials, chars[row]), last, 0))
     found = r.aside.numbers("added_row", below(searches), chars.rows)
-    left, above = r.start("added_left", chars.rows, style="integer"), None
-    for row in range(chars.rows.size):
-        length = IF(found[row] > 0, LEN(Lookup(tokens, found[row] - 1)), 0)
-        above = r.graph.extend(left, IF(above > 1, above - 1, length) if above else length)
+    left, each = r.start("added_left", chars.rows, style="integer"), range(chars.rows.size)
+    count_down(r, left, (IF(found[i] > 0, LEN(Lookup(tokens, found[i] - 1)), 0) for i in each))
     return found, left
 
 

@@ -22,9 +22,9 @@ from xlsxformer.model.tokens.common import (
     running_sum,
     vocabulary,
 )
+from xlsxformer.model.tokens.index import add_search
 from xlsxformer.model.tokens.listing import list_tokens
 from xlsxformer.model.tokens.normal import normalize
-from xlsxformer.model.tokens.search import add_search
 from xlsxformer.model.tokens.unigram import best_path
 from xlsxformer.model.tokens.wordpiece import longest_matches
 from xlsxformer.model.tokens.words import cut_words, last_of

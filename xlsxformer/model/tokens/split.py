@@ -5,7 +5,6 @@ To add a rule, list its alternatives in `tokenizers/rules.py` and give any new o
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 from xlsxformer.graph.blocks import Block
@@ -17,19 +16,14 @@ from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.search import Match
 from xlsxformer.graph.text import CONTAINS, LEN, MID, filled, where
 from xlsxformer.model.tokens.characters import Characters
-from xlsxformer.model.tokens.common import Check, Reading, ahead, place_after
+from xlsxformer.model.tokens.common import Check, Reading, ahead, count_down, place_after
 from xlsxformer.model.tokens.marks import marked
 from xlsxformer.tokenizers import rules
 from xlsxformer.tokenizers.rules import DIGIT, LETTER, OTHER, SPACE
 
 
-@dataclass(frozen=True)
-class Pieces:
-    left: Block  # how many characters of its pre-token are left, a row's own included
-    limits: list[Check]
-
-
-def split(r: Reading, rule: rules.Rule, c: Characters) -> Pieces:
+def split(r: Reading, rule: rules.Rule, c: Characters) -> tuple[Block, list[Check]]:
+    """How many characters of its pre-token are left from each row on; and the limits."""
     names = r.columns(*(alternative.name for alternative in rule))
     patterns = [alternative.pattern for alternative in rule]
     r.on("tok_rule", "appendix").table("rule", patterns, names)
@@ -42,9 +36,7 @@ def split(r: Reading, rule: rules.Rule, c: Characters) -> Pieces:
     for column in reversed(range(names.size)):
         length = where(matches[:, column] > 0, matches[:, column], length)
     r.graph.extend(first, length)
-    above = r.graph.extend(left, first[0])
-    for row in range(1, c.rows.size):
-        above = r.graph.extend(left, IF(above > 1, above - 1, first[row]))
+    count_down(r, left, (first[row] for row in range(c.rows.size)))
 
     def total(column: Expr, row: int) -> Expr:
         """The sum over the rest of this row's pre-token."""
@@ -55,9 +47,9 @@ def split(r: Reading, rule: rules.Rule, c: Characters) -> Pieces:
     r.graph.extend(pieces, where(starts, marked(below(texts)), ""))
     most = r.spec.max_piece_bytes
     if most >= r.spec.max_bytes:
-        return Pieces(left, [])
+        return left, []
     sizes = r.numbers("piece_sizes", starts * below([total(c.sizes, row) for row in rows]), c.rows)
-    return Pieces(left, [(row_max(sizes.T) > most, r.message("long_piece", limit=most))])
+    return left, [(row_max(sizes.T) > most, r.message("long_piece", limit=most))]
 
 
 class _Runs:

@@ -41,16 +41,16 @@ _ANY_ID = 10**9
 
 def read_live(r: Reading, tokenizer: Subword, merges: Merges, typed: Expr) -> Tokens:
     characters = read_characters(r.on("tok_characters"), merges, typed)
-    pieces = split(r.on("tok_split"), merges.rule, characters)
-    limits = [*characters.limits, *pieces.limits]
+    left, of_pieces = split(r.on("tok_split"), merges.rule, characters)
+    limits = [*characters.limits, *of_pieces]
     on_bytes = r.on("tok_bytes")
     readable = on_bytes.numbers("readable", first_of([(passed, 0) for passed, _ in limits], 1))
-    data = to_bytes(on_bytes, characters, pieces.left, readable, bool(merges.added))
+    data = to_bytes(on_bytes, characters, left, readable, bool(merges.added))
     index = add_index(r, merges)
-    merged = merge(r.on("tok_merges"), data, index)
+    merged, rounds = merge(r.on("tok_merges"), data, index)
 
     r, slots = r.on("tok_ids"), replace(r.slots, real=f"{r.side}_token_sizes")
-    last_row = resized(Lookup(merged.tokens, merged.rounds).T, slots.size, REPT(data.count, 0))
+    last_row = resized(Lookup(merged, rounds).T, slots.size, REPT(data.count, 0))
     spelled = r.texts("spelled", last_row, slots)
     buckets = r.on("tok_lookups").numbers("buckets", bucket_of(spelled, index.rows.size))
     ids = r.numbers("ids", rank_of(spelled, buckets, index, ""))
@@ -59,7 +59,7 @@ def read_live(r: Reading, tokenizer: Subword, merges: Merges, typed: Expr) -> To
     sizes = r.numbers("token_sizes", count_symbols(spelled))
     r.texts("part_of", where(lists_bytes(labels), Lookup(data.chars, running_sum(sizes) - 1), ""))
     rows, others = _rows(r, tokenizer, ids)
-    count = r.numbers("count", data.count - merged.rounds)
+    count = r.numbers("count", data.count - rounds)
     tokens = r.conclude(count, rows, labels, limits, others)
 
     back = r.on("tok_back")

@@ -8,14 +8,14 @@ from xlsxformer.graph.lookups import Lookup
 from xlsxformer.graph.search import Highest, Lowest, Match, Step
 from xlsxformer.graph.text import EXACT, LEN, MID, PLUS, where
 from xlsxformer.model.tokens.common import Reading, ahead
-from xlsxformer.model.tokens.search import Search, score_of
-from xlsxformer.model.tokens.words import Words
+from xlsxformer.model.tokens.index import PieceIndex, score_of
+from xlsxformer.model.tokens.words import Symbols
 from xlsxformer.tokenizers.pieces import Pieces
 
 _PENALTY = 10  # an unknown character scores this much below the rarest token
 
 
-def best_path(r: Reading, pieces: Pieces, w: Words, search: Search) -> Block:
+def best_path(r: Reading, pieces: Pieces, w: Symbols, search: PieceIndex) -> Block:
     """1 for each symbol that a token begins with."""
     rows, lengths = w.rows, w.lengths
     by_id = Axis("vocabulary", len(pieces.scores), first=0)
@@ -61,7 +61,7 @@ def best_path(r: Reading, pieces: Pieces, w: Words, search: Search) -> Block:
     return back.numbers("begins", w.searched * (1 - goes_on) + w.is_added, rows)
 
 
-def _before(w: Words, best: Block, row: int) -> Expr:
+def _before(w: Symbols, best: Block, row: int) -> Expr:
     """For each length, the best score of the word up to the piece that ends in this row."""
     above = slice(max(row - w.lengths.cols.size, 0), row)
     ends = (row - w.lengths) * (w.lengths <= row) if above.start == 0 else row - w.lengths

@@ -1,16 +1,15 @@
 """WordPiece, step 3: from the left, the longest piece of each word that is a token."""
 
 from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Expr
-from xlsxformer.graph.functions import IF, indicator, row_max
+from xlsxformer.graph.functions import indicator, row_max
 from xlsxformer.graph.text import MID, REPT, filled, where
-from xlsxformer.model.tokens.common import Reading, ahead
-from xlsxformer.model.tokens.search import Search, is_listed
-from xlsxformer.model.tokens.words import Words
+from xlsxformer.model.tokens.common import Reading, ahead, count_down
+from xlsxformer.model.tokens.index import PieceIndex, is_listed
+from xlsxformer.model.tokens.words import Symbols
 from xlsxformer.tokenizers.pieces import CONTINUES, Pieces
 
 
-def longest_matches(r: Reading, pieces: Pieces, w: Words, search: Search) -> Block:
+def longest_matches(r: Reading, pieces: Pieces, w: Symbols, search: PieceIndex) -> Block:
     """1 for each symbol that a token begins with."""
     r, rows, lengths = r.on("tok_longest"), w.rows, w.lengths
     taken, failed = (r.start(name, rows, style="integer") for name in ("taken", "failed"))
@@ -28,9 +27,7 @@ def longest_matches(r: Reading, pieces: Pieces, w: Words, search: Search) -> Blo
     r.graph.extend(matches, where(is_listed(candidates, cells), candidates, ""))
     r.graph.extend(longest, row_max(filled(matches) * lengths))
 
-    above: Expr = r.graph.extend(left, longest[0])
-    for row in range(1, rows.size):
-        above = r.graph.extend(left, IF(above > 1, above - 1, longest[row]))
+    count_down(r, left, (longest[row] for row in range(rows.size)))
     dead_end = w.searched * left.equals(0)
     above = r.graph.extend(stuck, dead_end[0])
     for row in range(1, rows.size):

@@ -16,7 +16,7 @@ from xlsxformer.tokenizers.rules import ADDED
 
 
 @dataclass(frozen=True)
-class Words:
+class Symbols:
     rows: Axis
     numbers: Expr  # 0, 1, 2, ... for these rows
     lengths: Block  # one row: 1, 2, 3, ... up to the longest token
@@ -42,7 +42,7 @@ def last_of(keys: Expr, edges: Expr, results: Expr) -> Expr:
     return Step(keys + 0.5, edges, results)
 
 
-def cut_words(r: Reading, pieces: Pieces, normal: Normal, numbers: Expr) -> Words:
+def cut_words(r: Reading, pieces: Pieces, normal: Normal, numbers: Expr) -> Symbols:
     size, side = r.spec.max_bytes, r.side
     row = numbers[:size]
     bare = Axis("tok_symbol", size, first=0, real=f"{side}_in_use")
@@ -74,4 +74,4 @@ def cut_words(r: Reading, pieces: Pieces, normal: Normal, numbers: Expr) -> Word
 
     longest = Axis("tok_length", min(pieces.longest, size))
     lengths = r.aside.table("lengths", range(1, longest.size + 1), ONE, longest, "integer")
-    return Words(rows, row, lengths, normal.text, owners, roles, inside, first, length, searched)
+    return Symbols(rows, row, lengths, normal.text, owners, roles, inside, first, length, searched)

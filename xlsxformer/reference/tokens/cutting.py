@@ -6,7 +6,7 @@ from typing import Any
 
 from xlsxformer.reference.tokens.labels import bucket
 from xlsxformer.reference.tokens.normal import Word
-from xlsxformer.reference.tokens.side import Side, padded
+from xlsxformer.reference.tokens.side import Side, count_down, padded
 
 Cuts = dict[int, list[int]]  # by a word's row: the places in it at which its tokens begin
 _PENALTY = 10
@@ -33,11 +33,7 @@ def word_pieces(side: Side, words: Sequence[Word], ids: Mapping[str, int]) -> Cu
             next((n for n in range(size - at, 0, -1) if piece(word, at, n) in ids), 0)
             for at in range(size)
         ]
-        starts: list[int] = []
-        left: list[int] = []
-        while (at := len(left)) < size:
-            starts.append(at)
-            left += range(longest[at], 0, -1) or [0]
+        starts, left = count_down(longest)
         failed = size > most or 0 in left
         cuts[word.row] = [0] if failed else starts
         taken = [n if at in starts and not failed else 0 for at, n in enumerate(longest)]

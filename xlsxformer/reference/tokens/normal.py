@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from xlsxformer.reference.tokens.side import Side, as_text, padded
+from xlsxformer.reference.tokens.side import Side, as_text, count_down, padded
 
 _PAIR, _SHORT, _GROUP = 2**21, 6, 256
 
@@ -44,14 +44,9 @@ def find_added(side: Side, text: str) -> dict[int, str]:
         for at in range(size)
     ]
     side.note("added_row", [tokens.index(token) + 1 if token else 0 for token in longest])
-    found: dict[int, str] = {}
-    left: list[int] = []
-    while (at := len(left)) < size:
-        if longest[at]:
-            found[at] = longest[at]
-        left += range(len(longest[at]), 0, -1) or [0]
+    starts, left = count_down([*map(len, longest)])
     side.column("added_left", left, size)
-    return found
+    return {at: longest[at] for at in starts if longest[at]}
 
 
 def normalize(

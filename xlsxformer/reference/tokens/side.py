@@ -51,6 +51,15 @@ def padded(items: Iterable[Any], size: int, padding: object = "") -> list[Any]:
     return [*items, *[padding] * size][:size]
 
 
+def count_down(lengths: Sequence[int]) -> tuple[list[int], list[int]]:
+    """Taking pieces of these lengths in turn: where each starts, and what is left at each place."""
+    starts, left = [], list[int]()
+    while (at := len(left)) < len(lengths):
+        starts.append(at)
+        left += range(lengths[at], 0, -1) or [0]
+    return starts, left
+
+
 def as_block(cells: Sequence[Any]) -> NDArray[Any]:
     """A list of rows, or of the cells of one column."""
     block = np.array(cells, object).reshape(len(cells), -1)

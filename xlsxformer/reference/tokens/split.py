@@ -8,7 +8,7 @@ import regex
 
 from xlsxformer.reference.record import UnusableError
 from xlsxformer.reference.tokens.labels import label_bytes, shown
-from xlsxformer.reference.tokens.side import Side, padded
+from xlsxformer.reference.tokens.side import Side, count_down, padded
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,7 @@ def split(side: Side, chars: list[Char]) -> tuple[list[list[Char]], str]:
     side.column("matches", matches, size, [0] * len(rule))
     side.column("first_match", first, size)
 
-    pieces, at = {}, 0
-    while at < len(chars):
-        pieces[at] = chars[at : at + first[at]]
-        at += first[at]
+    pieces = {at: chars[at : at + first[at]] for at in count_down(first)[0]}
     side.column("left", (n for piece in pieces.values() for n in range(len(piece), 0, -1)), size)
     by_row = [pieces.get(row, []) for row in range(size)]
     side.note("pieces", [shown("".join(char.text for char in piece)) for piece in by_row])
