@@ -71,20 +71,21 @@ class Scope:
         rows: Axis = ONE,
         cols: Axis = ONE,
         *,
-        role: Role = "table",
+        role: Role | None = None,
         kind: str | None = None,
         style: Style = "integer",
         accepts: Between | OneOf | None = None,
         view: bool = False,
         **values: object,
     ) -> Block:
-        """A table or an input. Asking for the same part again gives the same block.
+        """An input, at an address of one; else a table. Asking again gives the same block.
 
         Texts, and numbers with blanks ("") among them, need `style="text"` or dtype `object`.
         """
         address = self.address / part
         if address.name in self.graph:
             return self.graph[address.name]
+        role = role or ("input" if address.aspect == "in" else "table")
         mixed = style == "text" or getattr(cells, "dtype", None) == np.dtype(object)
         array = np.array(cells, object if mixed else float).reshape(rows.size, cols.size)
         caption = Caption(kind or part, "", style, values, self.variant or address.head, view)

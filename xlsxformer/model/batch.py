@@ -15,8 +15,7 @@ from xlsxformer.graph.expr import Expr, Operand, as_expr, spread
 from xlsxformer.graph.functions import IF, MAX, MIN, indicator
 from xlsxformer.graph.joins import below
 from xlsxformer.graph.lookups import Index, Lookup
-from xlsxformer.graph.reductions import Total
-from xlsxformer.model.loss import Answers
+from xlsxformer.model.loss import Answers, show_answers
 from xlsxformer.model.pairs import Pair
 from xlsxformer.model.positions import encode_positions
 from xlsxformer.model.sequences import Sequence, decoder_masks, output_vocabulary, special_id
@@ -122,9 +121,4 @@ def _answers(s: Site, pairs: list[Pair], last: Sequence) -> Answers:
         if not spec.has_target:  # the text itself is given
             given = _each_row((pair.text.count for pair in pairs), size)
             scored = scored * ((position if spec.text_shifted else position + 1) >= given)
-    ids = s.block("labels", "y", ids, style="integer", rows=rows)
-    s.block("label_tokens", "", Lookup(output_vocabulary(s), ids), style="text", view=True)
-    scored = scored * _each_row((pair.used for pair in pairs), size)
-    scored = s.block("scored", "", scored, style="integer", rows=rows)
-    count = s.block("scored_count", "n = Σ scored", MAX(Total(scored), 1), style="integer")
-    return Answers(ids, scored, count)
+    return show_answers(s, ids, scored * _each_row((pair.used for pair in pairs), size), rows)

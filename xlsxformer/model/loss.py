@@ -30,6 +30,10 @@ class Answers(NamedTuple):
 def right_answers(s: Site, sequence: Sequence | None, target: Tokens | None, rows: Axis) -> Answers:
     s = s.enter("out", "loss")
     ids, scored = _of_target(s, target, sequence) if target else _next_tokens(sequence)
+    return show_answers(s, ids, scored, rows)
+
+
+def show_answers(s: Site, ids: Expr, scored: Expr, rows: Axis) -> Answers:
     ids = s.block("labels", "y", ids, style="integer", rows=rows)
     s.block("label_tokens", "", Lookup(output_vocabulary(s), ids), style="text", view=True)
     scored = s.block("scored", "", scored, style="integer", rows=rows)

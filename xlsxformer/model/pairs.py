@@ -51,9 +51,7 @@ def read_pairs(s: Site) -> tuple[list[Pair], list[Check]]:
     """The pairs, and what may be wrong with them."""
     spec, rows = s.spec, Axis("pair", len(s.spec.pairs))
     halves = Axis("half", 2, tuple(say(spec.lang, f"pair.{half}") for half in HALVES))
-    cells = s.inputs().constant(
-        "pairs", spec.pairs, rows, halves, role="input", kind="in_pairs", style="text"
-    )
+    cells = s.inputs().constant("pairs", spec.pairs, rows, halves, kind="in_pairs", style="text")
     read = [[_read(s, cells, row, col) for col in range(2)] for row in range(rows.size)]
 
     s = s.topic("batch", PAIRS)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from xlsxformer.graph.axes import ONE, Axis
-from xlsxformer.graph.blocks import FRONT, Between, Block, Caption, OneOf, Stage
+from xlsxformer.graph.blocks import FRONT, Between, Block, Caption, OneOf, Stage, Style
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.formula import GraphError
 from xlsxformer.graph.scope import Scope
@@ -101,31 +101,18 @@ class Site(Scope):
 
     def switch(self, part: str) -> Block:
         """A cell that holds 1, or 0 to turn a part of the model off."""
-        return self.inputs(SWITCHES).constant(part, 1, role="input", accepts=OneOf((1, 0)))
+        return self.inputs(SWITCHES).constant(part, 1, accepts=OneOf((1, 0)))
 
     def switches(self, part: str, each: Axis) -> Block:
         """A row of such cells for this sublayer, such as one for each of its heads."""
         place, on = self.address.place, np.ones(each.size)
         cells = Scope(self.graph, SWITCHES, place._replace(aspect="in"))
-        return cells.constant(
-            part,
-            on,
-            ONE,
-            each,
-            role="input",
-            kind=f"use_{part}",
-            accepts=OneOf((1, 0)),
-        )
+        return cells.constant(part, on, ONE, each, kind=f"use_{part}", accepts=OneOf((1, 0)))
 
     def setting(self, part: str, value: float, accepts: Between, stage: Stage = FRONT) -> Block:
         """A number that the user may change."""
-        return self.inputs(stage).constant(
-            part,
-            value,
-            role="input",
-            style="integer" if accepts.whole else "number",
-            accepts=accepts,
-        )
+        style: Style = "integer" if accepts.whole else "number"
+        return self.inputs(stage).constant(part, value, style=style, accepts=accepts)
 
 
 def plus_bias(equation: str, bias: bool) -> str:

@@ -136,14 +136,3 @@ class Claims:
         step = np.zeros(self.cells.size)
         step[start : start + direction.size] = direction
         return slope(self.model, self.loss, {at: step[span] for at, span in self.spans.items()})
-
-
-class Rerun(Record):
-    """A fresh record for `forward.py`."""
-
-    def __init__(
-        self, record: Record, run: Callable[[Record], None], change: Callable[[str, Array], Array]
-    ) -> None:
-        super().__init__(record.givens)
-        self.change = change
-        run(self)

@@ -81,7 +81,7 @@ class Reading:
         """The cell that the side's text is typed in."""
         inputs = Scope(self.graph, FRONT, Address(aspect="in"))
         key = _KEYS[self.side]
-        return inputs.constant(key, [self.text], role="input", kind=self.cell, style="text")
+        return inputs.constant(key, [self.text], kind=self.cell, style="text")
 
     def on(self, kind: str, stack: str = "tokens") -> "Reading":
         return replace(self, stage=Stage(kind, stack))
