@@ -7,23 +7,21 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, model_validator
 
 from xlsxformer.checkpoints.config import Activation, Rope, given
-from xlsxformer.checkpoints.family import Cut, Family, Recipe
+from xlsxformer.checkpoints.families.llama import RotaryDecoder
+from xlsxformer.checkpoints.family import Cut, Recipe
 from xlsxformer.errors import XlsxformerError
 
 
-class GptNeox(Family):
+class GptNeox(RotaryDecoder):
     prefix = "gpt_neox."
-    inert = (
-        Family.inert
-        | {"attention_dropout", "hidden_dropout"}
-        | {"attention_probs_dropout_prob", "hidden_dropout_prob"}
-        | {"max_position_embeddings"}  # rotary positions need no table
-    )
+    inert = RotaryDecoder.inert | {
+        "hidden_dropout",
+        "hidden_dropout_prob",
+        "attention_probs_dropout_prob",
+    }
 
     architectures: list[Literal["GPTNeoXForCausalLM"]] | None = None
     vocab_size: PositiveInt = 50432
-    eos_token_id: int | list[int] | None = 2
-    tie_word_embeddings: bool = False
     hidden_size: int = 6144
     intermediate_size: int = 24576
     num_hidden_layers: int = 44
@@ -52,22 +50,12 @@ class GptNeox(Family):
 
     def options(self) -> dict[str, object]:
         rope = self.rope_scaling or self.rope_parameters or Rope()
-        return {
-            "architecture": "decoder-only",
-            "d_model": self.hidden_size,
-            "heads": self.num_attention_heads,
-            "layers": self.num_hidden_layers,
-            "d_ff": self.intermediate_size,
-            "positions": "rotary",
-            "position_base": given(rope.rope_theta, self.rotary_emb_base),
+        return self.rotary(rope, self.rotary_emb_base) | {
             "rotary_fraction": given(rope.partial_rotary_factor, self.rotary_pct),
-            **rope.scaling(),
             "attention_bias": self.attention_bias,
-            "norm": "before",
             "norm_kind": "layer",
             "norm_eps": self.layer_norm_eps,
             "parallel_residual": self.use_parallel_residual,
-            "activation": self.hidden_act,
         }
 
     def fill(self, recipe: Recipe, folder: Path) -> None:

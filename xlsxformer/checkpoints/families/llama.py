@@ -16,24 +16,42 @@ class WholeHeadRope(Rope):
     partial_rotary_factor: Literal[1] = 1
 
 
-class LlamaLike(Family):
-    prefix = "model."
-    inert = (
-        Family.inert
-        | {"attention_dropout", "pretraining_tp", "is_llama_config"}
-        | {"max_position_embeddings"}  # rotary positions need no table
-    )
+class RotaryDecoder(Family):
+    """What Llama shares with GPT-NeoX: rotary positions, and a norm before each sublayer."""
 
-    vocab_size: PositiveInt = 32000
+    # Rotary positions need no table.
+    inert = Family.inert | {"attention_dropout", "max_position_embeddings"}
+
     eos_token_id: int | list[int] | None = 2
     tie_word_embeddings: bool = False
     hidden_size: int = 4096
     intermediate_size: int = 11008
     num_hidden_layers: int = 32
     num_attention_heads: int = 32
+    hidden_act: Activation = "silu"
+
+    def rotary(self, rope: Rope, base: float) -> dict[str, object]:
+        return {
+            "architecture": "decoder-only",
+            "d_model": self.hidden_size,
+            "heads": self.num_attention_heads,
+            "layers": self.num_hidden_layers,
+            "d_ff": self.intermediate_size,
+            "positions": "rotary",
+            "position_base": given(rope.rope_theta, base),
+            **rope.scaling(),
+            "norm": "before",
+            "activation": self.hidden_act,
+        }
+
+
+class LlamaLike(RotaryDecoder):
+    prefix = "model."
+    inert = RotaryDecoder.inert | {"pretraining_tp", "is_llama_config"}
+
+    vocab_size: PositiveInt = 32000
     num_key_value_heads: int | None = None
     head_dim: int | None = None
-    hidden_act: Activation = "silu"
     rms_norm_eps: float = 1e-6
     rope_parameters: WholeHeadRope | None = None
     rope_scaling: WholeHeadRope | None = None
@@ -42,23 +60,13 @@ class LlamaLike(Family):
 
     def options(self) -> dict[str, object]:
         rope = self.rope_scaling or self.rope_parameters or Rope()
-        return {
-            "architecture": "decoder-only",
-            "d_model": self.hidden_size,
-            "heads": self.num_attention_heads,
+        return self.rotary(rope, self.rope_theta) | {
             "kv_heads": self.num_key_value_heads,
             "d_head": self.head_dim,
-            "layers": self.num_hidden_layers,
-            "d_ff": self.intermediate_size,
-            "positions": "rotary",
-            "position_base": given(rope.rope_theta, self.rope_theta),
-            **rope.scaling(),
             "attention_bias": False,
-            "norm": "before",
             "norm_kind": "rms",
             "norm_eps": self.rms_norm_eps,
             "ffn": "gated",
-            "activation": self.hidden_act,
             "ffn_bias": False,
         }
 
