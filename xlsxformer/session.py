@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,18 +11,17 @@ from xlsxformer.engines import Circular, Unsupported
 from xlsxformer.engines.blockwise.ongoing import OngoingCalculation
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.files import stamp
-from xlsxformer.show import Shown, block_named, blocks_of, labelled
+from xlsxformer.show import Shown, block_named, labelled
+from xlsxformer.spec import Spec, weight_shapes
 from xlsxformer.spec.given import fitted_matrix
 from xlsxformer.workbook.archive import is_untouched
+from xlsxformer.workbook.format import first_inputs
 from xlsxformer.workbook.patch import Edit, PatchableBook
 from xlsxformer.workbook.read import Area, Values
 from xlsxformer.workbook.spelling import cell_end
 
-if TYPE_CHECKING:
-    from xlsxformer.spec import Spec
-
 _FEW_CELLS = 300_000  # so many are calculated on opening; more, only when they are read
-_ALWAYS_TEXT = ("in_text", "in_target", "in_other_text", "in_watch")
+_ALWAYS_TEXT = ("in_text", "in_target", "in_other_text", "in_watch", "in_pairs")
 
 
 class Session:
@@ -45,20 +44,20 @@ class Session:
             self._calculation.settle(self._formulas)
 
     @property
-    def spec(self) -> "Spec":
+    def spec(self) -> Spec:
         return self._book.spec
 
     def __repr__(self) -> str:
         return f"<Session of {self.path}: {len(self)} blocks, {len(self._typed)} changed>"
 
     def __iter__(self) -> Iterator[str]:
-        return iter(blocks_of(self._book))
+        return iter(self._book.areas)
 
     def __len__(self) -> int:
-        return len(blocks_of(self._book))
+        return len(self._book.areas)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name.strip().lower() in blocks_of(self._book)
+        return isinstance(name, str) and name.strip().lower() in self._book.areas
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
@@ -122,12 +121,14 @@ class Session:
         book = self._book
         if name in book.listed:
             return book.listed[name]
-        # A workbook of the first release lists no roles, and its names are documented.
-        side, _, part = name.partition("_")
-        if side == "in" or (part in ("ids", "made_from") and f"{side}_made_from" in book.areas):
+        sides = [side for side in ("tok", "tgt") if f"{side}_made_from" in book.areas]
+        stored = [f"{side}_{part}" for side in sides for part in ("ids", "made_from")]
+        if name in (*first_inputs(book.spec), *stored, *_ALWAYS_TEXT):
             return "input"
+        if name in weight_shapes(book.spec, 1, 1):
+            return "weight"
         computed = name in book.spec.exercise or book.has_formula(name).any()
-        return "weight" if side == "w" else "result" if computed else "table"
+        return "result" if computed else "input" if book.validates(name) else "table"
 
     def _typed_cells(self, name: str, area: Area, values: ArrayLike) -> Values:
         if name not in _ALWAYS_TEXT and self._book.read(area).dtype == float:

@@ -96,7 +96,7 @@ def list_blocks(path: str | Path) -> Listing:
     """Every block's name and place. No sheet but the spec's is read, so it is quick at any size."""
     book = open_book(path)
     order = {sheet: index for index, sheet in enumerate(book.sheets)}
-    blocks = sorted(blocks_of(book).items(), key=lambda b: (order[b[1].sheet], b[1].row, b[1].col))
+    blocks = sorted(book.areas.items(), key=lambda b: (order[b[1].sheet], b[1].row, b[1].col))
     return Listing(dict(blocks))
 
 
@@ -128,7 +128,7 @@ def block_named(book: Book, name: object) -> tuple[str, Area]:
     if name not in book.areas and name not in book.deleted:
         raise XlsxformerError(
             f"{book.path}: there is no block named {name}. "
-            f"The nearest is {nearest(name, blocks_of(book) or ['none'])}."
+            f"The nearest is {nearest(name, book.areas or ['none'])}."
         )
     return name, book.bounded(book.area(name))
 
@@ -151,10 +151,6 @@ def labelled(book: Book, name: str, read: Callable[[Area], Values], typed: bool 
     return Shown(
         name, area, formula, read(area), labels(True, area.height), labels(False, area.width)
     )
-
-
-def blocks_of(book: Book) -> dict[str, Area]:
-    return {name: area for name, area in book.areas.items() if not name.startswith("nav_")}
 
 
 def _labels(book: Book, block: Area, down: bool) -> Area | None:

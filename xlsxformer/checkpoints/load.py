@@ -15,7 +15,7 @@ from xlsxformer.checkpoints.family import Family, Recipe
 from xlsxformer.checkpoints.keeping import keep_commonest
 from xlsxformer.checkpoints.places import Folder, find_place
 from xlsxformer.checkpoints.sentences import longest_text
-from xlsxformer.checkpoints.tensors import LazyWeights, by_name, check_copies, check_tensors
+from xlsxformer.checkpoints.tensors import by_name, check_copies, check_tensors, lazy_weights
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.source import Source, cut_remarks
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
@@ -78,7 +78,7 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     place.fetch_weights()
     check_copies(recipe, tensors, place.path)
     sources = {name: (tensors[recipe.weights[name][0]], recipe.weights[name][1]) for name in shapes}
-    weights = LazyWeights(place.path, sources)
+    weights = lazy_weights(place.path, sources, recipe.spec)
     return Source(
         recipe.spec,
         tokenizer,

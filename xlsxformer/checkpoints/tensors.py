@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from xlsxformer.checkpoints.config import read_json
 from xlsxformer.checkpoints.family import Cut, Recipe
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.fetched import Fetched
+from xlsxformer.spec import Spec
 from xlsxformer.spec.weights import Shapes
 
 SINGLE_FILE = "model.safetensors"
@@ -125,28 +127,24 @@ def check_copies(recipe: Recipe, tensors: Mapping[str, Tensor], folder: Path) ->
             )
 
 
-class LazyWeights(Fetched[Matrix]):
+def lazy_weights(
+    folder: Path, sources: Mapping[str, tuple[Tensor, Cut]], spec: Spec
+) -> Fetched[Matrix]:
     """Reads a weight when it is asked for. Only the embedding, which many blocks use, is kept."""
 
-    def __init__(self, folder: Path, sources: Mapping[str, tuple[Tensor, Cut]]) -> None:
-        super().__init__(sources, self._read)
-        self._folder, self._sources = folder, sources
-        self._kept: dict[str, Matrix] = {}
-
-    def _read(self, name: str) -> Matrix:
-        if name in self._kept:
-            return self._kept[name]
-        tensor, cut = self._sources[name]
-        matrix = np.atleast_2d(cut(tensor.read(self._folder)))
+    def read(name: str) -> Matrix:
+        tensor, cut = sources[name]
+        matrix = np.atleast_2d(cut(tensor.read(folder)))
         if not np.isfinite(matrix).all():
             raise XlsxformerError(
                 f"The tensor {tensor.name} holds NaN or infinity, which no cell can hold. "
                 "Choose another checkpoint."
             )
         matrix.flags.writeable = False
-        if name.endswith("_embed") or name == "w_out":
-            self._kept[name] = matrix
         return matrix
+
+    tables, once = {"w_out", *(spec.embedding_of(x).name for x in spec.stacks)}, cache(read)
+    return Fetched(sources, lambda name: once(name) if name in tables else read(name))
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from itertools import groupby, pairwise
 
 from xlsxformer.graph.blocks import FRONT, Stage
 from xlsxformer.pages.lesson import GROUPS, LessonPage
+from xlsxformer.workbook.format import MAP_NAME
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.page import LEFT
 from xlsxformer.workbook.sheet import Edge, Span
 
-MAP_NAME = "nav_map"  # the defined name of its first cell
 _TOWER, _GAP = 6, 2  # columns
 WIDTH = 1 + 3 * _TOWER + 2 * _GAP
 _FULL_LAYERS = 2  # of a deeper stack, the layers after the first take one line each

@@ -5,10 +5,10 @@ from itertools import pairwise, product
 
 from xlsxformer.graph.blocks import FRONT, Block, Stage
 from xlsxformer.pages import exercises, front
-from xlsxformer.pages.architecture import MAP_NAME
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
 from xlsxformer.pages.route import STOPS
 from xlsxformer.pages.stages import draw_bands
+from xlsxformer.workbook.format import MAP_NAME
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.bands import bands_of
 from xlsxformer.workbook.layout.page import LEFT

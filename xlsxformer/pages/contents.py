@@ -17,10 +17,10 @@ from xlsxformer.pages import (
     tasks,
     trace,
 )
-from xlsxformer.pages.architecture import MAP_NAME
 from xlsxformer.pages.lesson import GROUPS, Lesson
 from xlsxformer.pages.stages import stage_page
 from xlsxformer.spec.keys import Scoring
+from xlsxformer.workbook.format import MAP_NAME
 from xlsxformer.workbook.layout.annex import annex_page, annexes
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.layout.state import Tab

@@ -20,6 +20,18 @@ Shapes = Mapping[str, tuple[int, int]]
 _Listing = Iterator[tuple[Address, tuple[int, int]]]
 
 
+class Table(tuple[int, int]):
+    """The shape of a weight whose rows are looked up, and not multiplied by."""
+
+
+class Gain(tuple[int, int]):
+    """The shape of a row that scales."""
+
+
+class Bias(tuple[int, int]):
+    """The shape of a row that is added."""
+
+
 def weight_shapes(spec: Spec, text_tokens: int, output_tokens: int) -> dict[str, tuple[int, int]]:
     """The shape of each weight, given the sizes of the text's and the output's vocabularies."""
     return {at.weight().name: shape for at, shape in _model(spec, text_tokens, output_tokens)}
@@ -32,13 +44,12 @@ def count_weights(shapes: Shapes) -> int:
 def seeded_weights(shapes: Shapes, seed: int) -> dict[str, NDArray[np.float64]]:
     """Random weights of few digits. Each has its own stream, so an option moves no other weight."""
     weights = {}
-    for name, (rows, cols) in shapes.items():
-        noise = np.random.default_rng([seed, zlib.crc32(name.encode())]).normal(size=(rows, cols))
-        if name.endswith(("_gain", "_bias")):
-            values = name.endswith("_gain") + 0.05 * noise
+    for name, shape in shapes.items():
+        noise = np.random.default_rng([seed, zlib.crc32(name.encode())]).normal(size=shape)
+        if isinstance(shape, Gain | Bias):
+            values = isinstance(shape, Gain) + 0.05 * noise
         else:
-            looked_up = name.endswith(("_embed", "_pos", "_segment", "_relative"))
-            values = noise / np.sqrt(cols if looked_up else rows)
+            values = noise / np.sqrt(shape[1] if isinstance(shape, Table) else shape[0])
         weights[name] = values.round(3)
     return weights
 
@@ -46,15 +57,15 @@ def seeded_weights(shapes: Shapes, seed: int) -> dict[str, NDArray[np.float64]]:
 def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
     d = spec.d_model
     for stack in spec.stacks:
-        yield spec.embedding_of(stack), (text_tokens if stack == "enc" else output_tokens, d)
+        yield spec.embedding_of(stack), Table((text_tokens if stack == "enc" else output_tokens, d))
         if spec.positions == "learned":
-            yield Address("pos"), (spec.position_rows, d)
+            yield Address("pos"), Table((spec.position_rows, d))
         if spec.positions == "relative":
-            yield Address("relative", stack), (spec.relative_buckets, spec.heads)
+            yield Address("relative", stack), Table((spec.relative_buckets, spec.heads))
         if spec.segment_embedding:
-            yield Address("segment"), (1, d)
+            yield Address("segment"), Table((1, d))
         if spec.second_segment:
-            yield Address("second_segment"), (1, d)
+            yield Address("second_segment"), Table((1, d))
         if spec.embedding_norm:
             yield from _norm(spec, Address("embed", stack), d)
         for layer in range(1, spec.layers_in(stack) + 1):
@@ -75,7 +86,7 @@ def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
     if (spec.has_logits or fills) and not spec.tied_embeddings:
         yield Address("", "out"), (d, output_tokens)
     if (spec.has_logits and spec.output_bias) or fills:
-        yield Address("bias", "out"), (1, output_tokens)
+        yield Address("bias", "out"), Bias((1, output_tokens))
 
 
 def _head(spec: Spec, at: Address) -> _Listing:
@@ -127,12 +138,12 @@ def _ffn(spec: Spec, at: Address) -> _Listing:
 
 
 def _norm(spec: Spec, at: Address, width: int) -> _Listing:
-    yield at / "norm_gain", (1, width)
+    yield at / "norm_gain", Gain((1, width))
     if spec.norm_kind == "layer":
-        yield at / "norm_bias", (1, width)
+        yield at / "norm_bias", Bias((1, width))
 
 
 def _linear(at: Address, rows: int, cols: int, bias: bool) -> _Listing:
     yield at, (rows, cols)
     if bias:
-        yield at / "bias", (1, cols)
+        yield at / "bias", Bias((1, cols))

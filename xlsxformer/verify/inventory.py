@@ -21,7 +21,7 @@ class Inventory:
             name
             for name in book.areas
             if name in given
-            and (name in typed or listed.get(name) == "input" or _validates(book, name))
+            and (name in typed or listed.get(name) == "input" or book.validates(name))
         ]
         # What the reference reads may hold a user's formulas. It takes their values.
         known = {*record.addresses, *given, *weights}
@@ -32,8 +32,3 @@ class Inventory:
             if name not in known
             and (listed.get(name, "table") != "table" or book.formulas_in(area))
         ]
-
-
-def _validates(book: Book, name: str) -> bool:
-    cell = book.areas[name].at(0, 0)
-    return bool(book.cells(cell.sheet).display.validation_at(cell))

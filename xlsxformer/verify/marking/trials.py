@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.verify.expectation import record_of
 from xlsxformer.verify.inventory import Inventory
+from xlsxformer.workbook.format import SWITCHES
 from xlsxformer.workbook.read import Book, is_flipped
 
 _SEED = 2**40  # past any that a workbook can be built with
@@ -89,17 +91,17 @@ def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
     """
     spec = book.spec
     switches = [f"in_{attention}_heads" for attention in spec.attentions]
-    switches += [name for name in book.areas if name.startswith(("in_use_", "in_plot_"))]
+    switches += [name for name in SWITCHES if name in book.areas]
     texts = {
         f"in_{cell}": as_text(book.stored(f"exercise_{cell}")[0, 0])
         for cell in ("text", "target")
         if f"exercise_{cell}" in book.areas
     }
     as_set = dict.fromkeys(switches, 1.0) | texts
-    numbers = [*weight_shapes(spec, 1, 1), *(() if spec.stacks else ["in_vector"])]
-    shapes = {
-        name: area.shape for name in numbers if (area := book.area(name)).size <= LARGE_WEIGHT
-    }
+    kinds: dict[str, Any] = {name: type(x) for name, x in weight_shapes(spec, 1, 1).items()}
+    kinds |= {} if spec.stacks else {"in_vector": tuple}
+    areas = {name: area for name in kinds if (area := book.area(name)).size <= LARGE_WEIGHT}
+    shapes = {name: kinds[name](area.shape) for name, area in areas.items()}
     trials = [Trial(book, evaluator, as_set)]
     for length in (max(1, spec.max_tokens // 2), spec.max_tokens):
         other_texts = {name: _rearranged(text, length) for name, text in texts.items()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.progress import progress_bar
-from xlsxformer.workbook.format import BLOCKS_NAME, SPEC_NAME, VERSION_NAME
+from xlsxformer.workbook.format import BLOCKS_NAME, MAP_NAME, SPEC_NAME, VERSION_NAME
 from xlsxformer.workbook.read import limits
 from xlsxformer.workbook.read.archive import Archive
 from xlsxformer.workbook.read.areas import Area, parse_area
@@ -96,6 +96,11 @@ class Workbook:
     def live(self, name: str) -> NDArray[np.bool_]:
         """Which of a block's cells hold a formula that reads other cells. `=0.25` does not."""
         return self._filled_by(name, lambda formula: formula.reads_cells)
+
+    def validates(self, name: str) -> bool:
+        """Whether a block's first cell has a data validation, as an input's does."""
+        cell = self.areas[name].at(0, 0)
+        return bool(self.cells(cell.sheet).display.validation_at(cell))
 
     def insertion(self, name: str) -> str | None:
         """For a block of the wrong shape: a sentence on the blank row or column inside it."""
@@ -221,6 +226,7 @@ class Book(Workbook):
             self.version = check_version(self.area(VERSION_NAME), self.stored(VERSION_NAME))
             self.spec = read_spec(self.area(SPEC_NAME), self.stored(SPEC_NAME))
         del self.areas[VERSION_NAME], self.areas[SPEC_NAME]
+        self.areas.pop(MAP_NAME, None)
         self._block_table = self.areas.pop(BLOCKS_NAME, None)
 
     @cached_property
