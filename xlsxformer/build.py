@@ -22,7 +22,7 @@ from xlsxformer.spec.given import program_weights
 from xlsxformer.spec.parse import tidy_keys
 from xlsxformer.spec.templates import DEFAULT_TEMPLATE
 from xlsxformer.spec.weights import count_weights
-from xlsxformer.workbook.package import is_untouched
+from xlsxformer.workbook.archive import check_replaceable
 
 OUT = Path("out")
 
@@ -69,13 +69,8 @@ def build_workbook(
     _check_inputs(model.spec, text, target)
     exercise = exercise or bool(model.spec.exercise)
     paths = _destinations(source, output, model.spec, exercise)
-    for file in paths:
-        if file.is_file() and not force and not is_untouched(file):
-            raise XlsxformerError(
-                f"{file} exists, and has been edited or was not made by xlsxformer. "
-                "Choose another name with -o, or replace it with --force."
-            )
-
+    for file in () if force else paths:
+        check_replaceable(file, "another name with -o, or replace it with --force")
     editions = exercise_and_key(model) if exercise else [_whole(model)]
     if other_text and "in_other_text" not in editions[-1].graph:
         raise XlsxformerError(

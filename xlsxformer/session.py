@@ -14,7 +14,7 @@ from xlsxformer.files import stamp
 from xlsxformer.show import Shown, block_named, labelled
 from xlsxformer.spec import Spec, weight_shapes
 from xlsxformer.spec.given import fitted_matrix
-from xlsxformer.workbook.archive import is_untouched
+from xlsxformer.workbook.archive import check_replaceable
 from xlsxformer.workbook.format import first_inputs
 from xlsxformer.workbook.patch import Edit, PatchableBook
 from xlsxformer.workbook.read import Area, Values
@@ -102,11 +102,8 @@ class Session:
         if path.suffix.lower() != ".xlsx":
             raise XlsxformerError(f"{path} does not end in .xlsx. Give a name that does.")
         is_ours = path.is_file() and self._saved.get(path.resolve()) == stamp(path)
-        if path.is_file() and not (force or is_ours or is_untouched(path)):
-            raise XlsxformerError(
-                f"{path} exists, and has been edited or was not made by xlsxformer. "
-                "Choose another name, or replace it with force=True."
-            )
+        if not (force or is_ours):
+            check_replaceable(path, "another name, or replace it with force=True")
         self._calculation.settle(self._formulas)
         results = self._calculation.block
         edits = [Edit(x.area, _cached(results(x.area)), False) for x in self._formulas]

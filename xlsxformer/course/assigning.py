@@ -16,7 +16,7 @@ from xlsxformer.model.exercises.handouts import handout_and_key
 from xlsxformer.pages import write_workbook
 from xlsxformer.progress import progress_bar
 from xlsxformer.spec.handout import MOST_DECIMALS, Handout, Kind, Student
-from xlsxformer.workbook.package import is_untouched
+from xlsxformer.workbook.archive import check_replaceable
 
 DEFAULT_SOURCE = "byhand"
 _LONGEST_STEM = 40  # characters, of up to four bytes each
@@ -60,12 +60,8 @@ def assign_exercises(
     occasion = f"{find_source(source, settings, UNICODE).source.spec.seed} {kind} {exam}"
     seeds = [_seed(f"{occasion} {student.key}") for student in students]
     assigned = [_files(folder, *pair) for pair in zip(students, seeds, strict=True)]
-    for file in (file for each in assigned for file in (each.handout, each.key)):
-        if file.is_file() and not force and not is_untouched(file):
-            raise XlsxformerError(
-                f"{file} exists, and has been edited or was not made by xlsxformer. "
-                "Choose another folder with -o, or replace it with --force."
-            )
+    for file in () if force else (x for each in assigned for x in (each.handout, each.key)):
+        check_replaceable(file, "another folder with -o, or replace it with --force")
     with (
         atomic_folder(folder / "handouts") as handouts,
         atomic_folder(folder / "keys") as keys,  # which are moved into place first

@@ -139,6 +139,13 @@ class Block(Expr):
             return Fragment(cells)
         return Fragment(f"TRANSPOSE({cells})", array=True)
 
+    def successor(
+        self, address: Address, stage: Stage, kind: str, equation: str, style: Style = "number"
+    ) -> "Block":
+        """A block of the same shape that is named after this one, as its next value is."""
+        caption = Caption(kind, equation, style, {"of": self.name}, named_after=self)
+        return Block(address, self.rows, self.cols, stage, caption)
+
     def tiles(self, places: Mapping[str, Place]) -> Iterator[Tile]:
         """The formulas of a result: as few as its primitives allow."""
         place = places[self.name]

@@ -11,7 +11,7 @@ import numpy as np
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.backward import add_gradients
-from xlsxformer.graph.blocks import FRONT, Between, Block, Caption, Stage, Style
+from xlsxformer.graph.blocks import FRONT, Between, Block, Stage, Style
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.folding import Products, fold, replay
 from xlsxformer.graph.functions import MAX, MIN, POWER, SQRT
@@ -83,10 +83,7 @@ def _adam(s: Site, t: int, weight: Block, state: State, grad: Expr, rate: Expr) 
     def block(aspect: str, expr: Expr) -> Block:
         address = weight.address._replace(run=update_run(t)).derived(aspect)
         style: Style = "number" if aspect == "new" else "gradient"
-        caption = Caption(
-            f"adam_{aspect}", _EQUATIONS[aspect], style, {"of": weight.name}, named_after=weight
-        )
-        shown = Block(address, weight.rows, weight.cols, ADAM, caption)
+        shown = weight.successor(address, ADAM, f"adam_{aspect}", _EQUATIONS[aspect], style)
         return s.graph.add(shown if t == 1 else _twin_in(t)(shown), expr)
 
     m = block("m", 0.9 * state.m + 0.1 * grad if state.m else 0.1 * grad)
@@ -121,12 +118,6 @@ def _choose(s: Site, histories: Mapping[Block, list[Expr]]) -> None:
     updates = s.spec.updates
     chosen = s.setting("update", updates, Between(0, updates, whole=True))
     for weight, history in histories.items():
-        caption = Caption(
-            "chosen_weight",
-            "W = Σₜ [t = in_update] · Wₜ",
-            values={"of": weight.name},
-            named_after=weight,
-        )
-        address = weight.address.derived("chosen")
-        block = Block(address, weight.rows, weight.cols, CHOSEN, caption)
+        address, equation = weight.address.derived("chosen"), "W = Σₜ [t = in_update] · Wₜ"
+        block = weight.successor(address, CHOSEN, "chosen_weight", equation)
         s.graph.add(block, add_all([chosen.equals(t) * then for t, then in enumerate(history)]))

@@ -39,11 +39,9 @@ class _Half(Reading):
     def cell(self) -> str:
         return say(self.spec.lang, f"pair.{self.half}_of", number=self.number)
 
-    def start(
-        self, suffix: str, rows: Axis, cols: Axis = ONE, style: Style = "text", equation: str = ""
-    ) -> Block:
+    def start(self, suffix: str, rows: Axis, cols: Axis = ONE, style: Style = "text") -> Block:
         address = Address(suffix, self.half, run=f"pair{self.number}")
-        caption = Caption(f"tok_{suffix}", equation, style, {"cell": self.cell}, view=True)
+        caption = Caption(f"tok_{suffix}", "", style, {"cell": self.cell}, view=True)
         return self.graph.add(Block(address, rows, cols, self.stage, caption))
 
 

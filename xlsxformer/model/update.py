@@ -1,7 +1,7 @@
 """The backward pass, one step of gradient descent, and the model run again after it."""
 
 from xlsxformer.graph.backward import add_gradients
-from xlsxformer.graph.blocks import Between, Block, Caption, Stage
+from xlsxformer.graph.blocks import Between, Block, Stage
 from xlsxformer.model.forward import Pass, forward
 from xlsxformer.model.loss import Answers, loss_of
 from xlsxformer.model.sequences import Sequence
@@ -13,9 +13,8 @@ def learn_once(taught: Pass, inputs: list[Sequence], answers: Answers, loss: Blo
     s, new = taught.site, {}
     rate = s.setting("learning_rate", s.spec.learning_rate, Between(0), UPDATE)
     for weight, grad in add_gradients(s.graph, loss).items():
-        equation, values = "W′ = W − η · ∂L/∂W", {"of": weight.name}
-        caption = Caption("new_weight", equation, values=values, named_after=weight)
-        block = Block(weight.address.derived("new"), weight.rows, weight.cols, UPDATE, caption)
+        address, equation = weight.address.derived("new"), "W′ = W − η · ∂L/∂W"
+        block = weight.successor(address, UPDATE, "new_weight", equation)
         new[weight.address] = s.graph.add(block, weight - rate * grad)
 
     run = s.rerun("after", "after", "after")

@@ -13,6 +13,8 @@ from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from zlib_ng import zlib_ng
 
+from xlsxformer.errors import XlsxformerError
+
 _THREADS = min(4, os.cpu_count() or 1)  # more would only wait for the thread that formats cells
 _PIECE = 1 << 20  # bytes compressed at a time
 # Padding in a member's header, as Excel writes it. Zip64's sizes take exactly its place.
@@ -52,6 +54,13 @@ def is_untouched(path: str | Path) -> bool:
             return zip_file.comment == _seal(zip_file)
     except (OSError, BadZipFile, NotImplementedError, ValueError):
         return False
+
+
+def check_replaceable(path: Path, remedy: str) -> None:
+    if path.is_file() and not is_untouched(path):
+        raise XlsxformerError(
+            f"{path} exists, and has been edited or was not made by xlsxformer. Choose {remedy}."
+        )
 
 
 def _seal(zip_file: ZipFile) -> bytes:

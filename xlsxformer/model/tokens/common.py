@@ -95,13 +95,9 @@ class Reading:
         labels = tuple(text(self.spec.lang, f"tok_column.{name}") for name in names)
         return Axis("tok_column", len(names), labels)
 
-    def start(
-        self, suffix: str, rows: Axis, cols: Axis = ONE, style: Style = "text", equation: str = ""
-    ) -> Block:
+    def start(self, suffix: str, rows: Axis, cols: Axis = ONE, style: Style = "text") -> Block:
         """A block whose rows are added later, by `graph.extend`."""
-        caption = Caption(
-            f"tok_{suffix}", equation, style, {"cell": self.cell}, view=suffix in _VIEWS
-        )
+        caption = Caption(f"tok_{suffix}", "", style, {"cell": self.cell}, view=suffix in _VIEWS)
         return self.graph.add(Block(Address(suffix, self.side), rows, cols, self.stage, caption))
 
     def texts(self, suffix: str, expr: Expr, rows: Axis | None = None, cols: Axis = ONE) -> Block:

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
 import orjson
+from openpyxl.utils import escape
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.workbook.read import limits
@@ -34,7 +35,6 @@ _RUN = re.compile(
 _VALUE = re.compile(rb"<v>([^<]++)")
 _STYLE_NUMBER = re.compile(rb"\d+")
 _LAST_COLUMN = re.compile(rb'<c r="([A-Z]+)')
-_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _DIGITS = "0123456789"
 _RULE_TAGS = ("formula", "formula1", "formula2")  # of conditional formats and validations
 
@@ -59,7 +59,7 @@ def unescape(text: str) -> str:
     """Undo the format's `_x000D_` escapes, of which an emoji takes two."""
     if "_x" not in text:
         return text
-    units = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+    units = escape.unescape(text)
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
