@@ -33,10 +33,8 @@ def rebuild_tokenizers(contents: Contents, spec: Spec) -> tuple[Tokenizer, Token
     """Those of the text and of the output: one object, unless the workbook parts them."""
     output = _rebuild(contents, spec, "tgt" if spec.has_target else "tok", spec.output_tokenizer)
     parted = "tgt_vocab" in contents or spec.tokenizer != spec.output_tokenizer
-    ends = [spec.start_token] * spec.shifted + [
-        spec.end_token,
-        *spec.other_end_tokens,
-    ] * spec.generates
+    ends = [spec.start_token] * spec.shifted
+    ends += [spec.end_token, *spec.other_end_tokens] * spec.generates
     for token in filter(None, ends):
         if token not in output.vocabulary:
             raise XlsxformerError(f"the vocabulary has lost the token {token}. Type it in again.")

@@ -21,6 +21,49 @@ def as_range(x: Expr, window: Window) -> tuple[Fragment, bool]:
 
 
 @dataclass(frozen=True)
+class Search:
+    """A sheet function that reads ranges, and gives one result for each of a matrix of keys."""
+
+    template: str
+    # What it takes of each operand: "all" of it, the "row" of the result, or one "key".
+    takes: tuple[Literal["all", "row", "key"], ...]
+    value: Callable[..., Array]
+    binds: int = ATOM
+    per_cell: bool = True  # false where every engine takes an array of keys
+    array: bool = False  # true where it computes with a whole range
+
+    def __call__(self, *operands: Operand) -> Expr:
+        return Searched(self, *map(as_expr, operands))
+
+
+class Searched(Expr):
+    def __init__(self, search: Search, *operands: Expr) -> None:
+        taken = dict(reversed([*zip(search.takes, operands, strict=True)]))  # the first of each
+        keys, along = taken.get("key"), taken.get("row") or taken.get("key")
+        super().__init__(along.rows if along else ONE, keys.cols if keys else ONE, *operands)
+        self.search = search
+
+    def value(self, *operands: Array) -> Array:
+        return np.asarray(self.search.value(*operands))
+
+    def formula(self, window: Window) -> Fragment:
+        def part(takes: str, x: Expr) -> Fragment:
+            if takes == "key":
+                return x.formula(window.broadcast_from(x.shape))
+            cells = (
+                window.whole(x.shape) if takes == "all" else window.over(cols=range(x.cols.size))
+            )
+            return as_range(x, cells)[0]
+
+        search = self.search
+        if search.per_cell:
+            window.need_one_cell()
+        parts = list(map(part, search.takes, self.operands))
+        array = search.array or any(x.array for x in parts)
+        return Fragment(search.template.format(*(x.text for x in parts)), search.binds, array)
+
+
+@dataclass(frozen=True)
 class Reduction:
     """A sheet function that makes one number of each row."""
 
@@ -74,46 +117,3 @@ class Total(Expr):
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
         return spread(grad, self.operands[0].rows, self.operands[0].cols)
-
-
-@dataclass(frozen=True)
-class Search:
-    """A sheet function that reads ranges, and gives one result for each of a matrix of keys."""
-
-    template: str
-    # What it takes of each operand: "all" of it, the "row" of the result, or one "key".
-    takes: tuple[Literal["all", "row", "key"], ...]
-    value: Callable[..., Array]
-    binds: int = ATOM
-    per_cell: bool = True  # false where every engine takes an array of keys
-    array: bool = False  # true where it computes with a whole range
-
-    def __call__(self, *operands: Operand) -> Expr:
-        return Searched(self, *map(as_expr, operands))
-
-
-class Searched(Expr):
-    def __init__(self, search: Search, *operands: Expr) -> None:
-        first = dict(reversed([*zip(search.takes, operands, strict=True)]))
-        keys = first.get("key", as_expr(0))
-        super().__init__(first.get("row", keys).rows, keys.cols, *operands)
-        self.search = search
-
-    def value(self, *operands: Array) -> Array:
-        return np.asarray(self.search.value(*operands))
-
-    def formula(self, window: Window) -> Fragment:
-        def part(takes: str, x: Expr) -> Fragment:
-            if takes == "key":
-                return x.formula(window.broadcast_from(x.shape))
-            cells = (
-                window.whole(x.shape) if takes == "all" else window.over(cols=range(x.cols.size))
-            )
-            return as_range(x, cells)[0]
-
-        search = self.search
-        if search.per_cell:
-            window.need_one_cell()
-        parts = list(map(part, search.takes, self.operands))
-        array = search.array or any(x.array for x in parts)
-        return Fragment(search.template.format(*(x.text for x in parts)), search.binds, array)

@@ -60,10 +60,8 @@ def judge(
 ) -> Judgement:
     """`source` has the trained weights."""
     spec, decode = source.spec, source.output_tokenizer.decode
-    scores, baseline = (
-        network.score(source.weights, held_out),
-        _baseline(source, training, held_out),
-    )
+    scores = network.score(source.weights, held_out)
+    baseline = _baseline(source, training, held_out)
     whole = [example for example in held_out if not example.leftover] or held_out
     shown = sorted(whole, key=lambda example: example.length)[len(whole) // (2 * SAMPLES) :]
     shown = shown[:: max(len(whole) // SAMPLES, 1)][:SAMPLES]

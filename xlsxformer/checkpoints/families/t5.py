@@ -94,10 +94,8 @@ def _stack(recipe: Recipe, stack: Stack, module: str) -> None:
     }
     for layer in range(recipe.spec.layers_in(stack)):
         for index, sublayer in enumerate(recipe.spec.sublayers_in(stack)):
-            ours, theirs = (
-                f"w_{stack}_{layer + 1}_{sublayer}",
-                f"{module}.block.{layer}.layer.{index}",
-            )
+            ours = f"w_{stack}_{layer + 1}_{sublayer}"
+            theirs = f"{module}.block.{layer}.layer.{index}"
             recipe.norm(f"{ours}_norm", f"{theirs}.layer_norm")
             for part, name in matrices[sublayer].items():
                 recipe.linear(f"{ours}_{part}", f"{theirs}.{name}")

@@ -152,10 +152,8 @@ def _products(s: Site, tables: Tables) -> Expr:
             left = show("pair", "joined", "[q ; k]", beside([q, k]))
             right = show("w", "w", "[W_a ; W_b]", tables.weights("score_q", "score_k"))
         case "additive":
-            a, b = (
-                show("q", "projected_q", "q_a = q·W_a", q),
-                show("k", "projected_k", "k_b = k·W_b", k),
-            )
+            a = show("q", "projected_q", "q_a = q·W_a", q)
+            b = show("k", "projected_k", "k_b = k·W_b", k)
             left = show("pair", "squashed", "tanh(q_a + k_b)", TANH(a + b))
             right = show("w", "w", "W_c", tables.weights("score_v"))
     return show("products", "products", "", left * right)

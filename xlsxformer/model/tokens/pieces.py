@@ -96,10 +96,8 @@ def _template(
     r: Reading, pieces: Pieces, counts: tuple[Expr, Expr], readable: Expr, has_second: Operand
 ) -> tuple[Block, Block, Block]:
     """The template, the slot at which each of its entries starts, and how many slots they fill."""
-    rows, columns = (
-        Axis("tok_entry", len(pieces.template), first=0),
-        r.columns("id", "text", "segment"),
-    )
+    rows = Axis("tok_entry", len(pieces.template), first=0)
+    columns = r.columns("id", "text", "segment")
     table = r.table("template", np.array(pieces.template, object), rows, columns, "integer")
     is_text, of_second = table[:, 0].equals(TEXT), table[:, 1]
     # The model puts its own start and end around a target.

@@ -31,14 +31,10 @@ def best_path(r: Reading, pieces: Pieces, w: Symbols, search: PieceIndex) -> Blo
     r.graph.extend(scores, score_of(candidates, cells, unlisted))
 
     r = r.on("tok_viterbi")
-    piece, taken, last = (
-        r.start("path", rows),
-        *(r.start(name, rows, style="integer") for name in ("taken", "last_length")),
-    )
-    best, totals = (
-        r.start("best", rows, style="number"),
-        r.start("totals", rows, lengths.cols, "number"),
-    )
+    piece = r.start("path", rows)
+    taken, last = (r.start(name, rows, style="integer") for name in ("taken", "last_length"))
+    best = r.start("best", rows, style="number")
+    totals = r.start("totals", rows, lengths.cols, "number")
     for row in range(rows.size):
         total = PLUS(scores[row], _before(w, best, row)) if row else scores[0]
         r.graph.extend(best, Highest(r.graph.extend(totals, total)))

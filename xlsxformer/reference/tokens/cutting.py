@@ -67,9 +67,7 @@ def unigram_pieces(
     totals: list[list[Any]] = [[""] * len(row) for row in candidates]
     bests, lasts, path, cuts = [0.0] * size, [0] * size, [""] * size, {}
     for word in filter(lambda word: word.is_searched, words):
-        best: list[tuple[float, int]] = [
-            (0.0, 0)
-        ]  # of each start of the word, with its last length
+        best = [(0.0, 0)]  # of each start of the word, with its last length
         for at, row in enumerate(range(word.row, word.row + len(word.text))):
             own = ((score(piece(word, at, n)), n) for n in range(1, at + 2))
             ways = [(best[at + 1 - n][0] + s, n) for s, n in own if s is not None]

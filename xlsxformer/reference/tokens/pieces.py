@@ -34,10 +34,8 @@ def read_pieces(side: Side, second: str | None = None) -> Tokens:
     words = cut_words(side, symbols, unigram)
 
     tokens = _spelled(side, unigram)
-    ids, unknown = (
-        {token: id_ for id_, token in enumerate(tokens) if token},
-        _row(side, "unknown_id"),
-    )
+    ids = {token: id_ for id_, token in enumerate(tokens) if token}
+    unknown = _row(side, "unknown_id")
     if unigram:
         scores = [round(score * _SCORE_UNITS) / _SCORE_UNITS for score in side.floats("scores")]
         by_token = {token: scores[id_] for token, id_ in ids.items()}
