@@ -7,8 +7,8 @@ from typing import cast
 
 import numpy as np
 
-from xlsxformer.carry.contents import Contents
-from xlsxformer.carry.prose import is_first_release
+from xlsxformer.carry.first_release import is_first_release
+from xlsxformer.carry.holdings import Contents
 from xlsxformer.graph.blocks import Block, Graph, blocks_in
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.graph.expr import Array, Expr

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xlsxformer.carry.contents import Contents
+from xlsxformer.carry.holdings import Contents
 from xlsxformer.carry.tokenizers import TEXT_KEYS, stored_text
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.blocks import Between, Block, Graph, OneOf

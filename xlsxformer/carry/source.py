@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xlsxformer.carry import edits
-from xlsxformer.carry.contents import Contents
+from xlsxformer.carry.first_release import read_prose
+from xlsxformer.carry.holdings import Contents
 from xlsxformer.carry.inputs import edited_inputs, fitting_inputs, input_of, typed_keys
-from xlsxformer.carry.prose import read_prose
 from xlsxformer.carry.tokenizers import is_pretrained, rebuild_tokenizers
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.fetched import Fetched

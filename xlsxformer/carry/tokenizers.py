@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import Any, cast, get_args
 
-from xlsxformer.carry.contents import Contents
+from xlsxformer.carry.holdings import Contents
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec
 from xlsxformer.tokenizers import Tokenizer, make_tokenizer, rules

@@ -1,31 +1,38 @@
 """Train a model: corpus, to spec, to examples, to weights, to folder."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
+import tomli_w
+from safetensors.numpy import save
+
 from xlsxformer.errors import XlsxformerError
+from xlsxformer.files import atomic_folder
 from xlsxformer.load import make_tokenizers
 from xlsxformer.source import Source
-from xlsxformer.spec import Spec, parse_spec, seeded_weights
+from xlsxformer.spec import Spec, Weights, parse_spec, seeded_weights
 from xlsxformer.spec.parse import tidy_keys
+from xlsxformer.spec.templates import SPEC_FILE
 from xlsxformer.spec.weights import count_weights
 from xlsxformer.texts import Language, text
+from xlsxformer.train.assessment import Assessment, Sample, judge
 from xlsxformer.train.batches import Example, hold_out
-from xlsxformer.train.choices import choose_spec
 from xlsxformer.train.corpus import Kind, read_corpus
+from xlsxformer.train.defaults import choose_spec
 from xlsxformer.train.examples import make_examples, suggestions, unknown_tokens
 from xlsxformer.train.fit import ENOUGH_TO_JUDGE, Fitted, Schedule, fit
-from xlsxformer.train.folder import check_vacant, save_model
-from xlsxformer.train.judging import Judgement, Sample, judge
 from xlsxformer.train.network import Network, Scores
 
 MAX_WEIGHTS = 5_000_000
 MAX_BATCH_CELLS = 50_000_000  # of logits, attention scores and neurons
 
 FEWEST_STEPS, MOST_STEPS, EPOCHS = 400, 3000, 100
+WEIGHTS_FILE = "weights.safetensors"
+_MODEL_FILES = (SPEC_FILE, WEIGHTS_FILE, "config.json")  # the last marks a checkpoint
 # Keys of a spec that sound as if they steered the training.
 _LOOKALIKES = {
     "steps": "steps is how many tokens the workbook generates. Training takes --train-steps.",
@@ -181,7 +188,7 @@ def _plan(
         )
 
 
-def _results(fitted: Fitted, judged: Judgement) -> Iterator[str]:
+def _results(fitted: Fitted, judged: Assessment) -> Iterator[str]:
     yield "Held-out examples:"
     for sample in judged.samples:
         yield "  text    {}\n  corpus  {}\n  model   {}\n".format(*sample)
@@ -201,3 +208,26 @@ def _results(fitted: Fitted, judged: Judgement) -> Iterator[str]:
             "how the corpus was read, and try more text or more --train-steps."
         )
     yield judged.figures()
+
+
+def check_vacant(folder: Path, force: bool) -> None:
+    """Refuse now what would be refused after the training."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise XlsxformerError(
+            f"Cannot write {folder}: {nearest} is not a folder that you may write in. "
+            "Choose another path."
+        )
+    if not force and any((folder / name).exists() for name in _MODEL_FILES):
+        raise XlsxformerError(
+            f"{folder} already holds a model. Choose another folder, or replace it with --force."
+        )
+
+
+def save_model(folder: Path, spec: Spec, weights: Weights) -> None:
+    keys = spec.model_dump(exclude_unset=True, exclude_none=True)
+    # The long lists go last, so that the keys that people edit are at the top.
+    ordered = dict(sorted(keys.items(), key=lambda item: isinstance(item[1], tuple)))
+    with atomic_folder(folder) as draft:
+        (draft / WEIGHTS_FILE).write_bytes(save(dict(weights)))
+        (draft / SPEC_FILE).write_bytes(tomli_w.dumps({"weights": WEIGHTS_FILE} | ordered).encode())

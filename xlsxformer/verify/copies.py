@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from xlsxformer.verify.scene import Scene, View
+from xlsxformer.verify.scene import Repeat, Scene
 from xlsxformer.workbook.read import Area, as_numbers
 
 _CACHED_DIGITS = 1e-4  # a checkpoint's long results are stored with six
@@ -114,7 +114,7 @@ def _resembles(texts: list[str], lists: list[list[str]]) -> bool:
 
 def _strips(scene: Scene) -> Iterator[tuple[tuple[Area, bool], Area]]:
     """The cells left of and above each block and copy, with the source and axis that they label."""
-    homes = [View(area, name, area, False) for name, area in scene.blocks.items()]
+    homes = [Repeat(area, name, area, False) for name, area in scene.blocks.items()]
     copies = [view for view in scene.views.values() if scene.frame(view.area)]
     for area, _, source, transposed in homes + copies:
         if area.col > 1 and area.height > 1:

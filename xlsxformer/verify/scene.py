@@ -17,7 +17,7 @@ _TRANSPOSED = re.compile(r"TRANSPOSE\((.*)\)", re.IGNORECASE)
 _LEGEND = 3  # a row with texts in so many kinds of frame explains them
 
 
-class View(NamedTuple):
+class Repeat(NamedTuple):
     """A formula that only repeats a block or a part of it: a grey copy, or a row of labels."""
 
     area: Area
@@ -50,13 +50,13 @@ class Scene:
         return self.book.styles.of_cells.get(self.style(area), Style()).frame
 
     @cached_property
-    def loose(self) -> dict[Formula, View | None]:
+    def loose(self) -> dict[Formula, Repeat | None]:
         """The formulas outside every block."""
         formulas = (f for sheet in self.book.sheets for f in self.book.cells(sheet).formulas)
         return {f: self._view(f) for f in formulas if not self.block_at(f.area)}
 
     @cached_property
-    def views(self) -> dict[Area, View]:
+    def views(self) -> dict[Area, Repeat]:
         return {view.area: view for view in self.loose.values() if view}
 
     @cached_property
@@ -96,7 +96,7 @@ class Scene:
         formulas = self.book.formulas_in(area)
         return any(f.area in self.views and area.overlap(f.area) == area for f in formulas)
 
-    def _view(self, formula: Formula) -> View | None:
+    def _view(self, formula: Formula) -> Repeat | None:
         text, sheet = formula.text[1:], formula.area.sheet
         turned = _TRANSPOSED.fullmatch(text)
         operand = OPERAND.fullmatch(turned[1] if turned else text)
@@ -106,7 +106,7 @@ class Scene:
         if not source or formula.area.shape != source.shape[:: -1 if turned else 1]:
             return None
         block = self.block_at(source)
-        return View(formula.area, block, source, bool(turned)) if block else None
+        return Repeat(formula.area, block, source, bool(turned)) if block else None
 
 
 def cells_of(area: Area) -> Iterator[Area]:

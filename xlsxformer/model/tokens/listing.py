@@ -12,7 +12,7 @@ from xlsxformer.graph.text import MID, REPT
 from xlsxformer.model.tokens.common import Reading, running_sum
 from xlsxformer.model.tokens.index import bucket_of, rank_of
 from xlsxformer.model.tokens.normal import Normal, added_tables
-from xlsxformer.model.tokens.words import Symbols, last_of
+from xlsxformer.model.tokens.word_split import Symbols, last_of
 from xlsxformer.tokenizers.pieces import CONTINUES, Pieces
 from xlsxformer.tokenizers.rules import ADDED
 

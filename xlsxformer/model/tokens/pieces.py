@@ -26,8 +26,8 @@ from xlsxformer.model.tokens.index import add_search
 from xlsxformer.model.tokens.listing import list_tokens
 from xlsxformer.model.tokens.normal import normalize
 from xlsxformer.model.tokens.unigram import best_path
+from xlsxformer.model.tokens.word_split import cut_words, last_of
 from xlsxformer.model.tokens.wordpiece import longest_matches
-from xlsxformer.model.tokens.words import cut_words, last_of
 from xlsxformer.tokenizers import Tokenizer
 from xlsxformer.tokenizers.pieces import TEXT, Pieces
 

@@ -9,7 +9,7 @@ from xlsxformer.graph.search import Highest, Lowest, Match, Step
 from xlsxformer.graph.text import EXACT, LEN, MID, PLUS, where
 from xlsxformer.model.tokens.common import Reading, ahead
 from xlsxformer.model.tokens.index import PieceIndex, score_of
-from xlsxformer.model.tokens.words import Symbols
+from xlsxformer.model.tokens.word_split import Symbols
 from xlsxformer.tokenizers.pieces import Pieces
 
 _PENALTY = 10  # an unknown character scores this much below the rarest token

@@ -5,7 +5,7 @@ from xlsxformer.graph.functions import indicator, row_max
 from xlsxformer.graph.text import MID, REPT, filled, where
 from xlsxformer.model.tokens.common import Reading, ahead, count_down
 from xlsxformer.model.tokens.index import PieceIndex, is_listed
-from xlsxformer.model.tokens.words import Symbols
+from xlsxformer.model.tokens.word_split import Symbols
 from xlsxformer.tokenizers.pieces import CONTINUES, Pieces
 
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from xlsxformer.graph.axes import Axis
-from xlsxformer.graph.blocks import Block
+from xlsxformer.graph.blocks import Between, Block, OneOf
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.formula import Place
 from xlsxformer.workbook.layout import rules, styles
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.layout.state import Layout, viewed
-from xlsxformer.workbook.layout.validation import validation
 from xlsxformer.workbook.sheet import MAX_COLS, Grid, Lazy, Look, Span, Values
 
 BULK = 2_500  # a constant with more cells than this is loaded only while it is written
@@ -68,7 +68,7 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
     page.sheet.grids.append(grid)
     page.later(rules.colour, span, view, block)
     if block.role == "input" and (block.accepts or block.caption.style != "text"):
-        page.sheet.validations.append((span, validation(layout, block)))
+        page.sheet.validations.append((span, _validation(layout, block)))
     return span
 
 
@@ -110,3 +110,19 @@ def draw_labels(page: Page, axis: Axis, row: int, col: int, down: bool) -> None:
     if view and block and (block.bands or (axis.size <= _LIVE_LABELS and "" not in values)):
         grid = replace(grid, formulas=layout.repeat(view if down else view.T, page.sheet.title))
     page.sheet.grids.append(grid)
+
+
+def _validation(layout: Layout, block: Block) -> DataValidation:
+    """What an input cell accepts, and what it says to anything else."""
+    accepts = block.accepts or Between(-1_000_000_000, 1_000_000_000)
+    if isinstance(accepts, OneOf):
+        choices = accepts.choices
+        listed = choices if isinstance(choices, str) else f'"{",".join(map(str, choices))}"'
+        rule = DataValidation("list", listed, error=layout.say("accepts.choice"))
+    else:
+        rule = DataValidation("whole" if accepts.whole else "decimal", accepts.low, accepts.high)
+        rule.operator = "greaterThanOrEqual" if accepts.high is None else "between"
+        key = f"accepts.{rule.type}_{'from' if accepts.high is None else 'between'}"
+        rule.error = layout.say(key, low=accepts.low, high=accepts.high)
+    rule.showErrorMessage = True
+    return rule

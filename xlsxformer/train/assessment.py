@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Assessment:
     model: Scores
     baseline: Scores
     samples: tuple[Sample, ...]
@@ -57,7 +57,7 @@ def judge(
     training: Sequence[Example],
     held_out: Sequence[Example],
     network: Network,
-) -> Judgement:
+) -> Assessment:
     """`source` has the trained weights."""
     spec, decode = source.spec, source.output_tokenizer.decode
     scores = network.score(source.weights, held_out)
@@ -72,7 +72,7 @@ def judge(
             Sample(decode(prompt), decode([x for x in rest if x != network.end]), decode(answer))
             for (prompt, rest), answer in zip(asked, answers, strict=True)
         )
-        return Judgement(scores, baseline, tuple(samples))
+        return Assessment(scores, baseline, tuple(samples))
 
     lines = {line.number: line for line in corpus.lines}
     answers = network.answers(source.weights, [example.text for example in held_out])
@@ -83,7 +83,7 @@ def judge(
     texts, expected, written = zip(*answered.values(), strict=True)
     commonest = Counter(lines[example.line].target for example in training).most_common(1)[0][0]
     trivial = max(_chrf(guesses, expected) for guesses in (texts, [commonest] * len(texts)))
-    return Judgement(
+    return Assessment(
         scores._replace(chrf=_chrf(written, expected)),
         baseline._replace(chrf=trivial),
         tuple(answered[example] for example in shown),
