@@ -99,6 +99,11 @@ def test_verify_checks_the_index_against_the_rank_table(small, tmp_path):
     assert verify_workbook(tmp_path / "edited.xlsx").failure.block == "tok_new_ranks"
 
 
+def test_there_may_be_room_for_more_tokens_than_bytes(built):
+    path = built("tokens", text="hi", settings=SMALLEST | {"max_bytes": 4, "max_tokens": 6})
+    assert column(open_book(path).stored("tok_ids")) == encode("hi")
+
+
 def test_each_side_may_have_its_own_encoding_and_other_encodings_are_stored(built):
     keys = SMALLEST | {"architecture": "encoder-decoder", "start_token": "<start>", "max_tokens": 4}
     # The package that brings the ranks also registers them under a name that is not live.

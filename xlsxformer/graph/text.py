@@ -62,7 +62,7 @@ LEN = Function("LEN({0})", each(lambda cell: len(as_text(cell)), float))
 LEFT = Function("LEFT({0},{1})", each(lambda text, length: text[: int(length)]))
 RIGHT = Function("RIGHT({0},{1})", each(lambda text, length: text[::-1][: int(length)][::-1]))
 MID = Function("MID({0},{1},{2})", each(_mid))
-REPT = Function("REPT({0},{1})", each(lambda text, times: text * int(times)))
+REPT = Function("REPT({0},{1})", each(lambda cell, times: as_text(cell) * int(times)))
 SUBSTITUTE = Function("SUBSTITUTE({0},{1},{2})", each(str.replace))
 # Only for texts without runs of spaces, which `formulas` would keep.
 TRIM = Function("TRIM({0})", each(lambda text: text.strip(" ")))
