@@ -138,6 +138,11 @@ def test_libreoffice_agrees(book, tmp_path):
     assert column(blocks["tok_ids"]) == theirs.encode(text).ids
 
 
+def test_a_long_table_keeps_the_sheet_that_explains_it(book):
+    tabs = [title.partition(" ")[2] for title in open_book(book[1]).sheets]
+    assert {"Alphabet", "tok_alphabet"} < {*tabs}
+
+
 def test_a_workbook_as_the_source_reads_any_text(book, tmp_path):
     theirs, path = book
     built = build_workbook(path, tmp_path / "new.xlsx", text=ORDINARY[2])

@@ -111,7 +111,8 @@ def _plan(lesson: Lesson) -> None:
     names[order[0]] = names[order[0]][0], lesson.say("front.heading", name=lesson.spec.name)
     ordinary = [stage for stage in order if not PAGES.get(stage.kind, Design()).tall]
     for blocks in [group for stage in ordinary for group in annexes(sheets[stage])]:
-        first, stage = blocks[0], Stage(blocks[0].name, "appendix")
+        first = blocks[0]
+        stage = Stage(f"all of {first.name}", "appendix")  # its own stage may have its name
         tab = lesson.say(f"annex.{first.role}", name=first.name)
         sheets[stage], names[stage] = blocks, (tab, f"{lesson.title(first)} › {first.name}")
         lesson.annexed |= dict.fromkeys(blocks, stage)
