@@ -67,14 +67,17 @@ class Recipe:
 
 
 class Family(ModelKeys):
-    """An importer. Its fields are the keys of config.json that bear on the result."""
+    """An importer. Its fields are the keys of config.json that bear on the result.
+
+    A field with the name of a key of the spec gives that key. Its alias is its name in the file.
+    """
 
     prefix: ClassVar[str] = ""  # of the tensors' names, where the model was saved with its head
     example: ClassVar[dict[str, str]] = {"text": "The Eiffel Tower is in the city of"}
 
     @abstractmethod
     def options(self) -> dict[str, object]:
-        """The keys of the spec that describe this model."""
+        """The other keys of the spec that describe this model."""
 
     @abstractmethod
     def fill(self, recipe: Recipe, folder: Path) -> None:

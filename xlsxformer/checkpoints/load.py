@@ -121,7 +121,9 @@ def _model(family: Family) -> Spec:
     """The spec that config.json describes, if a workbook can hold such a model."""
     common = {"max_tokens": 16, "tied_embeddings": family.tie_word_embeddings, "output_bias": False}
     try:
-        spec = parse_spec(common | family.options())
+        spec = parse_spec(
+            common | family.options() | family.model_dump(include={*Spec.model_fields})
+        )
     except XlsxformerError as error:
         cause = str(error).partition(". ")[0]  # the spec's remedy is not open to a checkpoint
         raise XlsxformerError(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
 from xlsxformer.checkpoints.families.encoder import Encoder, MaskHead
@@ -39,32 +39,19 @@ class Bert(Encoder):
 
     architectures: list[_Architecture] | None = None
     vocab_size: PositiveInt = 30522
-    hidden_size: int = 768
-    intermediate_size: int = 3072
-    num_hidden_layers: int = 12
-    num_attention_heads: int = 12
-    hidden_act: Activation = "gelu"
-    layer_norm_eps: float = 1e-12
-    max_position_embeddings: int = 512
+    d_model: int = Field(768, alias="hidden_size")
+    d_ff: int = Field(3072, alias="intermediate_size")
+    layers: int = Field(12, alias="num_hidden_layers")
+    heads: int = Field(12, alias="num_attention_heads")
+    activation: Activation = Field("gelu", alias="hidden_act")
+    norm_eps: float = Field(1e-12, alias="layer_norm_eps")
+    max_positions: int = Field(512, alias="max_position_embeddings")
     type_vocab_size: int = 2
     position_embedding_type: Literal["absolute"] = "absolute"
     is_decoder: Literal[False] = False
 
-    @property
-    def architecture(self) -> str:
-        return "".join((self.architectures or [])[:1])
-
     def options(self) -> dict[str, object]:
-        return self.shared_options | {
-            "d_model": self.hidden_size,
-            "heads": self.num_attention_heads,
-            "layers": self.num_hidden_layers,
-            "d_ff": self.intermediate_size,
-            "segment_embedding": True,
-            "max_positions": self.max_position_embeddings,
-            "norm_eps": self.layer_norm_eps,
-            "activation": self.hidden_act,
-        }
+        return self.shared_options | {"segment_embedding": True}
 
     def fill_encoder(self, recipe: Recipe, folder: Path) -> None:
         segments = "embeddings.token_type_embeddings.weight"
@@ -72,7 +59,7 @@ class Bert(Encoder):
         if recipe.spec.reads_pair and self.type_vocab_size > 1 and gives_segments(folder):
             recipe.change(second_segment=True)
             recipe.take("w_second_segment", segments, lambda table: table[1])
-        for layer in range(self.num_hidden_layers):
+        for layer in range(self.layers):
             ours, theirs = f"w_enc_{layer + 1}", f"encoder.layer.{layer}"
             for part in ("query", "key", "value"):
                 recipe.linear(f"{ours}_attn_{part[0]}", f"{theirs}.attention.self.{part}")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
 from xlsxformer.checkpoints.families.encoder import Encoder, MaskHead
@@ -33,31 +33,19 @@ class DistilBert(Encoder):
 
     architectures: list[_Architecture] | None = None
     vocab_size: PositiveInt = 30522
-    dim: int = 768
-    hidden_dim: int = 3072
-    n_layers: int = 6
-    n_heads: int = 12
+    d_model: int = Field(768, alias="dim")
+    d_ff: int = Field(3072, alias="hidden_dim")
+    layers: int = Field(6, alias="n_layers")
+    heads: int = Field(12, alias="n_heads")
     activation: Activation = "gelu"
-    max_position_embeddings: int = 512
+    max_positions: int = Field(512, alias="max_position_embeddings")
     is_decoder: Literal[False] = False
 
-    @property
-    def architecture(self) -> str:
-        return "".join((self.architectures or [])[:1])
-
     def options(self) -> dict[str, object]:
-        return self.shared_options | {
-            "d_model": self.dim,
-            "heads": self.n_heads,
-            "layers": self.n_layers,
-            "d_ff": self.hidden_dim,
-            "max_positions": self.max_position_embeddings,
-            "norm_eps": 1e-12,
-            "activation": self.activation,
-        }
+        return self.shared_options | {"norm_eps": 1e-12}
 
     def fill_encoder(self, recipe: Recipe, folder: Path) -> None:
-        for layer in range(self.n_layers):
+        for layer in range(self.layers):
             ours, theirs = f"w_enc_{layer + 1}", f"transformer.layer.{layer}"
             for part in ("q", "k", "v", "out"):
                 recipe.linear(f"{ours}_attn_{part[0]}", f"{theirs}.attention.{part}_lin")

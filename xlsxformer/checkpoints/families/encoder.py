@@ -1,6 +1,7 @@
 """What BERT and DistilBERT share: the choice of a task, and the head that it takes."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
@@ -48,6 +49,7 @@ class Encoder(Family):
     mask_head: ClassVar[MaskHead]
     spare: ClassVar[tuple[str, ...]]  # patterns of the tensors that only some tasks read
 
+    architectures: Sequence[str] | None = None
     id2label: dict[int, str] | None = None
     num_labels: PositiveInt = 2
     problem_type: (
@@ -63,9 +65,9 @@ class Encoder(Family):
         """How the first token becomes the vector that a classifier reads."""
 
     @property
-    @abstractmethod
     def architecture(self) -> str:
         """The class that the checkpoint was saved from, or "" if it does not say."""
+        return "".join((self.architectures or [])[:1])
 
     def task_keys(self, recipe: Recipe, folder: Path, wanted: Task | None) -> dict[str, object]:
         offered = self._offered(recipe, folder)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation
 from xlsxformer.checkpoints.family import Cut, Family, Recipe, whole
@@ -22,36 +22,30 @@ class Gpt2(Family):
     architectures: list[Literal["GPT2LMHeadModel", "GPT2Model"]] | None = None
     vocab_size: PositiveInt = 50257
     eos_token_id: int | list[int] | None = 50256
-    n_positions: int = 1024
-    n_embd: int = 768
-    n_layer: int = 12
-    n_head: int = 12
+    max_positions: int = Field(1024, alias="n_positions")
+    d_model: int = Field(768, alias="n_embd")
+    layers: int = Field(12, alias="n_layer")
+    heads: int = Field(12, alias="n_head")
     n_inner: int | None = None
-    activation_function: Activation = "gelu_tanh"
-    layer_norm_epsilon: float = 1e-5
+    activation: Activation = Field("gelu_tanh", alias="activation_function")
+    norm_eps: float = Field(1e-5, alias="layer_norm_epsilon")
     scale_attn_weights: bool = True
     scale_attn_by_inverse_layer_idx: Literal[False] = False
 
     def options(self) -> dict[str, object]:
         return {
             "architecture": "decoder-only",
-            "d_model": self.n_embd,
-            "heads": self.n_head,
-            "layers": self.n_layer,
-            "d_ff": self.n_inner or 4 * self.n_embd,
+            "d_ff": self.n_inner or 4 * self.d_model,
             "positions": "learned",
-            "max_positions": self.n_positions,
             "score_divisor": None if self.scale_attn_weights else 1,
             "norm": "before",
             "norm_kind": "layer",
-            "norm_eps": self.layer_norm_epsilon,
-            "activation": self.activation_function,
         }
 
     def fill(self, recipe: Recipe, folder: Path) -> None:
         recipe.embedding_and_output("w_dec_embed", "wte.weight", "lm_head.weight")
         recipe.take("w_pos", "wpe.weight")
-        for layer in range(self.n_layer):
+        for layer in range(self.layers):
             ours, theirs = f"w_dec_{layer + 1}", f"h.{layer}"
             # GPT-2 alone keeps its matrices as inputs by outputs, so none is transposed.
             recipe.norm(f"{ours}_attn_norm", f"{theirs}.ln_1")

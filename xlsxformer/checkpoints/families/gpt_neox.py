@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from xlsxformer.checkpoints.config import Activation, Rope, given
 from xlsxformer.checkpoints.families.llama import RotaryDecoder
@@ -22,14 +22,14 @@ class GptNeox(RotaryDecoder):
 
     architectures: list[Literal["GPTNeoXForCausalLM"]] | None = None
     vocab_size: PositiveInt = 50432
-    hidden_size: int = 6144
-    intermediate_size: int = 24576
-    num_hidden_layers: int = 44
-    num_attention_heads: int = 64
-    hidden_act: Activation = "gelu"
-    layer_norm_eps: float = 1e-5
+    d_model: int = Field(6144, alias="hidden_size")
+    d_ff: int = Field(24576, alias="intermediate_size")
+    layers: int = Field(44, alias="num_hidden_layers")
+    heads: int = Field(64, alias="num_attention_heads")
+    activation: Activation = Field("gelu", alias="hidden_act")
+    norm_eps: float = Field(1e-5, alias="layer_norm_eps")
     attention_bias: bool = True
-    use_parallel_residual: bool = True
+    parallel_residual: bool = Field(True, alias="use_parallel_residual")
     rope_parameters: Rope | None = None
     rope_scaling: Rope | None = None
     # Later releases of Transformers 4 write each of these under both names.
@@ -52,15 +52,12 @@ class GptNeox(RotaryDecoder):
         rope = self.rope_scaling or self.rope_parameters or Rope()
         return self.rotary(rope, self.rotary_emb_base) | {
             "rotary_fraction": given(rope.partial_rotary_factor, self.rotary_pct),
-            "attention_bias": self.attention_bias,
             "norm_kind": "layer",
-            "norm_eps": self.layer_norm_eps,
-            "parallel_residual": self.use_parallel_residual,
         }
 
     def fill(self, recipe: Recipe, folder: Path) -> None:
         recipe.embedding_and_output("w_dec_embed", "embed_in.weight", "embed_out.weight")
-        for layer in range(self.num_hidden_layers):
+        for layer in range(self.layers):
             ours, theirs = f"w_dec_{layer + 1}", f"layers.{layer}"
             recipe.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
             fused = f"{theirs}.attention.query_key_value"
@@ -79,7 +76,7 @@ class GptNeox(RotaryDecoder):
 
         def cut(tensor: NDArray[Any]) -> NDArray[Any]:
             inputs = tensor.shape[1:]  # none for the bias
-            by_head = tensor.reshape(self.num_attention_heads, 3, -1, *inputs)
+            by_head = tensor.reshape(self.heads, 3, -1, *inputs)
             return by_head[:, index].reshape(-1, *inputs).T
 
         return cut

@@ -6,7 +6,7 @@ Each class gives Transformers' defaults for its `model_type`, and what it adds t
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation, Rope, given
 from xlsxformer.checkpoints.family import Family, Recipe
@@ -24,24 +24,19 @@ class RotaryDecoder(Family):
 
     eos_token_id: int | list[int] | None = 2
     tie_word_embeddings: bool = False
-    hidden_size: int = 4096
-    intermediate_size: int = 11008
-    num_hidden_layers: int = 32
-    num_attention_heads: int = 32
-    hidden_act: Activation = "silu"
+    d_model: int = Field(4096, alias="hidden_size")
+    d_ff: int = Field(11008, alias="intermediate_size")
+    layers: int = Field(32, alias="num_hidden_layers")
+    heads: int = Field(32, alias="num_attention_heads")
+    activation: Activation = Field("silu", alias="hidden_act")
 
     def rotary(self, rope: Rope, base: float) -> dict[str, object]:
         return {
             "architecture": "decoder-only",
-            "d_model": self.hidden_size,
-            "heads": self.num_attention_heads,
-            "layers": self.num_hidden_layers,
-            "d_ff": self.intermediate_size,
             "positions": "rotary",
             "position_base": given(rope.rope_theta, base),
             **rope.scaling(),
             "norm": "before",
-            "activation": self.hidden_act,
         }
 
 
@@ -50,9 +45,9 @@ class LlamaLike(RotaryDecoder):
     inert = RotaryDecoder.inert | {"pretraining_tp", "is_llama_config"}
 
     vocab_size: PositiveInt = 32000
-    num_key_value_heads: int | None = None
-    head_dim: int | None = None
-    rms_norm_eps: float = 1e-6
+    kv_heads: int | None = Field(None, alias="num_key_value_heads")
+    d_head: int | None = Field(None, alias="head_dim")
+    norm_eps: float = Field(1e-6, alias="rms_norm_eps")
     rope_parameters: WholeHeadRope | None = None
     rope_scaling: WholeHeadRope | None = None
     rope_theta: float = 10_000
@@ -61,18 +56,15 @@ class LlamaLike(RotaryDecoder):
     def options(self) -> dict[str, object]:
         rope = self.rope_scaling or self.rope_parameters or Rope()
         return self.rotary(rope, self.rope_theta) | {
-            "kv_heads": self.num_key_value_heads,
-            "d_head": self.head_dim,
             "attention_bias": False,
             "norm_kind": "rms",
-            "norm_eps": self.rms_norm_eps,
             "ffn": "gated",
             "ffn_bias": False,
         }
 
     def fill(self, recipe: Recipe, folder: Path) -> None:
         recipe.embedding_and_output("w_dec_embed", "embed_tokens.weight", "lm_head.weight")
-        for layer in range(self.num_hidden_layers):
+        for layer in range(self.layers):
             ours, theirs = f"w_dec_{layer + 1}", f"layers.{layer}"
             recipe.norm(f"{ours}_attn_norm", f"{theirs}.input_layernorm")
             for part in "qkvo":
@@ -92,19 +84,13 @@ class LlamaLike(RotaryDecoder):
 class Llama(LlamaLike):
     architectures: list[Literal["LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"]] | None = None
     attention_bias: bool = False
-    mlp_bias: bool = False
-
-    def options(self) -> dict[str, object]:
-        return super().options() | {
-            "attention_bias": self.attention_bias,
-            "ffn_bias": self.mlp_bias,
-        }
+    ffn_bias: bool = Field(False, alias="mlp_bias")
 
 
 class Mistral(LlamaLike):
     architectures: list[Literal["MistralForCausalLM", "MistralModel"]] | None = None
-    intermediate_size: int = 14336
-    num_key_value_heads: int | None = 8
+    d_ff: int = Field(14336, alias="intermediate_size")
+    kv_heads: int | None = Field(8, alias="num_key_value_heads")
     sliding_window: PositiveInt | None = 4096
 
     def options(self) -> dict[str, object]:
@@ -116,20 +102,16 @@ class Mixtral(Mistral):
     inert = Mistral.inert | {"output_router_logits", "router_aux_loss_coef", "router_jitter_noise"}
 
     architectures: list[Literal["MixtralForCausalLM", "MixtralModel"]] | None = None  # type: ignore[assignment]
-    rms_norm_eps: float = 1e-5
+    norm_eps: float = Field(1e-5, alias="rms_norm_eps")
     rope_theta: float = 1_000_000
     sliding_window: PositiveInt | None = None
-    num_local_experts: int = 8
-    num_experts_per_tok: int = 2
-
-    def options(self) -> dict[str, object]:
-        routing = {"experts": self.num_local_experts, "experts_per_token": self.num_experts_per_tok}
-        return super().options() | routing
+    experts: int = Field(8, alias="num_local_experts")
+    experts_per_token: int = Field(2, alias="num_experts_per_tok")
 
     def fill_ffn(self, recipe: Recipe, ours: str, layer: str) -> None:
         theirs = f"{layer}.block_sparse_moe"
         recipe.linear(f"{ours}_router", f"{theirs}.gate")
-        for e in range(self.num_local_experts):
+        for e in range(self.experts):
             for part, matrix in (("gate", "w1"), ("down", "w2"), ("up", "w3")):
                 recipe.linear(f"{ours}_e{e + 1}_{part}", f"{theirs}.experts.{e}.{matrix}")
 
@@ -137,8 +119,8 @@ class Mixtral(Mistral):
 class Qwen(LlamaLike):
     vocab_size: PositiveInt = 151936
     eos_token_id: int | list[int] | None = None
-    intermediate_size: int = 22016
-    num_key_value_heads: int | None = 32
+    d_ff: int = Field(22016, alias="intermediate_size")
+    kv_heads: int | None = Field(32, alias="num_key_value_heads")
     use_sliding_window: bool = False
     sliding_window: PositiveInt | None = 4096
     max_window_layers: int = 28  # how many layers come before those with a window
@@ -147,7 +129,7 @@ class Qwen(LlamaLike):
 
     def options(self) -> dict[str, object]:
         window = self.use_sliding_window and self.sliding_window
-        layers = [*range(self.max_window_layers + 1, self.num_hidden_layers + 1)] if window else []
+        layers = [*range(self.max_window_layers + 1, self.layers + 1)] if window else []
         if self.layer_types is not None:
             layers = [n for n, kind in enumerate(self.layer_types, 1) if kind != "full_attention"]
         return super().options() | (
@@ -164,8 +146,8 @@ class Qwen2(Qwen):
 
 class Qwen3(Qwen):
     architectures: list[Literal["Qwen3ForCausalLM", "Qwen3Model"]] | None = None
-    head_dim: int | None = 128
+    d_head: int | None = Field(128, alias="head_dim")
     attention_bias: bool = False
 
     def options(self) -> dict[str, object]:
-        return super().options() | {"attention_bias": self.attention_bias, "qk_norm": True}
+        return super().options() | {"qk_norm": True}

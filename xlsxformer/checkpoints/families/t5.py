@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt
 
 from xlsxformer.checkpoints.config import Activation, activation, given
 from xlsxformer.checkpoints.family import Family, Recipe
@@ -33,14 +33,14 @@ class T5(Family):
     eos_token_id: int | list[int] | None = 1
     decoder_start_token_id: int | None = 0
     d_model: int = 512
-    d_kv: int = 64
+    d_head: int = Field(64, alias="d_kv")
     d_ff: int = 2048
-    num_layers: int = 6
-    num_decoder_layers: int | None = None
-    num_heads: int = 8
-    relative_attention_num_buckets: int = 32
-    relative_attention_max_distance: int = 128
-    layer_norm_epsilon: float = 1e-6
+    layers: int = Field(6, alias="num_layers")
+    decoder_layers: int | None = Field(None, alias="num_decoder_layers")
+    heads: int = Field(8, alias="num_heads")
+    relative_buckets: int = Field(32, alias="relative_attention_num_buckets")
+    relative_distance: int = Field(128, alias="relative_attention_max_distance")
+    norm_eps: float = Field(1e-6, alias="layer_norm_epsilon")
     feed_forward_proj: Annotated[str, AfterValidator(_known)] = "relu"
     # Each of these three, where it is given, overrides what follows from the keys above.
     is_gated_act: bool | None = None
@@ -51,21 +51,12 @@ class T5(Family):
         gated, function = _feed_forward(self.feed_forward_proj)
         return {
             "architecture": "encoder-decoder",
-            "d_model": self.d_model,
-            "heads": self.num_heads,
-            "d_head": self.d_kv,
-            "layers": self.num_layers,
-            "decoder_layers": self.num_decoder_layers,
-            "d_ff": self.d_ff,
             "shared_embeddings": True,
             "positions": "relative",
-            "relative_buckets": self.relative_attention_num_buckets,
-            "relative_distance": self.relative_attention_max_distance,
             "score_divisor": 1,
             "attention_bias": False,
             "norm": "before",
             "norm_kind": "rms",
-            "norm_eps": self.layer_norm_epsilon,
             "ffn": "gated" if given(self.is_gated_act, gated) else "standard",
             "activation": given(self.dense_act_fn, function),
             "ffn_bias": False,
