@@ -25,18 +25,18 @@ def needed(graph: Graph, wanted: Iterable[str]) -> Bands:
     return bands[::-1]
 
 
+def value_of(expr: Expr, known: Mapping[str, Array]) -> Array:
+    if isinstance(expr, Block) and expr.name in known:
+        return known[expr.name]
+    return expr.value(*[value_of(operand, known) for operand in expr.operands])
+
+
 def run(bands: Bands, given: Mapping[str, Array]) -> dict[str, Array]:
     """Compute the bands in turn. Given values replace a block's own and may be batches."""
     values = dict(given)
-
-    def value(expr: Expr) -> Array:
-        if isinstance(expr, Block) and expr.name in values:
-            return values[expr.name]
-        return expr.value(*[value(operand) for operand in expr.operands])
-
     with np.errstate(all="ignore"):  # the branch of an IF that a sheet would skip may fail
         for block, band in bands:
-            rows = value(band)
+            rows = value_of(band, values)
             rows = rows if rows.dtype == object else rows.astype(float, copy=False)
             above = values.get(block.name)
             values[block.name] = rows if above is None else np.concatenate([above, rows], axis=-2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -76,19 +77,11 @@ class Reduction:
         return Reduce(self, x)
 
 
-class Reduce(Expr):
+class Reduce(Searched):
     def __init__(self, reduction: Reduction, x: Expr) -> None:
-        super().__init__(x.rows, ONE, x)
+        value = partial(reduction.value, axis=-1, keepdims=True)
+        super().__init__(Search(reduction.template, ("row",), value, reduction.binds), x)
         self.reduction = reduction
-
-    def value(self, *operands: Array) -> Array:
-        return self.reduction.value(operands[0], axis=-1, keepdims=True)
-
-    def formula(self, window: Window) -> Fragment:
-        window.need_one_row()  # SUM and MAX collapse a whole array
-        x = self.operands[0]
-        row, _ = as_range(x, window.over(cols=range(x.cols.size)))
-        return Fragment(self.reduction.template.format(row.text), self.reduction.binds, row.array)
 
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
         if self.reduction.gradient is None:
@@ -99,21 +92,14 @@ class Reduce(Expr):
 
 
 row_sum = Reduction("SUM({0})", np.sum, lambda g, x: g)
+_SUM = Search("SUM({0})", ("all",), partial(np.sum, axis=(-2, -1), keepdims=True))
 
 
-class Total(Expr):
+class Total(Searched):
     """The sum of every element."""
 
     def __init__(self, x: Expr) -> None:
-        super().__init__(ONE, ONE, x)
-
-    def value(self, *operands: Array) -> Array:
-        return np.asarray(operands[0].sum(axis=(-2, -1), keepdims=True))
-
-    def formula(self, window: Window) -> Fragment:
-        x = self.operands[0]
-        cells, _ = as_range(x, window.whole(x.shape))
-        return Fragment(f"SUM({cells.text})", array=cells.array)
+        super().__init__(_SUM, x)
 
     def gradient(self, grad: Expr, operand: int) -> Expr:
         return spread(grad, self.operands[0].rows, self.operands[0].cols)

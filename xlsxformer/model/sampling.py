@@ -57,20 +57,18 @@ class Sampler:
         return s.block("ids", "", chosen, kind="chosen_ids", style="integer")
 
 
-def _running_share(weights: Expr, total: Expr) -> Expr:
-    return beside([Total(weights[:, : j + 1]) for j in range(weights.cols.size)]) / total
+def _edges(
+    s: Site, part: str, equation: str, weights: Expr, total: Expr, start: Expr | None = None
+) -> Expr:
+    """Where each weight's stretch of the interval from 0 to 1 ends."""
+    shares = beside([Total(weights[:, : j + 1]) for j in range(weights.cols.size)]) / total
+    shares = start + shares if start else shares
+    return s.block(part, equation, shares, style="probability", cols=weights.cols)
 
 
 def _find_directly(s: Site, weights: Expr, total: Expr, draw: Expr) -> Expr:
     """The token in whose stretch of the interval from 0 to 1 the draw falls."""
-    shares = _running_share(weights, total)
-    edges = s.block(
-        "cumulative",
-        "edgeⱼ = (w₀ + … + wⱼ) / total",
-        shares,
-        style="probability",
-        cols=weights.cols,
-    )
+    edges = _edges(s, "cumulative", "edgeⱼ = (w₀ + … + wⱼ) / total", weights, total)
     return row_sum(indicator(edges <= draw))
 
 
@@ -81,14 +79,7 @@ def _find_by_groups(s: Site, weights: Expr, total: Expr, draw: Expr) -> Expr:
     sums = [Total(weights[:, start : start + size]) for start in range(0, tokens, size)]
     groups, members = Axis("group", len(sums), first=0), Axis("member", size, first=0)
     group_weights = s.block("group_weights", "g = Σ w", beside(sums), cols=groups, size=size)
-    shares = _running_share(group_weights, total)
-    edges = s.block(
-        "group_cumulative",
-        "borderⱼ = (g₀ + … + gⱼ) / total",
-        shares,
-        style="probability",
-        cols=groups,
-    )
+    edges = _edges(s, "group_cumulative", "borderⱼ = (g₀ + … + gⱼ) / total", group_weights, total)
     passed = indicator(edges <= draw)
     first = s.block(
         "group_start", f"{size} · Σ [border ≤ u]", size * row_sum(passed), style="integer"
@@ -102,12 +93,6 @@ def _find_by_groups(s: Site, weights: Expr, total: Expr, draw: Expr) -> Expr:
     ids = first + Index(members).T
     inside = Pick(weights, MIN(ids, tokens - 1)) * (ids < tokens)
     member_weights = s.block("member_weights", "", inside, style="probability", cols=members)
-    shares = before + _running_share(member_weights, total)
-    edges = s.block(
-        "member_cumulative",
-        "edgeⱼ = start + (w₀ + … + wⱼ) / total",
-        shares,
-        style="probability",
-        cols=members,
-    )
+    equation = "edgeⱼ = start + (w₀ + … + wⱼ) / total"
+    edges = _edges(s, "member_cumulative", equation, member_weights, total, before)
     return MIN(first + row_sum(indicator(edges <= draw)), tokens - 1)

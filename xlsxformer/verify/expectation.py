@@ -1,10 +1,11 @@
 """Run the reference on a workbook's own inputs, tables and weights."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
+from xlsxformer.fetched import Fetched
 from xlsxformer.reference.probe import output_vocabulary
 from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.spec import weight_shapes
@@ -25,21 +26,16 @@ def record_of(book: Book, values: Mapping[str, Array]) -> Record:
     return Record(Givens(book, values), calculated, book.version)
 
 
-class Givens(Mapping[str, Array]):
+class Givens(Fetched[Array]):
     """Each block is read once. A weight must have its shape, and numbers only."""
 
     def __init__(self, book: Book, values: Mapping[str, Array]) -> None:
+        super().__init__(book.areas, values.__getitem__)
         self._book, self._values = book, values
         self.used: dict[str, Array] = {}
 
     def __contains__(self, name: object) -> bool:
         return name in self._book.areas or name in self._book.deleted
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._book.areas)
-
-    def __len__(self) -> int:
-        return len(self._book.areas)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self.used:

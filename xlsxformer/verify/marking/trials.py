@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from xlsxformer.engines.blockwise import Evaluator
-from xlsxformer.reference.gradients import slope
+from xlsxformer.reference.gradients import slope, visited
 from xlsxformer.reference.probe import Probe
-from xlsxformer.reference.record import Array, Record, UnusableError
+from xlsxformer.reference.record import Array, UnusableError
 from xlsxformer.reference.tokens.side import as_text
 from xlsxformer.reference.transformer import run_reference
 from xlsxformer.spec import seeded_weights, weight_shapes
@@ -56,9 +56,8 @@ class Trial:
     @cached_property
     def _moved(self) -> dict[str, tuple[Address, Array]]:
         """By the name of its gradient: each weight and block that the loss depends on."""
-        met: dict[Address, Array] = {}
-        if self._loss and self._book.spec.backward:
-            self._loss(Probe(Record(self.record.givens), self._book.spec, patch=met.setdefault))
+        loss, model = self._loss, Probe(self.record, self._book.spec)
+        met = visited(model, loss) if loss and self._book.spec.backward else {}
         return {place.derived("grad").name: (place, x) for place, x in met.items()}
 
     def before(self, name: str) -> dict[str, object]:

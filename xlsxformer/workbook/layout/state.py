@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from xlsxformer.graph.axes import Axis
 from xlsxformer.graph.blocks import Block, Graph, Stage, blocks_in
+from xlsxformer.graph.evaluate import value_of
 from xlsxformer.graph.expr import Array, Expr, Slice, Transpose, as_text
 from xlsxformer.graph.formula import Place, Window
 from xlsxformer.graph.size import is_large
@@ -76,9 +77,7 @@ class Layout:
         return " · ".join(self.title(x) for x in (block, block.caption.named_after) if x)
 
     def value(self, expr: Expr) -> Array:
-        if isinstance(expr, Block) and expr.name in self.values:
-            return self.values[expr.name]
-        return expr.value(*map(self.value, expr.operands))
+        return value_of(expr, self.values)
 
     def label_view(self, axis: Axis) -> Expr | None:
         """The part of a block that labels the axis, as a column."""
