@@ -20,7 +20,7 @@ Shapes = Mapping[str, tuple[int, int]]
 _Listing = Iterator[tuple[Address, tuple[int, int]]]
 
 
-class Table(tuple[int, int]):
+class LookedUp(tuple[int, int]):
     """The shape of a weight whose rows are looked up, and not multiplied by."""
 
 
@@ -49,7 +49,7 @@ def seeded_weights(shapes: Shapes, seed: int) -> dict[str, NDArray[np.float64]]:
         if isinstance(shape, Gain | Bias):
             values = isinstance(shape, Gain) + 0.05 * noise
         else:
-            values = noise / np.sqrt(shape[1] if isinstance(shape, Table) else shape[0])
+            values = noise / np.sqrt(shape[1] if isinstance(shape, LookedUp) else shape[0])
         weights[name] = values.round(3)
     return weights
 
@@ -57,15 +57,18 @@ def seeded_weights(shapes: Shapes, seed: int) -> dict[str, NDArray[np.float64]]:
 def _model(spec: Spec, text_tokens: int, output_tokens: int) -> _Listing:
     d = spec.d_model
     for stack in spec.stacks:
-        yield spec.embedding_of(stack), Table((text_tokens if stack == "enc" else output_tokens, d))
+        yield (
+            spec.embedding_of(stack),
+            LookedUp((text_tokens if stack == "enc" else output_tokens, d)),
+        )
         if spec.positions == "learned":
-            yield Address("pos"), Table((spec.position_rows, d))
+            yield Address("pos"), LookedUp((spec.position_rows, d))
         if spec.positions == "relative":
-            yield Address("relative", stack), Table((spec.relative_buckets, spec.heads))
+            yield Address("relative", stack), LookedUp((spec.relative_buckets, spec.heads))
         if spec.segment_embedding:
-            yield Address("segment"), Table((1, d))
+            yield Address("segment"), LookedUp((1, d))
         if spec.second_segment:
-            yield Address("second_segment"), Table((1, d))
+            yield Address("second_segment"), LookedUp((1, d))
         if spec.embedding_norm:
             yield from _norm(spec, Address("embed", stack), d)
         for layer in range(1, spec.layers_in(stack) + 1):

@@ -16,7 +16,7 @@ from xlsxformer.reference.record import Array
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
 from xlsxformer.verify.agreement import first
 from xlsxformer.verify.marking.marks import Verdict
-from xlsxformer.verify.marking.trials import Trial
+from xlsxformer.verify.marking.trials import Case
 from xlsxformer.workbook.read import Book, CellError, as_numbers
 
 Engine = Callable[[Mapping[str, object]], Array]  # from given blocks to the block in question
@@ -52,7 +52,7 @@ class _Miss(NamedTuple):
     expected: float
 
 
-def attempt(book: Book, evaluator: Evaluator, trials: Sequence[Trial], name: str) -> Finding:
+def attempt(book: Book, evaluator: Evaluator, trials: Sequence[Case], name: str) -> Finding:
     def plain(given: Mapping[str, object]) -> Array:
         return evaluator.run(given)[name]
 
@@ -87,7 +87,7 @@ def attempt(book: Book, evaluator: Evaluator, trials: Sequence[Trial], name: str
     return Finding("unsupported", f"not judged: our engines are not sure of {cause}", other.cell)
 
 
-def _miss(engine: Engine, trials: Sequence[Trial], name: str) -> _Miss | None:
+def _miss(engine: Engine, trials: Sequence[Case], name: str) -> _Miss | None:
     for number, trial in enumerate(trials):
         expected, actual = trial.expected(name), engine(trial.before(name))
         numbers = as_numbers(actual)
@@ -97,7 +97,7 @@ def _miss(engine: Engine, trials: Sequence[Trial], name: str) -> _Miss | None:
     return None
 
 
-def _repeats_saved(book: Book, trial: Trial, name: str, engine: Engine) -> bool | None:
+def _repeats_saved(book: Book, trial: Case, name: str, engine: Engine) -> bool | None:
     """Whether an engine gets what the student's own application got, from the same cells.
 
     None if the file cannot tell: it has no values, or the block had only zeros or gaps to go by.

@@ -18,7 +18,7 @@ from xlsxformer.spec.handout import Handout, fingerprint
 from xlsxformer.spec.keys import LARGE_WEIGHT
 from xlsxformer.verify.agreement import first
 from xlsxformer.verify.marking.attempts import Finding
-from xlsxformer.verify.marking.trials import Trial
+from xlsxformer.verify.marking.trials import Case
 from xlsxformer.workbook.read import Book
 
 _MOVED = 1e-3  # a fingerprint's change that no loss of digits explains
@@ -27,7 +27,7 @@ _MOVED = 1e-3  # a fingerprint's change that no loss of digits explains
 class Worksheet:
     """A number is right if it is near the true one, or follows from the student's earlier ones."""
 
-    def __init__(self, book: Book, evaluator: Evaluator, trial: Trial, handout: Handout) -> None:
+    def __init__(self, book: Book, evaluator: Evaluator, trial: Case, handout: Handout) -> None:
         self._book, self._trial, self._handout = book, trial, handout
         names = sorted(weight_shapes(book.spec, 1, 1))
         weights = (book.stored(x) for x in names if book.area(x).size <= LARGE_WEIGHT)

@@ -24,7 +24,7 @@ from xlsxformer.workbook.read import Book, is_flipped
 _SEED = 2**40  # past any that a workbook can be built with
 
 
-class Trial:
+class Case:
     """One set of inputs and weights. `given` holds those that differ from the file's."""
 
     def __init__(self, book: Book, evaluator: Evaluator, given: Mapping[str, object]) -> None:
@@ -83,7 +83,7 @@ class Trial:
         )
 
 
-def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
+def make_trials(book: Book, evaluator: Evaluator) -> list[Case]:
     """The exercise as it was set; then other weights, with a shorter and with a full-length text.
 
     Every switch is on, so that a formula need not mention the switches.
@@ -101,11 +101,11 @@ def make_trials(book: Book, evaluator: Evaluator) -> list[Trial]:
     kinds |= {} if spec.stacks else {"in_vector": tuple}
     areas = {name: area for name in kinds if (area := book.area(name)).size <= LARGE_WEIGHT}
     shapes = {name: kinds[name](area.shape) for name, area in areas.items()}
-    trials = [Trial(book, evaluator, as_set)]
+    trials = [Case(book, evaluator, as_set)]
     for length in (max(1, spec.max_tokens // 2), spec.max_tokens):
         other_texts = {name: _rearranged(text, length) for name, text in texts.items()}
         other_weights = seeded_weights(shapes, _SEED + length)
-        trials.append(Trial(book, evaluator, as_set | other_texts | other_weights))
+        trials.append(Case(book, evaluator, as_set | other_texts | other_weights))
     return trials
 
 
