@@ -29,6 +29,13 @@ def test_a_disguised_constant_fails_in_a_trial_and_only_there(after):
     assert report.failure.trial == 1 and "trial 1" in report.failure.message
 
 
+def test_a_status_that_says_ok_of_any_text_fails(after):
+    failure = after(
+        lambda edit: edit.formula("out_status", '=IF(tok_count>0,"OK","")'), trials=3
+    ).failure
+    assert (failure.block, failure.trial) == ("out_status", 3)
+
+
 @pytest.mark.parametrize(
     ("name", "given"),
     [
@@ -59,7 +66,8 @@ def test_the_default_trials_cover_both_lengths_sampling_and_every_switch(book):
         evaluator.run({name: given[name] for name in ("in_text", "in_target")}) for given in tried
     ]
     assert [run["tok_count"].item() for run in runs[:2]] == [SMALL["max_tokens"], 2]
-    assert all(run["tok_problem"].item() == run["tgt_problem"].item() == "" for run in runs)
+    assert all(run["tok_problem"].item() == run["tgt_problem"].item() == "" for run in runs[:2])
+    assert "~" in runs[2]["tok_problem"].item()
     assert tried[0]["in_temperature"][0][0] > 0
     for head in range(2):
         assert any(given.get("in_dec_1_cross_heads", [[1, 1]])[0][head] == 0 for given in tried)

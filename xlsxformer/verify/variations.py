@@ -20,6 +20,7 @@ from xlsxformer.workbook.read import Book
 
 _NUDGE = 0.1  # of a matrix's typical weight
 _SHORT = 2  # words
+_STRANGER = "~"  # few small vocabularies have it, so `out_status` gets something to report
 
 
 class Variation(NamedTuple):
@@ -30,7 +31,8 @@ class Variation(NamedTuple):
 
 class Variations:
     """Each is fixed by its number. The first has full-length texts and every switch on. The second
-    has short texts and 0 for each decimal. Each switch is off in the second or the third."""
+    has short texts and 0 for each decimal. Each switch is off in the second or the third, whose
+    text ends in a sign that the model may not know."""
 
     def __init__(self, book: Book, evaluator: Evaluator, inputs: Sequence[str]) -> None:
         self._book, self._evaluator, self._values = book, evaluator, evaluator.run()
@@ -87,6 +89,8 @@ class Variations:
                 for col, stored in enumerate(cells[0].tolist()):
                     test = partial(fits, cells, col, self._problem(texts))
                     cells[0, col] = self._text(str(stored), test, words, random) or stored
+        if number == 3 and "in_text" in self._measured & texts.keys():
+            texts["in_text"][0, 0] = str(texts["in_text"][0, 0])[:-1] + _STRANGER
         kind = {1: "full-length text", 2: "short text"}.get(number, "text of random length")
         rolled = {name: np.roll(cells, number, axis=0) for name, cells in texts.items()}
         return rolled, {name: kind if name in self._measured else "" for name in names}
