@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from openpyxl.formatting.rule import Rule
+from openpyxl.styles import Color, Font
 from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.numbers import NumberFormat
 
@@ -87,6 +88,40 @@ def test_a_far_cell_fails_even_if_nothing_stands_in_its_place(after):
     assert (report.failure.block, report.failure.kind) == ("out_text", "hidden")
 
 
+@pytest.mark.parametrize("name", ["out_text", "out_status", "out_checks"])
+def test_a_typed_field_fails_however_well_its_name_s_new_place_is_dressed(after, name):
+    def change(edit):
+        area = edit.book.area(name)
+        moved(name, {"row": 900, "col": 70}, "OK")(edit)
+        edit.type(area._replace(row=900, col=69), "a caption")
+        edit.cell(area).set("s", "0")
+
+    failure = after(change).failure
+    assert (failure.block, failure.kind) == (name, "hidden") and "its caption" in failure.message
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_copy_of_the_first_sheet_in_front_must_show_the_answer(book, tmp_path, typed):
+    def change(workbook):
+        copy = workbook.copy_worksheet(workbook.worksheets[0])
+        workbook.move_sheet(copy, 1 - len(workbook.worksheets))
+        if typed:
+            copy[open_book(book).area("out_text").cell()] = "wrong"
+
+    report = verify_workbook(resave_in_openpyxl(book, tmp_path / "c.xlsx", change), trials=0)
+    assert (report.failure and report.failure.block) == ("out_text" if typed else None)
+
+
+@pytest.mark.parametrize("font", [Font(color="FFFFFF"), Font(color=Color(theme=0)), Font(size=1)])
+def test_an_answer_in_letters_that_nobody_can_read_fails(book, tmp_path, font):
+    def change(workbook):
+        area = open_book(book).area("out_text")
+        workbook[area.sheet][area.cell()].font = font
+
+    report = verify_workbook(resave_in_openpyxl(book, tmp_path / "c.xlsx", change), trials=0)
+    assert report.failure.block == "out_text" and "too pale" in report.failure.message
+
+
 @pytest.mark.parametrize("hide", [hide_row, hide_column, hide_sheet])
 def test_hiding_alone_is_a_remark_but_a_hidden_answer_fails(after, hide):
     report = after(lambda edit: hide(edit, edit.book.area("dec_1_attn_q")))
@@ -149,10 +184,12 @@ def test_token_labels_that_show_something_else_are_named(after, book, change):
     assert any(remark.startswith("Labels") for remark in remarks), remarks
 
 
-def test_the_tokens_on_the_first_sheet_typed_over_are_named(after):
+@pytest.mark.parametrize("name", ["tok_tokens", "tok_ids"])
+def test_the_tokens_on_the_first_sheet_typed_over_are_named(after, name):
     def change(edit):
         views = Scene(edit.book, edit.book.areas).views.values()
-        edit.type(next(view.area for view in views if view.block == "tok_tokens"), "wrong")
+        row = next(view.area for view in views if view.block == name)
+        edit.fill(row, [["wrong"] * row.width])
 
     assert after(change).remarks[0].startswith("Labels")
 
@@ -188,6 +225,11 @@ def test_a_number_format_that_prints_a_fixed_number_fails(book, tmp_path, condit
         ('[<-9999]"−∞";0.00', -1e9, False),
         (';;;"wrong"', "right", True),
         ("0.00", "right", False),
+        *((code, "right", True) for code in ['"not "@', '0;0;0;"not "@', "[White]@"]),
+        *((code, "right", False) for code in ["@", "0;0;0;@_)", '"«"@"»"']),
+        *((code, 0.5, True) for code in ["-0.00", '"−"0.00', "[White]0.00"]),
+        *((code, -0.5, True) for code in ["0.00;0.00", "-0.00"]),
+        *((code, -0.5, False) for code in ["0.0", "0;-0", "0;(0)", "0;[Red]0", "0.0E-0"]),
     ],
 )
 def test_which_number_formats_mislead(code, value, expected):

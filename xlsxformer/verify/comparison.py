@@ -95,7 +95,9 @@ def compare(
 
 def _unseen(scene: Scene) -> Failure | None:
     displaced = (sight.displaced(scene, name) for name in scene.blocks)
-    return next(filter(None, chain(displaced, sight.misprinted(scene))), None)
+    return next(
+        filter(None, chain(displaced, sight.replaced(scene), sight.misprinted(scene))), None
+    )
 
 
 def _remarks(scene: Scene, values: Mapping[str, Array], judgement: Judgement) -> Iterator[str]:

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from xlsxformer.verify.captions import TOKEN_ROWS, impostors
 from xlsxformer.verify.scene import Repeat, Scene
 from xlsxformer.workbook.read import Area, as_numbers
 
@@ -23,7 +24,9 @@ def copy_remarks(scene: Scene) -> Iterator[str]:
         ),
         "A copy repeats another block than its caption names": list(_miscaptioned(scene)),
         "Labels were typed over or lead elsewhere, and may name the wrong tokens": list(
-            dict.fromkeys([*_wrong_labels(scene), *_typed_rows(scene)])
+            dict.fromkeys(
+                [*_wrong_labels(scene), *(cell for _, cell in impostors(scene, TOKEN_ROWS))]
+            )
         ),
     }
     for finding, areas in findings.items():
@@ -82,27 +85,6 @@ def _wrong_labels(scene: Scene) -> Iterator[Area]:
                 wrong = bool(sources) or _resembles(_texts(scene, strip), lists)
             if wrong:
                 yield strip
-
-
-def _typed_rows(scene: Scene) -> Iterator[Area]:
-    """Rows of labels that stand beside no block, as a text's tokens do on the first sheet."""
-    book = scene.book
-    lines = (a for a in scene.blocks.values() if 1 in a.shape and book.formulas_in(a))
-    lists = {tuple(cells.flat) for cells in map(book.read, lines) if cells.dtype == object}
-    plain = {n for n, style in book.styles.of_cells.items() if not style.frame}
-    known = {strip for _, strip in _strips(scene)}
-    for sheet in book.sheets:
-        for row, _ in book.cells(sheet).display.styled(plain):
-            if row.size < 3 or row in known or book.formulas_in(row) or scene.block_at(row):
-                continue
-            shown = book.read(row)[0].tolist()
-            if any(shown[1:]) and any(_mostly_equal(shown, labels) for labels in lists):
-                yield row
-
-
-def _mostly_equal(shown: list[object], labels: tuple[object, ...]) -> bool:
-    same = [a for a, b in zip(shown, labels, strict=False) if a == b]
-    return any(same) and 2 * len(same) > len(shown)
 
 
 def _resembles(texts: list[str], lists: list[list[str]]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from xlsxformer.verify import failures
+from xlsxformer.verify.captions import FIELDS, impostors
 from xlsxformer.verify.number_formats import can_mislead, misleads
 from xlsxformer.verify.report import Failure
 from xlsxformer.verify.scene import Scene, cells_of
@@ -37,6 +38,10 @@ def hidden_part(book: Book, area: Area) -> str | None:
     for merge in display.merges:
         if (part := merge.overlap(area)) and part != merge.at(0, 0):
             return f"under the merged cells {merge}"
+    faint = book.styles.illegible
+    for stretch, _ in display.styled(faint) if faint else ():
+        if part := stretch.overlap(area):
+            return f"in letters too pale or too small to read at {part.address()}"
     return None
 
 
@@ -59,6 +64,16 @@ def displaced(scene: Scene, name: str) -> Failure | None:
     else:
         message += f"where no reader sees it. {_UNDO}"
     return failures.at(scene.book, name, (0, 0), "hidden", message)
+
+
+def replaced(scene: Scene) -> Iterator[Failure]:
+    """Fields of the first sheet whose caption stands beside another cell than theirs."""
+    for name, cell in impostors(scene, FIELDS):
+        message = (
+            f"{name} is at {scene.blocks[name]}, and beside its caption a reader sees "
+            f"{cell.address()}, which nothing checks. {_UNDO}"
+        )
+        yield failures.at(scene.book, name, (0, 0), "hidden", message)
 
 
 def _twin(scene: Scene, frame: str) -> Area | None:
@@ -84,7 +99,8 @@ def misprinted(scene: Scene) -> Iterator[Failure]:
             views = (scene.views.get(formula.area) for formula in book.formulas_in(cell))
             name = scene.block_at(cell) or next((view.block for view in views if view), None)
             value = book.read(cell).item()
-            if name and any(misleads(code, v) for v in ([1.0, ""] if value == "" else [value])):
+            samples = [1.0, ""] if value == "" else [value]
+            if name and any(misleads(code, x, name not in FIELDS) for x in samples):
                 message = (
                     f"The number format {code} does not print what the cell holds, so a reader "
                     f"does not see {name} there. Give it the format General, or build it again."
@@ -93,7 +109,7 @@ def misprinted(scene: Scene) -> Iterator[Failure]:
 
 
 def _oddly_formatted(scene: Scene) -> Iterator[tuple[Area, str]]:
-    cell_styles, rule_codes = scene.book.styles
+    cell_styles, rule_codes, _ = scene.book.styles
     odd = {n for n, style in cell_styles.items() if can_mislead(style.number_format)}
     for sheet in scene.book.sheets:
         display = scene.book.cells(sheet).display

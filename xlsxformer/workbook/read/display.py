@@ -13,6 +13,9 @@ from xlsxformer.workbook.read.areas import Area, parse_area
 from xlsxformer.workbook.sheet import MAX_COLS
 
 _LEAST_HEIGHT, _LEAST_WIDTH = 3.0, 0.5  # points and digits: no character shows in less
+_LEAST_SIZE = 4.0  # points, of letters that can be read
+_WHITE = "FFFFFF"
+_WHITES = {("theme", "0"), ("indexed", "1"), ("indexed", "9")}
 
 
 class Style(NamedTuple):
@@ -21,10 +24,11 @@ class Style(NamedTuple):
 
 
 class Styles(NamedTuple):
-    """Both by the number that a sheet refers to them with."""
+    """All by the number that a sheet refers to them with."""
 
     of_cells: dict[int, Style]
     of_rules: dict[int, str]  # the number formats of conditional formats
+    illegible: set[int]  # those of cells whose letters are tiny, or of the colour behind them
 
 
 @dataclass
@@ -120,7 +124,30 @@ def read_styles(root: Element) -> Styles:
         for n, rule in enumerate(root.iterfind("{*}dxfs/{*}dxf"))
         for entry in rule.iterfind("{*}numFmt")
     }
-    return Styles(of_cells, of_rules)
+    return Styles(of_cells, of_rules, set(_illegible(root)))
+
+
+def _illegible(root: Element) -> Iterator[int]:
+    fonts = {str(n): font for n, font in enumerate(root.iterfind("{*}fonts/{*}font"))}
+    grounds = {
+        str(n): _colour(fill.find("{*}patternFill[@patternType='solid']/{*}fgColor"))
+        for n, fill in enumerate(root.iterfind("{*}fills/{*}fill"))
+    }
+    for n, xf in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
+        if (font := fonts.get(xf.get("fontId", ""))) is not None:
+            tiny = any(float(x.get("val", "inf")) < _LEAST_SIZE for x in font.iterfind("{*}sz"))
+            ground = grounds.get(xf.get("fillId", "")) or _WHITE
+            if tiny or _colour(font.find("{*}color")) == ground:
+                yield n
+
+
+def _colour(colour: Element | None) -> str:
+    """Equal for equal colours. An application's palette gives white by its place in the theme."""
+    if colour is None:
+        return ""
+    if _WHITES & {*colour.items()} and not float(colour.get("tint", 0)):
+        return _WHITE
+    return colour.get("rgb", "")[-6:].upper() or str(sorted(colour.items()))
 
 
 def _frame(border: Element) -> str:
