@@ -155,6 +155,13 @@ def test_a_key_that_only_adds_weights_keeps_the_trained_ones(change):
     assert bool(source.spec.history) == ("compare_scoring" in change)
 
 
+@pytest.mark.parametrize("change", [{"experts_per_token": 1}, {"window": 2}])
+def test_another_window_or_number_of_chosen_experts_keeps_the_trained_weights(change):
+    trained, source = load_source("moe"), load_source("moe", change)
+    assert all(np.array_equal(source.weights[name], w) for name, w in trained.weights.items())
+    assert source.remarks[0].startswith(f"Changing {next(iter(change))} makes another model")
+
+
 def test_a_key_that_adds_weights_does_not_excuse_one_that_changes_them():
     source = load_source("translate", {"compare_scoring": True, "heads": 4})
     assert source.remarks[0].startswith("Changing heads leaves")

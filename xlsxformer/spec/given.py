@@ -15,6 +15,9 @@ from xlsxformer.spec.parse import parse_spec
 from xlsxformer.spec.weights import Shapes, Weights, weight_shapes
 from xlsxformer.texts import text
 
+# These choose what a token sees and who works on it. Trained weights are still worth trying then.
+_ROUTING = ("experts_per_token", "window", "window_layers")
+
 
 def fitting_weights(
     entry: object, spec_file: Path, spec: Spec, shapes: Shapes, changed: Mapping[str, object]
@@ -27,7 +30,7 @@ def fitting_weights(
     fitting = {name: w for name, w in given.items() if shapes.get(name) == w.shape}
     whole = len(fitting) == len(given) == len(shapes)
     adding = [key for key, before in changed.items() if _only_adds(spec, key, before)]
-    reshaping = [key for key in changed if key not in RUN_KEYS and key not in adding]
+    reshaping = [key for key in changed if key not in (*RUN_KEYS, *_ROUTING, *adding)]
     if len(fitting) < len(given):
         # The number of tokens and of steps sets the height of a learned position table.
         reshaping = reshaping or [key for key in changed if key in ("max_tokens", "steps")]
@@ -43,10 +46,13 @@ def fitting_weights(
             f"weights: the file has no {lost[0]}. Restore the spec that the weights were trained "
             "with, or leave out the key to get seeded weights."
         )
+    remarks = []
+    if trained and (routing := [key for key in changed if key in _ROUTING]):
+        remarks.append(text(spec.lang, "carry.other_model", keys=", ".join(routing)))
     if given and not whole:
         count = len(shapes) - len(fitting)
-        return fitting, (text(spec.lang, "remark.some_seeded", count=count, total=len(shapes)),)
-    return fitting, ()
+        remarks.append(text(spec.lang, "remark.some_seeded", count=count, total=len(shapes)))
+    return fitting, tuple(remarks)
 
 
 def program_weights(given: Mapping[str, object], shapes: Shapes) -> dict[str, NDArray[np.float64]]:
