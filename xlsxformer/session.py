@@ -1,6 +1,7 @@
 """A workbook that a program changes and reads, as a user would by typing and looking."""
 
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -142,11 +143,17 @@ def open_workbook(path: str | Path) -> Session:
 
 
 def _typed_cell(name: str, cell: object) -> float | str:
+    if isinstance(cell, Real) and np.isfinite(float(cell)):
+        return float(cell)
     if cell is not None and not isinstance(cell, str):
-        return float(fitted_matrix(name, cell, (1, 1)).item())
+        raise XlsxformerError(f"{name} cannot hold {cell!r:.40}. Give a str, a number or None.")
     try:
         text = str(cell or "").encode().decode()
         cell_end(text, None)
+    except UnicodeError:
+        raise XlsxformerError(
+            f"{name}: the text has half of a character. Decode it anew."
+        ) from None
     except ValueError as cause:
         raise XlsxformerError(f"{name}: {cause}.") from None
     return text

@@ -115,6 +115,8 @@ def test_an_edited_formula_counts(built, tmp_path):
         ("w_enc_embed", "a", "finite numbers"),
         ("in_use_mask", np.nan, "finite numbers"),
         ("in_use_mask", "off", "finite numbers"),
+        ("in_text", b"bytes", "Give a str"),
+        ("in_text", np.nan, "Give a str"),
         ("in_text", ["a", "b"], "is 1×1"),
         pytest.param("in_text", "a" * 40_000, "32,767", id="long"),
         ("out_probs", 1, "computed by formulas"),

@@ -74,7 +74,7 @@ class Archive:
     def chunks(self, part: str) -> Iterator[bytes]:
         """A part's bytes. A second core unpacks the next chunk while the caller reads this one."""
         if stamp(self.path) != self._stamp:
-            raise self.refusal("it changed while it was being read. Try again.")
+            raise self.refusal("it changed while it was being read. Open it again.")
         with (
             zipfile.ZipFile(self.path) as package,
             package.open(self._entries[part.lower()].filename) as stream,
