@@ -155,7 +155,8 @@ def _sheets(grades: Grades) -> list[Sheet]:
         for mark in _lost(row)
     ]
     hardest: Table = [headings("block", "lost", "judged"), *map(list, grades.hardest)]
-    problems: Table = [headings("subject", "notes"), *([*x] for x in grades.problems())]
+    problems: Table = [headings("subject", "notes")]
+    problems += [[subject, note] for subject, note in grades.problems()]
     return [
         overview,
         _sheet(say("reasons"), reasons, [26, 26, 60, 26, 50]),
