@@ -25,8 +25,8 @@ if __name__ == "__main__":
             book = desktop.loadComponentFromURL(step["open"], "_blank", 0, ())
         if "type" in step:
             cell(book, "in_text").String = step["type"]
-        for name, text in step.get("cells", {}).items():
-            cell(book, name).String = text
+        for name, value in step.get("cells", {}).items():
+            setattr(cell(book, name), "String" if isinstance(value, str) else "Value", value)
         # LibreOffice computes only the cells that are looked at.
         for sheet in range(book.Sheets.Count if "everything" in step else 1):
             book.Sheets.getByIndex(sheet).queryFormulaCells(ERROR)

@@ -49,6 +49,7 @@ def build_workbook(
     settings: Mapping[str, object] | None = None,
     weights: Mapping[str, ArrayLike] | None = None,
     backward: bool = False,
+    explain: bool = False,
     lang: str | None = None,
     exercise: bool = False,
     encoding: str = "utf-8-sig",
@@ -62,7 +63,7 @@ def build_workbook(
     `output` is replaced only if it is a workbook of ours that nobody has edited, or with `force`.
     """
     texts = {"text": text, "target": target, "other_text": other_text}
-    flags = {**texts, "lang": lang, "backward": backward or None}
+    flags = {**texts, "lang": lang, "backward": backward or None, "explain": explain or None}
     given = {key: value for key, value in flags.items() if value is not None}
     model, left_behind = find_source(source, {**(settings or {}), **given}, encoding, progress)
     model = _with_weights(model, weights) if weights else model

@@ -20,10 +20,15 @@ FLAGS = [
 CHOICES = ["lang", "positions", "scoring", "norm", "norm_kind", "ffn", "activation"]
 
 
-def random_workbook(seed, folder):
+def random_workbook(seed, folder, explain=False):
     """Build a random model, edit its inputs as a user might, and return the file and the spec."""
     rng = random.Random(seed)
     keys = _valid_keys(rng)
+    while explain and not parse_spec(keys).generates:
+        keys = _valid_keys(rng)
+    if explain:
+        keys |= {"explain": True, "other_text": " ".join(keys["text"].split()[::-1])}
+        keys |= {"heads": 1, "kv_heads": 1, "backward": False}  # it runs the model four times
     (folder / "model.toml").write_text(tomli_w.dumps(keys), "utf-8")
     built = build_workbook(folder / "model.toml", folder / "built.xlsx", force=True).path
     with edited(built, folder / "edited.xlsx") as edit:
@@ -32,6 +37,10 @@ def random_workbook(seed, folder):
                 edit.type(name, _text(rng, keys))
             elif name.startswith(("in_use_", "in_enc_", "in_dec_")):
                 edit.type(name, int(rng.random() < 0.75), 0, rng.randrange(area.width))
+            elif name in ("in_watch", "in_neighbour"):
+                edit.type(name, rng.choice([None, "Z", *WORDS]))
+            elif name.startswith("in_patch_"):
+                edit.type(name, rng.randrange(3))
     return folder / "edited.xlsx", keys
 
 

@@ -24,6 +24,7 @@ from xlsxformer.cli.verify import verify_all
 @click.option("--other-text", help="A second text: a passage, or one to compare or patch from.")
 @settings_option
 @click.option("--backward", is_flag=True, help="Add the gradients and one update.")
+@click.option("--explain", is_flag=True, help="Add the sheet Why: what led to the first token.")
 @click.option("--lang", type=click.Choice(["en", "zh"], False), help="The workbook's language.")
 @click.option("--exercise", is_flag=True, help="Leave key blocks blank; write an answer key too.")
 @click.option("--verify", "then_verify", is_flag=True, help="Verify the workbook afterwards.")

@@ -56,6 +56,7 @@ class Attention(NamedTuple):
     view: View
     projections: list[Expr]  # Q, K and V before their split
     scorer: Scorer
+    joined: Expr  # the heads' results, side by side
 
 
 def attention(
@@ -89,7 +90,7 @@ def attention(
     concat = s.block("concat", "C = [Z₁ | Z₂ | …]", joined, cols=projections[0].cols)
     out = s.linear("o", concat, s.features, "w_o", biased := spec.biases_attention_output)
     out = s.block("out", plus_bias("A = C·W_O", biased), out, kind="attention_out")
-    return Attention(out, heads, view, projections, scorer)
+    return Attention(out, heads, view, projections, scorer, concat)
 
 
 def _project(s: Site, part: str, x: Expr, heads: int) -> Expr:

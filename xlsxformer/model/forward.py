@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.expr import Expr
 from xlsxformer.model.attention import Attention, View, attention
 from xlsxformer.model.embedding import embed
@@ -18,6 +19,15 @@ from xlsxformer.spec.address import Address
 Cache = Mapping[Address, Attention]  # by place
 
 
+class Added(NamedTuple):
+    """What a sublayer did to the stream."""
+
+    site: Site
+    change: Expr
+    total: Expr  # the stream with the change
+    out: Expr  # the same, after its norm if it has one
+
+
 class Stacked(NamedTuple):
     """What an encoder or a decoder made."""
 
@@ -25,6 +35,7 @@ class Stacked(NamedTuple):
     streams: list[Expr]  # the input, and what each layer hands on
     out: Expr
     view: View
+    added: list[Added]
 
 
 class Pass(NamedTuple):
@@ -67,7 +78,8 @@ def _stack(
     def sublayer(s: Site, x: Expr) -> Expr:
         place = s.address.place
         if place.sublayer == "ffn":
-            return mixture(s, x) if spec.experts else feed_forward(s, x)
+            out = mixture(s, x) if spec.experts else feed_forward(s, x)
+            return s.switches("network", ONE) * out if spec.explain else out
         if place.sublayer == "attn":
             mask = rows.window_mask if place.layer in spec.windowed else None
             made[place] = attention(
@@ -80,28 +92,28 @@ def _stack(
             made[place] = attention(s, x, None, cache[place].view, cache[place])
         return made[place].out
 
-    streams = [x]
+    streams, added = [x], []
     for layer in range(1, spec.layers_in(stack) + 1):
         for name in spec.sublayers_in(stack):
             here = s.enter(stack, "add", layer, name)
             seen = streams[-1] if spec.parallel_residual else x
             if spec.norm == "before":
                 seen = norm(here.on_stage("norm"), seen)
-            x = _add(here, x, sublayer(here, seen))
+            added.append(_add(here, x, sublayer(here, seen)))
+            x = added[-1].out
         streams.append(x)
 
     s = s.on_stage("stack_out")
     out = s.block("out", f"X_{stack}", norm(s, x) if spec.ends_in_norm else x, kind="stack_out")
-    return Stacked(vectors, streams, out, view)
+    return Stacked(vectors, streams, out, view, added)
 
 
-def _add(s: Site, x: Expr, change: Expr) -> Expr:
+def _add(s: Site, x: Expr, change: Expr) -> Added:
     """The residual connection, and the norm after it if there is one."""
     sublayer = s.address.sublayer
     # Parallel sublayers share one connection, so the switch acts on the first of them only.
     kept = x if s.spec.parallel_residual and sublayer != "attn" else s.switch("use_residual") * x
     equation = "X′ = X + F" if sublayer == "ffn" else "X′ = X + A"
-    if s.spec.norm != "after":
-        return s.block("add", equation, kept + change)
-    s = s.on_stage("add_norm")
-    return norm(s, s.block("add", equation, kept + change))
+    s = s.on_stage("add_norm" if s.spec.norm == "after" else "add")
+    total = s.block("add", equation, kept + change)
+    return Added(s, change, total, norm(s, total) if s.spec.norm == "after" else total)

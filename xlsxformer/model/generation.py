@@ -29,11 +29,10 @@ TEXT = Stage("text", "gen")
 
 
 class Generated(NamedTuple):
-    """Each has a row for each step."""
-
-    logits: Expr
+    logits: Expr  # these three have a row for each step
     ids: Expr
     alive: Expr  # 1 for a token that comes before the end token
+    first: Pass  # the run of the decoder that gave the first token
 
 
 def generate(taught: Pass, decoder: Sequence, ready: Expr) -> Generated:
@@ -48,15 +47,17 @@ def generate(taught: Pass, decoder: Sequence, ready: Expr) -> Generated:
     decode = _decoder(run, taught, runs, prompt, vocabulary) if runs else None
 
     token, alive, sampler = None if prompt else special_id(s, "start"), ready, None
+    passes = []
     for _ in range(spec.steps):
-        x = decode(token) if decode and token else decoder.last.T @ taught.out
+        passes.append(made := decode(token) if decode and token else taught)
+        x = decoder.last.T @ made.out if made is taught else made.out
         row = logits(s, s.block("last", "", x), vocabulary)
         best_logit, best_id = likeliest(s / "best", row, vocabulary, CANDIDATES)
         sampler = sampler or Sampler(s.on_stage("sampling"), row.cols.size)
         token = sampler.choose(row, best_logit, best_id)
         alive = _carry_on(replace(s, stage=TEXT), token, alive, vocabulary)
     assert token
-    return Generated(so_far(row), so_far(token), so_far(alive))
+    return Generated(so_far(row), so_far(token), so_far(alive), passes[0])
 
 
 def _fold(stage: Stage) -> Stage:
@@ -66,7 +67,7 @@ def _fold(stage: Stage) -> Stage:
 
 def _decoder(
     run: Site, taught: Pass, runs: int, prompt: Sequence | None, vocabulary: Block
-) -> Callable[[Expr], Expr]:
+) -> Callable[[Expr], Pass]:
     """A function that runs the decoder on one more token."""
     once = replace(run, fold=_fold).enter("dec", "step_input")
     rows = Axis("step_token", runs, once.name("input"), once.name("alive" if prompt else "running"))
@@ -78,7 +79,7 @@ def _decoder(
     cache = {at: made for at, made in taught.attentions.items() if prompt or at.sublayer == "cross"}
     s, steps = replace(once, growing=rows), iter(range(runs))
 
-    def decode(token: Expr) -> Expr:
+    def decode(token: Expr) -> Pass:
         step, ids = next(steps), s.block("input_ids", "", token, style="integer")
         label = s.block("input", "", Lookup(vocabulary, ids), style="text")
         if prompt and step == runs - 1:
@@ -87,7 +88,7 @@ def _decoder(
         row = Rows(
             "dec", vocabulary, ids, positions.row(step), keys, mask[step], narrow and narrow[step]
         )
-        return forward(s, [row], s.weights, cache=cache).out
+        return forward(s, [row], s.weights, cache=cache)
 
     return decode
 

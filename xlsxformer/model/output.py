@@ -26,20 +26,25 @@ class Odds(NamedTuple):
     total: Expr
 
 
+def output_weight(s: Site, vocabulary: Block) -> Expr:
+    """A column for each token."""
+    if s.spec.tied_embeddings:
+        return embedding_table(s, s.spec.stacks[-1], vocabulary).T
+    return s.weight(Address("", "out"), s.features, entries(vocabulary), "w_out")
+
+
+def output_bias(s: Site, vocabulary: Block) -> Expr:
+    return s.weight(Address("bias", "out"), ONE, entries(vocabulary), "w_bias")
+
+
 def logits(s: Site, x: Expr, vocabulary: Block) -> Expr:
     spec, tokens = s.spec, entries(vocabulary)
-    if spec.tied_embeddings:
-        weight, equation = embedding_table(s, spec.stacks[-1], vocabulary).T, "logits = X·W_embedᵀ"
-    else:
-        weight, equation = (
-            s.weight(Address("", "out"), s.features, tokens, "w_out"),
-            "logits = X·W_out",
-        )
-    product = x @ weight
+    product = x @ output_weight(s, vocabulary)
+    equation = "logits = X·W_embedᵀ" if spec.tied_embeddings else "logits = X·W_out"
     if spec.scale_output:
         product, equation = product / SQRT(spec.d_model), f"{equation} / √d_model"
     if spec.output_bias:
-        product = product + s.weight(Address("bias", "out"), ONE, tokens, "w_bias")
+        product = product + output_bias(s, vocabulary)
     return s.block("logits", plus_bias(equation, spec.output_bias), product, cols=tokens)
 
 

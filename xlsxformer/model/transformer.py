@@ -19,6 +19,7 @@ from xlsxformer.model.tasks import perform
 from xlsxformer.model.tokens import Tokens, read_pair, read_text, write_text
 from xlsxformer.model.tokens.common import Check
 from xlsxformer.model.update import learn_once
+from xlsxformer.model.why import Questions, ask, explain
 from xlsxformer.source import Source
 
 
@@ -32,13 +33,15 @@ def build_graph(source: Source) -> Graph:
     output_vocabulary(s)
     if spec.updates:
         problems += learn(s)
+    if questions := ask(s, text) if spec.explain and text else None:
+        problems += questions.problems
 
     inputs = arrange(s, text, target) if text else []
     taught = forward(s, inputs) if inputs else _typed_vector(s)
     if spec.compare_scoring:
         compare_scoring(s, taught.attentions[spec.attentions[0]])
     if spec.has_logits:
-        problems += _predict(taught, inputs, text, target)
+        problems += _predict(taught, inputs, text, target, questions)
     elif text and spec.task != "none":
         problems += perform(taught, inputs[0], text)
     else:
@@ -48,7 +51,7 @@ def build_graph(source: Source) -> Graph:
         plot_tokens(s, inputs[0], taught.stacks[inputs[0].stack].vectors)
         faults = trace(s, inputs, taught)
     self_checks(s, inputs)
-    status(s, problems, faults)
+    status(s, problems, faults | (questions.faults if questions else {}))
     return graph
 
 
@@ -60,7 +63,11 @@ def _typed_vector(s: Site) -> Pass:
 
 
 def _predict(
-    taught: Pass, inputs: list[Sequence], text: Tokens | None, target: Tokens | None
+    taught: Pass,
+    inputs: list[Sequence],
+    text: Tokens | None,
+    target: Tokens | None,
+    questions: Questions | None,
 ) -> list[Check]:
     """Logits, the loss, the model's text and the likeliest next tokens. Returns any problems."""
     s, sequence = taught.site.enter("out", "linear"), inputs[-1] if inputs else None
@@ -78,8 +85,10 @@ def _predict(
     problems: list[Check] = []
     if spec.generates and text and sequence:
         ready = text.fits if spec.text_shifted else (text.count > 0) * text.fits
-        steps, ids, shown = generate(taught, sequence, ready)
+        steps, ids, shown, first = generate(taught, sequence, ready)
         next_logits, problems = steps[0], cut_off(s, shown)
+        if questions:
+            problems += explain(first, inputs, questions, next_logits, ids[0])
     elif spec.architecture == "decoder-only" and sequence:
         next_logits = sequence.last.T @ logits
     writing = s.topic("out", TEXT) if spec.generates else s.on_stage("predict")

@@ -16,6 +16,7 @@ from xlsxformer.pages import (
     route,
     tasks,
     trace,
+    why,
 )
 from xlsxformer.pages.lesson import GROUPS, Lesson
 from xlsxformer.pages.stages import stage_page
@@ -48,6 +49,7 @@ def _first_page(lesson: Lesson, stage: Stage) -> Page:
 PAGES = {
     "front": Design(_first_page),
     "map": Design(learning.map_page, place=1, group="front", when=lambda x: x.spec.updates),
+    "why": Design(why.why_page, place=2),
     "by_hand": Design(compact.hand_page),
     "workings": Design(compact.workings_page),
     "exercises": Design(exercises.list_page),
@@ -63,7 +65,7 @@ PAGES = {
     **dict.fromkeys(_TALL, Design(tall=True)),
     "update": Design(highlights=("out_loss",)),
     "glance": Design(glance.glance_page, place=-1, group="explore", when=glance.patterns),
-    "switches": Design(highlights=("out_text", "out_loss")),
+    "switches": Design(highlights=("out_text", "out_loss", "why_token", "why_logit")),
     "compare": Design(highlights=tuple(f"compare_{way}_pattern" for way in get_args(Scoring))),
     "trace": Design(trace.trace_page),
     "checks": Design(checks.checks_page),

@@ -36,6 +36,7 @@ GROUPS = {
     "batch": Group(Hue("7A5A2E", "F3EADC"), "grad"),
     "grad": Group(Hue("9C3570", "F8E2EE"), "grad"),
     "after": Group(Hue("5F5AA8", "E7E6F7"), "grad"),
+    "why": Group(Hue("2F5D8C", "E3ECF5"), "why"),
     "explore": Group(Hue("35705A", "E0F0E9"), "explore"),
     "appendix": Group(Hue("66727F", "EEF0F3"), "explore"),
 }

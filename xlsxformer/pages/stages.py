@@ -18,7 +18,7 @@ def stage_page(lesson: Lesson, stage: Stage, *highlights: str) -> LessonPage:
     blocks, repeated = lesson.sheets[stage], lesson.among(highlights)
     if highlights and all(block.shape == (1, 1) for block in repeated):
         # A sheet for trying things: its single cells come next, and so stay in sight of these.
-        blocks = sorted(blocks, key=lambda x: x.shape != (1, 1) or x.caption.kind == "use_heads")
+        blocks = sorted(blocks, key=lambda x: x.shape != (1, 1) or bool(x.address.layer))
     bands, shown = bands_of(lesson, blocks), [x for x in blocks if x not in lesson.annexed]
     page = LessonPage(lesson, stage, steps.column_width(lesson, bands, shown)).introduced()
     page.copies_inputs = stage.stack in (*lesson.spec.stacks, "out")

@@ -76,6 +76,8 @@ def forward(run: Probe, inputs: Iterable[Rows], cache: Mapping[Address, Attentio
                     mask = mask if rows.cross_mask is None else rows.cross_mask
                     made[here.place] = attention(here, seen, source, mask, past)
                 change = ffn(here, seen) if sublayer == "ffn" else made[here.place].out
+                if sublayer == "ffn" and spec.explain:
+                    change = here.switches("network", 1) * change
                 x = here("add", (x if beside else at.switch("residual") * x) + change)
                 x = norm(here, x) if spec.norm == "after" else x
             streams.append(x)

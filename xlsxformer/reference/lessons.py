@@ -58,4 +58,6 @@ def _excess(out: Probe, name: str, rule: str) -> Array:
             return np.minimum(x, 0)
         case "length":
             return np.asarray((x**2).sum() - 1)
+        case "credit":
+            return np.asarray((x - basis(name)) / (1 + np.abs(basis(name)) / 100))
     raise KeyError(rule)

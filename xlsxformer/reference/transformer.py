@@ -18,6 +18,7 @@ from xlsxformer.reference.status import cut_off, status, text_problem
 from xlsxformer.reference.tasks import Encoded, perform, pool
 from xlsxformer.reference.tokens import Tokens, read_pair, read_text, write_text
 from xlsxformer.reference.trace import trace
+from xlsxformer.reference.why import ask, explain
 from xlsxformer.spec import Spec
 from xlsxformer.spec.keys import Scoring
 
@@ -40,6 +41,7 @@ def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | 
         loss = _predict(model, taught, inputs, target)
         ready = bool(text and text.fits and (text.count or spec.text_shifted))
         problems.append(_answer(model, taught, inputs, ready))
+        problems.append(explain(model, inputs) if spec.explain else "")
     elif text and spec.task != "none":
         problems.append(perform(model.enter("out"), Encoded(taught.out, inputs[0].length, text)))
     else:
@@ -63,7 +65,8 @@ def read_texts(record: Record, spec: Spec) -> tuple[Tokens | None, Tokens | None
     text = text or (read_text(record, spec, "tok") if spec.stacks else None)
     target = read_text(record, spec, "tgt") if spec.has_target else None
     in_pairs = read_pairs(record, spec)[1] if spec.updates else ""
-    return text, target, text_problem(spec, text, target) or in_pairs
+    in_questions = ask(Probe(record, spec)).problem if spec.explain else ""
+    return text, target, text_problem(spec, text, target) or in_pairs or in_questions
 
 
 def _forward(run: Probe, inputs: list[Sequence]) -> core.Pass:

@@ -18,7 +18,7 @@ Prose = str | dict[Language, str]
 # The keys that say how to run and show a model. Changing one leaves its weights meaningful.
 RUN_KEYS = frozenset(
     {"name", "description", "examples", "notes", "lang", "backward", "exercise", "single_head"}
-    | {"layout", "gloss"}
+    | {"layout", "gloss", "explain"}
     | {"text", "other_text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
     | {"steps", "answer_steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
     | {"pairs", "updates"}
@@ -48,6 +48,7 @@ class Spec(BaseModel):
     lang: Language = "en"
     layout: Literal["sheets", "compact"] = "sheets"
     backward: bool = False
+    explain: bool = False
     exercise: tuple[str, ...] = ()  # the blocks to leave blank: names, or patterns with *
     single_head: bool = False
     compare_scoring: bool = False
@@ -337,6 +338,16 @@ class Spec(BaseModel):
                 self.backward and not self.has_logits,
                 "backward: a pooled encoder predicts nothing, so it has no loss to differentiate. "
                 'Leave out --backward, or use pooling = "none".',
+            ),
+            (
+                self.explain and not self.generates,
+                "explain: it explains the first token that a model generates, and this one "
+                "generates none. Leave out --explain, or use a model such as translate or gpt.",
+            ),
+            (
+                self.explain and self.layout == "compact",
+                "explain: the compact layout has no room for it. "
+                'Leave out --explain, or use layout = "sheets".',
             ),
             (
                 self.parallel_residual and self.norm == "after",

@@ -72,13 +72,15 @@ def count_blocks(spec: Spec) -> int:
 
 
 def _passes(spec: Spec) -> int:
-    return 3 if spec.backward else 2 if spec.task == "sentence-similarity" else 1
+    """Over a whole text: also backward and after the update, or on a second text and patched."""
+    return 1 + 2 * spec.backward + 2 * spec.explain + (spec.task == "sentence-similarity")
 
 
 def _in_updates(spec: Spec, weights: int, vocabulary: int) -> int:
     """Each has a pass over all pairs; and a gradient, two moments and a new value a weight."""
     rows = len(spec.pairs) * spec.max_tokens
-    batch = spec.model_copy(update={"max_tokens": rows, "steps": 0, "backward": False})
+    one_pass = {"steps": 0, "backward": False, "explain": False}
+    batch = spec.model_copy(update={"max_tokens": rows, **one_pass})
     return spec.updates * (_computed(batch, vocabulary)[0] + 4 * weights)
 
 

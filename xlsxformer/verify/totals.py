@@ -17,7 +17,8 @@ _TITLES = {
     **dict.fromkeys(["new_w", "after", "m_w", "v_w", "chosen_w", "train"], "update"),
     **dict.fromkeys(["size_grad", "size_grad_w"], "sizes of gradients"),
     "pair": "batch",
-    "other": "second text",
+    **{"why": "watched token", "lens": "logit lens", "near": "neighbours", "other": "second text"},
+    **dict.fromkeys(["patch", "patched"], "patching"),
     **dict.fromkeys(["single", "compare", "plot", "trace", "check"], "lessons"),
 }
 

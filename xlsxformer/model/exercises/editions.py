@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.blocks import FRONT, Graph
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.graph.expr import Array
@@ -54,6 +55,11 @@ def changed(source: Source, remark: str, **keys: object) -> Source:
 
 def with_own_numbers(source: Source) -> Source:
     """A seed draws seeded weights anew. Fixed and trained ones, it nudges."""
+    if source.spec.explain:
+        raise XlsxformerError(
+            "explain: its further runs of the model would give an exercise's answers away. "
+            "Leave out --explain, or use --set explain=false."
+        )
     seed = source.spec.seed
     if not seed or source.as_is:
         return source

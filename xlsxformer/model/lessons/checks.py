@@ -18,7 +18,8 @@ from xlsxformer.spec.address import GENERATION, Address
 from xlsxformer.texts import text
 
 CHECKS = Stage("checks", "explore")
-_RULES = ("turn", "softmax", "mask", "mean", "size", "numbers", "probs", "loss", "length", "grad")
+_RULES = ("turn", "softmax", "mask", "mean", "size", "numbers", "probs", "loss", "length")
+_RULES_BESIDE = ("grad", "credit")
 # LibreOffice opens a file with some cells recalculated and others as cached, which for a
 # checkpoint is in single precision. That must raise no alarm.
 _SLACK = 1e-3
@@ -34,7 +35,7 @@ def self_checks(s: Site, inputs: list[Sequence]) -> None:
         for rule, excess in _excesses(s, block, inputs)
     ]
     names, applied, outcomes = map(list, zip(*tests, strict=True))
-    used = [rule for rule in _RULES if rule in applied]
+    used = [rule for rule in _RULES + _RULES_BESIDE if rule in applied]
 
     def table(suffix: str, cells: list[str], axis: str) -> Expr:
         return s.constant(suffix, cells, Axis(axis, len(cells)), kind=s.name(suffix), style="text")
@@ -86,6 +87,9 @@ def _excesses(s: Site, block: Block, inputs: list[Sequence]) -> Iterator[tuple[s
         yield "loss", block * (block < 0)
     elif kind == "sentence_vector" and s.spec.unit_length:
         yield "length", Total(block * block) - 1
+    elif kind == "credit_total":  # a cached logit has six digits, however large it is
+        logit = s.graph["why_logit"]
+        yield "credit", (block - logit) / (1 + ABS(logit) / 100)
 
 
 def _row_sums(x: Expr, like: Expr | None = None) -> Expr:

@@ -57,12 +57,12 @@ def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
         by_sign(page, span)
 
 
-def by_sign(page: Page, span: Span) -> None:
-    """Shade negative numbers in one colour and positive ones in another, by their size."""
-    whole = f"{fixed(span.row, span.col)}:{fixed(span.bottom - 1, span.right - 1)}"
+def by_sign(page: Page, *spans: Span) -> None:
+    """Shade negative numbers blue and positive ones orange, all on one scale."""
+    whole = ",".join(f"{fixed(x.row, x.col)}:{fixed(x.bottom - 1, x.right - 1)}" for x in spans)
     largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
     stops = (f"-{largest}", styles.NEGATIVE), (0, styles.WHITE), (largest, styles.POSITIVE)
-    page.sheet.rules.append((span, _scale(*stops)))
+    page.sheet.rules += [(span, _scale(*stops)) for span in spans]
 
 
 def condition(page: Page, waits_for: Expr) -> str:

@@ -1,0 +1,155 @@
+"""A workbook built with --explain, as a user types into it."""
+
+import numpy as np
+import pytest
+
+from tests.checkpoints.tiny import FIXTURES
+from tests.conformance.excel_rules import breaches
+from tests.model.test_every_block_feeds import idle
+from tests.support import edited
+from tests.verify.random_models import random_workbook
+from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
+from xlsxformer.graph.evaluate import evaluate, needed
+from xlsxformer.load import load_source
+from xlsxformer.model.transformer import build_graph
+
+SMALL = {"layers": 1, "steps": 1, "max_tokens": 4, "d_model": 4, "d_ff": 4, "target": "a"}
+SMALL |= {"architecture": "decoder-only", "vocabulary": ["a", "b", "B", "c", "*"]}
+TEXTS = {"text": "a b c", "other_text": "a c c"}
+
+
+@pytest.fixture
+def path(built):
+    return built("paper", explain=True, settings=SMALL, **TEXTS)
+
+
+@pytest.fixture
+def book(path):
+    return open_workbook(path)
+
+
+def cell(book, name):
+    return np.asarray(book[name]).item()
+
+
+def test_it_opens_on_the_models_choice_and_on_the_first_difference(book):
+    assert cell(book, "why_token") == cell(book, "gen_tokens") == book["lens_top"][-1, 0]
+    assert cell(book, "in_patch_position") == 1
+    # The only token that differs is replaced whole.
+    assert cell(book, "out_patched_logit") == pytest.approx(cell(book, "out_other_logit"))
+    assert cell(book, "patch_share") == pytest.approx(1)
+    assert cell(book, "out_status") == cell(book, "out_checks") == "OK"
+
+
+@pytest.mark.parametrize("token", ["B", "*", " c"])
+def test_a_typed_token_is_watched_and_is_its_own_neighbour(book, token):
+    book["in_watch"] = token
+    assert cell(book, "why_token") == book["near_tokens"][0, 0] == token.strip()
+    row = book["tok_vocab"][:, 0].tolist().index(token.strip())
+    assert cell(book, "credit_total") == pytest.approx(book["out_next_logits"][row, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "status", "blank"),
+    [
+        ("in_watch", "a b", "in_watch is not one token", False),
+        ("in_watch", "A", "in_watch is not one token", False),
+        ("in_neighbour", "?", "in_neighbour is not one token", False),
+        ("in_other_text", "a b", "different lengths", True),
+        ("in_text", "a b c a", "different lengths", True),
+        ("in_other_text", "a b zebra", "zebra", True),
+        ("in_patch_position", 3, "past the end", True),
+        ("in_other_text", "", "OK", True),
+    ],
+)
+def test_the_status_says_what_is_wrong(book, name, typed, status, blank):
+    book[name] = typed
+    assert status in cell(book, "out_status")
+    assert (cell(book, "out_patched_logit") == "") == blank
+    assert cell(book, "out_checks") == "OK"
+
+
+def test_a_wrong_credit_fails_the_self_check_and_verify(path, tmp_path):
+    with edited(path, tmp_path / "wrong.xlsx") as edit:
+        edit.formula("credit_heads", "1")
+    assert "credits add up" in cell(open_workbook(tmp_path / "wrong.xlsx"), "out_checks")
+    assert verify_workbook(tmp_path / "wrong.xlsx").failure.block == "credit_heads"
+
+
+def test_the_trials_vary_every_new_input(path):
+    report = verify_workbook(path)
+    varied = {name for trial in report.trials for name in trial.inputs}
+    assert report.ok and not report.unchecked_blocks
+    assert {"in_watch", "in_neighbour", "in_other_text", "in_dec_1_ffn_network"} <= varied
+    assert {"in_patch_layer", "in_patch_position"} <= varied
+
+
+def test_a_patch_that_ignores_its_layer_is_found_by_a_trial(path, tmp_path):
+    with edited(path, tmp_path / "deaf.xlsx") as edit:
+        edit.array_formula("patched_dec_1_stream", "patched_dec_1_ffn_norm")
+    assert verify_workbook(tmp_path / "deaf.xlsx", trials=0).ok
+    assert verify_workbook(tmp_path / "deaf.xlsx").failure.block == "patched_dec_1_stream"
+
+
+def test_a_workbook_as_the_source_gains_keeps_and_loses_it(built, tmp_path):
+    plain = built("paper", text="a b c", settings=SMALL)
+    book = open_workbook(
+        build_workbook(plain, tmp_path / "1.xlsx", explain=True, other_text="c b a").path
+    )
+    book["in_watch"], book["in_patch_layer"], book["in_dec_1_ffn_network"] = "B", 1, 0
+    book.save(tmp_path / "2.xlsx")
+    again = build_workbook(tmp_path / "2.xlsx", tmp_path / "3.xlsx", lang="zh").path
+    for name in ("in_other_text", "why_token", "in_patch_layer", "out_patched_logit"):
+        assert cell(open_workbook(again), name) == pytest.approx(cell(book, name))
+    assert breaches(again) == []
+    without = build_workbook(again, tmp_path / "4.xlsx", settings={"explain": False})
+    assert "in_watch" in " ".join(without.remarks)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("linear", {"explain": True}, "generates none"),
+        (FIXTURES / "bert", {"explain": True}, "generates none"),
+        ("gpt", {"explain": True, "settings": {"steps": 0}}, "generates none"),
+        ("gpt", {"explain": True, "settings": {"layout": "compact"}}, "compact"),
+        ("gpt", {"explain": True, "exercise": True}, "answers away"),
+        ("paper", {"other_text": "a", "settings": SMALL}, "only one text"),
+    ],
+)
+def test_where_it_cannot_work_one_line_says_so(tmp_path, source, options, message):
+    with pytest.raises(XlsxformerError, match=message) as refusal:
+        build_workbook(source, tmp_path / "no.xlsx", **options)
+    assert "\n" not in str(refusal.value) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("template", ["translate", "moe"])
+def test_the_answer_is_the_same_and_waits_for_no_explanation(template):
+    plain, graph = (
+        build_graph(load_source(template, {"explain": x, "steps": 2})) for x in (False, True)
+    )
+    assert evaluate(graph)["gen_logits"].tolist() == evaluate(plain)["gen_logits"].tolist()
+    assert idle(graph) == []
+    read = {block for block, _ in needed(graph, ["out_text", "out_status", "out_top_probs"])}
+    new = {x.name for x in read if x.name not in plain and x.address.stack != "other"}
+    assert new == {"why_watch_id", "why_neighbour_id"}
+
+
+def test_the_plot_keeps_nearly_as_much_spread_as_any_flat_picture_can():
+    values = evaluate(build_graph(load_source("translate", {"explain": True, "steps": 1})))
+    best = np.linalg.svd(values["near_units"] - values["near_centre"], compute_uv=False)[:2]
+    assert np.square(values["near_points"]).sum() == pytest.approx(np.square(best).sum(), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("seed", "engine"),
+    [
+        (0, "formulas"),
+        (1, "formulas"),
+        pytest.param(2, "libreoffice", marks=pytest.mark.libreoffice),
+    ],
+)
+def test_a_random_model_verifies(tmp_path, seed, engine):
+    path, keys = random_workbook(seed, tmp_path, explain=True)
+    report = verify_workbook(path, engine, trials=1)
+    assert report.ok and not report.unchecked_blocks, f"{keys}\n{report}"
