@@ -6,30 +6,30 @@ from typing import NamedTuple
 from xlsxformer.spec import Spec
 
 
-class Example(NamedTuple):
+class Opening(NamedTuple):
     max_tokens: int
     text: str
     other_text: str = ""
 
 
 _EXAMPLES = {
-    "fill-mask": Example(32, "The capital of France is {mask}."),
-    "text-classification": Example(48, "This film was a joy from start to finish."),
-    "token-classification": Example(
+    "fill-mask": Opening(32, "The capital of France is {mask}."),
+    "text-classification": Opening(48, "This film was a joy from start to finish."),
+    "token-classification": Opening(
         40, "Ada Lovelace met Charles Babbage at the Royal Society in London."
     ),
-    "question-answering": Example(
+    "question-answering": Opening(
         96,
         "Who designed the tower?",
         "The Eiffel Tower stands in Paris. It was designed by Gustave Eiffel's company and opened "
         "in 1889. It is 330 metres tall.",
     ),
-    "sentence-similarity": Example(32, "A man is playing a guitar.", "Someone is making music."),
+    "sentence-similarity": Opening(32, "A man is playing a guitar.", "Someone is making music."),
 }
-_RANKING = Example(
+_RANKING = Opening(
     64, "How many people live in Berlin?", "Berlin has a population of about 3.7 million people."
 )
-_INFERENCE = Example(64, "A man is playing a guitar on a stage.", "Someone is making music.")
+_INFERENCE = Opening(64, "A man is playing a guitar on a stage.", "Someone is making music.")
 
 
 def task_defaults(spec: Spec, settings: Mapping[str, object], longest: int) -> dict[str, object]:
