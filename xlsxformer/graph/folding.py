@@ -11,6 +11,7 @@ from xlsxformer.graph.formula import Place, Split, Window
 from xlsxformer.graph.functions import indicator, row_mean, row_sum_of_squares
 from xlsxformer.graph.joins import Concat
 from xlsxformer.graph.lookups import Index, Lookup, Pick
+from xlsxformer.graph.notation import Called
 from xlsxformer.graph.reductions import Reduce, row_sum
 
 Recipe = dict[Block, Expr]  # in an order that computes them; each reads only those before it
@@ -116,7 +117,7 @@ def _is_light(expr: Expr, reads: Mapping[Block, int]) -> bool:
     """Whether it only works on each number of blocks that are read elsewhere too, or are small."""
     if isinstance(expr, Block):
         return reads[expr] > 1 or expr.cols.size == 1
-    is_plain = isinstance(expr, Elementwise | Slice | Literal)
+    is_plain = isinstance(expr, Elementwise | Slice | Literal | Called)
     return is_plain and all(_is_light(x, reads) for x in expr.operands)
 
 

@@ -14,15 +14,17 @@ from xlsxformer.graph.reductions import Reduce, Total, row_sum
 
 # What a piece of text is, as far as parentheses go.
 SUM, ELEMENTWISE, MATRIX_PRODUCT, DERIVATIVE, ATOM = range(5)
-_MOST_PARTS = 4  # of a longer row of matrices, only the ends are written
+_MOST_PARTS = 4  # of a longer sum or row of matrices, only the ends are written
+_LONGEST = 120  # characters; the same holds for a row of longer text
 _NAMES = {"SQRT": "√", "NORMSDIST": "Φ", "AVERAGE": "mean", "SUM": "Σⱼ", "VARP": "variance"}
 
 
 class Called(Expr):
-    """An expression that equations write as one symbol."""
+    """An expression that equations write as one symbol, or as a function such as "f({0})"."""
 
-    def __init__(self, symbol: str, x: Expr) -> None:
-        super().__init__(x.rows, x.cols, x)
+    def __init__(self, symbol: str, x: e.Operand, *arguments: Expr) -> None:
+        x = e.as_expr(x)
+        super().__init__(x.rows, x.cols, x, *arguments)
         self.symbol = symbol
 
     def value(self, *operands: Array) -> Array:
@@ -49,7 +51,7 @@ def written(expr: Expr, name: Callable[[Block], Text]) -> Text:
         case Block():
             return name(expr)
         case Called():
-            return Text(expr.symbol)
+            return Text(expr.symbol.format(*(of(x).text for x in expr.operands[1:])))
         case e.Literal(constant=float() | int() as number):
             return Text(f"{number:g}".replace("-", "−"), ATOM if number >= 0 else SUM)
         case e.Spread(operands=(x,)):
@@ -79,9 +81,11 @@ def written(expr: Expr, name: Callable[[Block], Text]) -> Text:
 
 
 def joined(sign: str, parts: Sequence[Expr], of: Callable[[Expr], Text]) -> str:
-    if len(parts) > _MOST_PARTS:
-        return sign.join([of(parts[0]).text, of(parts[1]).text, "…", of(parts[-1]).text])
-    return sign.join(of(part).text for part in parts)
+    if not parts[_MOST_PARTS:]:
+        whole = sign.join(of(part).text for part in parts)
+        if len(whole) <= _LONGEST or not parts[2:]:
+            return whole
+    return sign.join([of(parts[0]).text, "…", of(parts[-1]).text])
 
 
 def added(terms: Sequence[str]) -> str:
@@ -93,13 +97,15 @@ def _elementwise(expr: e.Elementwise, of: Callable[[Expr], Text]) -> Text:
     if function is e.EQUAL and (ids := _one_hot(first, rest[0]) or _one_hot(rest[0], first)):
         is_down = ids.cols.size == 1 and ids.rows.size == expr.rows.size
         return Text(f"onehot({of(ids if is_down else ids.T).text}){'' if is_down else 'ᵀ'}")
+    if function is e.ADD:
+        terms = _terms(expr)
+        texts = [of(x).text for x in (terms[0], terms[-1])] if terms[_MOST_PARTS:] else None
+        return Text(" + … + ".join(texts) if texts else added([of(x).text for x in terms]), SUM)
     a, b = of(first), of(rest[0]) if rest else Text("")
     if function.binds == COMPARISON:
         sign = function.template.format(" ", " ").replace("<=", "≤").replace(">=", "≥")
         return Text(f"[{a.text}{sign}{b.text}]")
     match function:
-        case e.ADD:
-            return Text(added([a.text, b.text]), SUM)
         case e.SUBTRACT:
             return Text(f"{a.text} − {b.within(ELEMENTWISE, MATRIX_PRODUCT, DERIVATIVE)}", SUM)
         case e.NEGATE:
@@ -115,7 +121,15 @@ def _elementwise(expr: e.Elementwise, of: Callable[[Expr], Text]) -> Text:
             return Text(product, ELEMENTWISE)
         case e.DIVIDE:
             return Text(f"{a.within(ELEMENTWISE, DERIVATIVE)} / {b.within()}", ELEMENTWISE)
-    return Text(f"{_function(function.template)}({joined(', ', expr.operands, of)})")
+    name = _function(function.template)
+    if name == "√" and a.text.isdigit():
+        return Text(name + a.text)
+    return Text(f"{name}({joined(', ', expr.operands, of)})")
+
+
+def _terms(expr: Expr) -> list[Expr]:
+    is_sum = isinstance(expr, e.Elementwise) and expr.function is e.ADD
+    return [term for x in expr.operands for term in _terms(x)] if is_sum else [expr]
 
 
 def _one_hot(counting: Expr, ids: Expr) -> Expr | None:

@@ -5,12 +5,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from xlsxformer.graph.blocks import Block, blocks_in
 
 _INDICES = re.compile("[ᵢⱼₑ]")
-_SYMBOL = re.compile("σ²|[A-Za-zΑ-ω][A-Za-z_\u0302]*[′″]?[ᵢⱼₑ]*")
+_ROW = re.compile(r"\[[ij]\]")
+_SYMBOL = re.compile("σ²|(?:sin|cos) θ|[A-Za-zΑ-ω][A-Za-z_\u0302]*[′″]?[ᵢⱼₑ]*")
 _OF_MATRIX = re.compile("[A-VX-Z](_[a-z]+)?[′″]?")
 _OF_WEIGHT = re.compile("W.*|[a-zβγ]")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -27,7 +28,7 @@ def operand_symbols(reader: Block) -> dict[Block, str]:
     An operand keeps its own symbol if that is there. The others take what is left, in order.
     """
     operands = blocks_in(reader.expr)
-    found = _SYMBOL.findall(reader.caption.equation.rpartition(" = ")[2])
+    found = _SYMBOL.findall(_ROW.sub("", reader.caption.equation.rpartition(" = ")[2]))
     own = {x: symbol_of(x) for x in operands}
     used = {_INDICES.sub("", symbol) for symbol in found}
     taken = {symbol.removesuffix("ᵀ") for symbol in own.values()} & used
@@ -46,11 +47,11 @@ def operand_symbols(reader: Block) -> dict[Block, str]:
 
 
 def told_apart(symbols: Iterable[tuple[Block, str]]) -> dict[Block, str]:
-    """Blocks of one symbol get their heads' numbers, or else are numbered in order."""
+    """Blocks of one symbol get their heads' or experts' numbers, or else are numbered in order."""
     first: dict[Block, str] = {}
     for block, symbol in symbols:
         first.setdefault(block, symbol)
-    by_head = _numbered(first, {block: block.address.head for block in first})
+    by_head = _numbered(first, {x: x.address.head or x.caption.values.get("expert") for x in first})
     counts: Counter[str] = Counter()
     order = {}
     for block, symbol in by_head.items():
@@ -59,9 +60,7 @@ def told_apart(symbols: Iterable[tuple[Block, str]]) -> dict[Block, str]:
     return _numbered(by_head, order)
 
 
-def _numbered(
-    symbols: dict[Block, str], numbers: dict[Block, int] | dict[Block, int | None]
-) -> dict[Block, str]:
+def _numbered(symbols: dict[Block, str], numbers: Mapping[Block, object]) -> dict[Block, str]:
     counts = Counter(symbols.values())
     return {
         block: symbol + str(numbers[block] or "").translate(_LOWERED) * (counts[symbol] > 1)

@@ -48,8 +48,9 @@ def pack(s: Site, pairs: list[Pair]) -> Batch:
     for stack in s.spec.stacks:
         here, size = s.enter(stack, "batch"), s.spec.rows_in(stack)
         rows = Axis("token", len(pairs) * size, here.name("tokens"), here.name("real"), first=0)
+        texts = [_text(s, stack, x) for x in pairs]
         whose.append(here.constant("pair", np.arange(rows.size) // size + 1, rows, kind="row_pair"))
-        inputs.append(_stacked(here, stack, [_text(s, stack, x) for x in pairs], whose[-1]))
+        inputs.append(_stacked(here, stack, texts, whose[-1]))
     if inputs[1:]:
         hidden = (1 - whose[1].equals(whose[0].T) * inputs[0].real.T) * s.spec.mask_value
         mask = here.block("cross_mask", "", hidden, style="masked", cols=inputs[0].keys)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from xlsxformer.graph.axes import Axis
+from xlsxformer.graph.blocks import Rule
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import EXP, indicator, row_max
 from xlsxformer.graph.joins import add_all, beside
@@ -29,10 +30,13 @@ def _route(s: Site, x: Expr, experts: Axis) -> Expr:
     scores = block("scores", "Ψ = X·W_router", s.linear("", x, experts, "w_router", bias=False))
     largest = block("max", "mᵢ = maxⱼ Ψᵢⱼ", row_max(scores))
     exp = block("exp", "eᵢⱼ = exp(Ψᵢⱼ − mᵢ)", EXP(scores - largest))
-    probs = block("probs", "πᵢⱼ = eᵢⱼ / Σⱼ eᵢⱼ", exp / row_sum(exp), style="probability")
-    rank = block("rank", "", _ranks(scores), style="integer", cols=experts)
+    probs = block("probs", "ρᵢⱼ = eᵢⱼ / Σⱼ eᵢⱼ", exp / row_sum(exp), style="probability")
+    s.graph.rules[probs] = Rule(
+        "softmax", scores, (largest, exp), lambda g: probs * (g - row_sum(g * probs))
+    )
+    rank = block("rank", "rank", _ranks(scores), style="integer", cols=experts)
     k = s.spec.experts_per_token
-    top = block("top", f"τ = π · [rank ≤ {k}]", probs * (rank <= k), style="probability")
+    top = block("top", f"τ = ρ · [rank ≤ {k}]", probs * (rank <= k), style="probability")
     return block("weights", "Γᵢⱼ = τᵢⱼ / Σⱼ τᵢⱼ", top / row_sum(top), style="heat")
 
 

@@ -4,11 +4,12 @@ from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.blocks import Rule
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.functions import SQRT, row_mean, row_sum_of_squares, row_variance
+from xlsxformer.graph.notation import Called
 from xlsxformer.model.site import Site
 
 
 def norm(s: Site, x: Expr) -> Expr:
-    s, eps = s / "norm", s.spec.norm_eps
+    s, eps = s / "norm", Called("ε", s.spec.norm_eps)
     if s.spec.norm_kind == "rms":
         square = s.block("square", "r = mean(X²)", row_sum_of_squares(x) / x.cols.size)
         unit = s.block("unit", "X̂ = X / √(r + ε)", x / SQRT(square + eps), kind="rms_unit")

@@ -30,7 +30,7 @@ class Sampler:
         warmth = MAX(self.typed_temperature, _COLDEST)
         self.temperature = once.block("temperature", "T", warmth, kind="used_temperature")
         kept = IF(top_k >= 1, MIN(INT(top_k), tokens), tokens)
-        self.top_k = once.block("top_k", "k", kept, kind="used_top_k", style="integer")
+        self.top_k = once.block("top_k", "top", kept, kind="used_top_k", style="integer")
         # Without the square, neighbouring seeds would draw numbers in step with each other.
         mixed = MOD((MOD(INT(ABS(seed)), MODULUS) + 1) * MULTIPLIER, MODULUS)
         start = MOD(mixed * mixed, MODULUS - 1) + 1
@@ -39,7 +39,7 @@ class Sampler:
 
     def choose(self, logits: Expr, best_logit: Expr, best_id: Expr) -> Expr:
         s = self.s
-        cutoff = s.block("cutoff", "c = logits₍ₖ₎", Largest(logits, self.top_k))
+        cutoff = s.block("cutoff", "c = largest(logits, top)", Largest(logits, self.top_k))
         odds = EXP((logits - best_logit) / self.temperature) * (logits >= cutoff)
         weights = s.block(
             "weights", "w = exp((logits − best) / T) · [logits ≥ c]", odds, style="probability"

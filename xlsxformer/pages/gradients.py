@@ -23,7 +23,7 @@ _SIZE = styles.cell_look("result", "0.0000")
 _SHADES = ColorScale(
     [FormatObject("num", 0), FormatObject("max")], [Color(styles.WHITE), Color(styles.POSITIVE)]
 )
-_COLUMNS = {"part": 21, "sheet": 16, "gradient": 13, "name": 34, "shape": 10, "size": 10}  # digits
+_COLUMNS = {"part": 21, "sheet": 16, "gradient": 15, "name": 34, "shape": 10, "size": 10}  # digits
 
 
 def draw_links(page: LessonPage, band: Band) -> None:
@@ -121,9 +121,10 @@ def _part(lesson: Lesson, size: Block) -> tuple[str, Block]:
 
 
 def _boxes(page: LessonPage, col: int, named: Iterable[tuple[str, Block]], strong: bool) -> None:
-    """A box for each run of lines with one text. A pale one leads to the sheet of the first."""
+    """A box for each run of lines with one text. A pale one is one sheet, and leads to it."""
     row = page.row
-    for text, group in groupby(named, lambda line: line[0]):
+    runs = groupby(named, lambda line: (line[0], strong or _gradient(line[1]).stage))
+    for (text, _), group in runs:
         first, *others = (size for _, size in group)
         hue = GROUPS[_origin(first).stack].hue
         look = replace(_BOX, fill=hue.mid if strong else hue.pale, bold=strong)

@@ -32,7 +32,7 @@ def first_page(lesson: Lesson, stage: Stage) -> LessonPage:
     page.width = _RIGHT + _PICTURE - LEFT
     page.unit = mean = _NARROW + (2 * _WIDE + 2 - 3 * _NARROW) / page.width  # to fit paragraphs by
     page.sheet.widths |= {_FIELD: _WIDE, _FIELD + 1: _WIDE, _FIELD + 2: 2}
-    front.draw_opening(page)
+    _opening(page)
     top, page.unit = page.row, _WIDE  # by which the fields' texts are fitted
     _pairs(page, page.blocks.pop("in_pairs"))
     _settings(page, "in_learning_rate", "in_update")
@@ -64,6 +64,16 @@ def map_page(lesson: Lesson, stage: Stage) -> LessonPage:
     for panel in (route.draw_route, front.draw_legend, architecture.draw_map):
         panel(page)
     return page
+
+
+def _opening(page: LessonPage) -> None:
+    lesson = page.lesson
+    page.skip()
+    page.paragraph(lesson.spec.prose(lesson.spec.description))
+    page.paragraph(lesson.say("learn.pick"))
+    for remark in lesson.source.remarks:
+        page.paragraph(remark, styles.NOTE)
+    page.skip()
 
 
 def _pairs(page: LessonPage, pairs: Block) -> None:
@@ -100,6 +110,7 @@ def _losses(page: LessonPage, losses: Block, curve: Span) -> None:
     assert isinstance(chart, ScatterChart)
     chart.legend = None
     chart.x_axis.scaling.max, chart.y_axis.scaling.min = losses.rows.size - 1, 0
+    chart.x_axis.majorUnit = 1 + losses.rows.size // 13  # whole updates
     page.sheet.charts.append((curve, chart))
     page.row = cells.bottom
 

@@ -40,6 +40,10 @@ def learning_conflict(spec: Spec) -> str | None:
             "Start from the template learn, or set pairs = [] and updates = 0.",
         ),
         (
+            spec.layout == "compact",
+            'layout: the compact layout has no room for updates. Use layout = "sheets".',
+        ),
+        (
             not {spec.tokenizer, spec.output_tokenizer} <= {*_TOKENIZERS},
             f"pairs: they are read only by the tokenizers {', '.join(_TOKENIZERS)}. "
             "Use one of those, or train this model with `xlsxformer train`.",

@@ -93,6 +93,8 @@ def _continues(layout: Layout, band: Band, heads: Heads) -> bool:
         return False
     if (block.rows.size, block.rows.name) != (first.rows.size, first.rows.name):
         return False
+    if band.kind == "table" and block.caption.style == "gradient":
+        return False  # its title, terms and links need the width of the page
     if band.kind == "table" and band.blocks[-1].cols.size > 1:
         return False
     if block.cols.size > 1:  # below a long table, a matrix would be out of sight
