@@ -23,10 +23,14 @@ _TIME_LIMIT = 900  # seconds
 class Edit(NamedTuple):
     seconds: float  # until every cell that depends on the edit was recalculated
     cells: dict[str, list[list[str | float]]]  # by defined name
+    errors: str  # the cells that show one
 
 
-def type_into(path: Path, edits: Sequence[Mapping[str, str]], read: Sequence[str]) -> list[Edit]:
-    """Make each edit, such as {"in_text": "hello"}, in turn, and read some blocks after it."""
+def type_into(path: Path, edits: Sequence[Mapping[str, object]], read: Sequence[str]) -> list[Edit]:
+    """Make each edit, such as {"in_text": "hello"}, in turn, and read some blocks after it.
+
+    A list of rows fills a whole block.
+    """
     pipe = f"xlsxformer{secrets.token_hex(4)}"
     job = {"pipe": pipe, "url": path.resolve().as_uri(), "edits": edits, "read": read}
     typist = [

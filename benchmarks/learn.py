@@ -5,23 +5,26 @@ How often it converges, by its own graph in NumPy; and what an edit costs in Lib
 
 import argparse
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 
-from benchmarks.editing import type_into
+from benchmarks.editing import Edit, type_into
 from benchmarks.measure import Table, xlsxformer
 from xlsxformer.graph.evaluate import needed, run
 from xlsxformer.graph.expr import Array
 from xlsxformer.load import load_source
 from xlsxformer.model.transformer import build_graph
-from xlsxformer.spec import seeded_weights
+from xlsxformer.spec import Spec, seeded_weights
 from xlsxformer.spec.address import update_run
 
 Pairs = Sequence[Sequence[str]]
+Check = Callable[[Array, str, str], object]  # of what `_READ` names
 LEARNED = 0.2  # a loss
+_READ = ("train_loss", "out_text", "out_status")
 
 
 class Learner:
@@ -64,21 +67,52 @@ def convergence(table: Table, learner: Learner, cases: int) -> None:
         table.note(f"learned: {kind}", 100 * sum(learner.learns(*x) for x in trials) / cases, "%")
 
 
+def scenes(spec: Spec) -> dict[str, tuple[dict[str, Any], Check]]:
+    """What a student tries, each on top of the one before, and what should come of it."""
+    (text, target), (other_text, other_target), spare = spec.pairs
+    swapped = [[text, other_target], [other_text, target], spare]
+    return {
+        "swapped targets": (
+            {"in_pairs": swapped},
+            lambda loss, answer, _: loss[0] > 1 > LEARNED > loss[-1] and answer == other_target,
+        ),
+        "the other text": ({"in_text": other_text}, lambda _, answer, __: answer == target),
+        "no update used": ({"in_update": [[0]]}, lambda _, answer, __: answer != target),
+        "an empty pair": (
+            {"in_pairs": [spare, swapped[1], spare], "in_update": [[spec.updates]]},
+            lambda loss, answer, status: loss[-1] < LEARNED and (answer, status) == (target, "OK"),
+        ),
+        "an unknown token": (
+            {"in_pairs": [*swapped[:2], ["马", "cats"]]},
+            lambda loss, _, status: loss[-1] < LEARNED and "马" in status,
+        ),
+        "a rate of 0": ({"in_learning_rate": [[0]]}, lambda loss, *_: np.ptp(loss) < 1e-12),
+        "a huge rate": ({"in_learning_rate": [[1e300]]}, lambda loss, *_: max(loss) > 10 * loss[0]),
+    }
+
+
 def editing(table: Table, learner: Learner) -> None:
-    spec, texts = learner.source.spec, ["深度学习", "我爱猫", "机器学习"]
+    tried = scenes(learner.source.spec)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "learn.xlsx")
         table.note("build, CPU", xlsxformer("build", "learn", "-o", path).cpu_seconds, "s")
         table.note("verify, CPU", xlsxformer("verify", path).cpu_seconds, "s")
         table.at_most("size", path.stat().st_size / 1e6, 10, "MB")
-        edits = type_into(path, [{"in_pairs": text} for text in texts], ["train_loss"])
-    table.at_most("slowest edit of a pair in LibreOffice", max(x.seconds for x in edits), 5, "s")
-    gaps = [
-        learner.train([(text, spec.pairs[0][1]), spec.pairs[1]], spec.seed)["train_loss"]
-        - edit.cells["train_loss"]
-        for text, edit in zip(texts, edits, strict=True)
-    ]
-    table.at_most("its loss curve's distance from NumPy's", 1e9 * np.abs(gaps).max(), 1, "× 1e-9")
+        edits = type_into(path, [typed for typed, _ in tried.values()], _READ)
+    judge(table, learner, edits)
+
+
+def judge(table: Table, learner: Learner, edits: Sequence[Edit]) -> None:
+    spec, wrong = learner.source.spec, 0
+    tried = scenes(spec)
+    for (scene, (_, check)), edit in zip(tried.items(), edits, strict=True):
+        loss, answer, status = (np.ravel(edit.cells[name]) for name in _READ)
+        wrong += bool(edit.errors or not check(loss, answer.item(), status.item()))
+        table.at_most(f"in LibreOffice: {scene}", edit.seconds, 5, "s")
+    table.at_most("edits with a wrong outcome or an error in a cell", wrong, 0, "")
+    ours = learner.train(tried["swapped targets"][0]["in_pairs"], spec.seed)["train_loss"]
+    gap = np.abs(ours - edits[0].cells["train_loss"]).max()
+    table.at_most("the first edit's loss curve, from NumPy's", 1e9 * gap, 1, "× 1e-9")
 
 
 def main() -> None:

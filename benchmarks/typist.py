@@ -32,7 +32,7 @@ def connect(pipe: str) -> Any:
     sys.exit("LibreOffice did not start.")
 
 
-def edit(book: Any, typed: dict[str, str], read: list[str]) -> tuple[float, dict[str, Any]]:
+def edit(book: Any, typed: dict[str, Any], read: list[str]) -> tuple[float, dict[str, Any], str]:
     def cells(name: str) -> Any:
         return book.NamedRanges.getByName(name).ReferredCells
 
@@ -41,11 +41,14 @@ def edit(book: Any, typed: dict[str, str], read: list[str]) -> tuple[float, dict
     everything.addRangeAddresses(tuple(whole), False)
     start = time.perf_counter()
     for name, text in typed.items():
-        cells(name).getCellByPosition(0, 0).String = text
+        if isinstance(text, str):
+            cells(name).getCellByPosition(0, 0).String = text
+        else:
+            cells(name).DataArray = tuple(map(tuple, text))
     # LibreOffice computes only the cells that are looked at, so look at all.
-    everything.queryFormulaCells(ERROR)
+    errors = everything.queryFormulaCells(ERROR).RangeAddressesAsString
     values = {name: cells(name).DataArray for name in read}
-    return time.perf_counter() - start, values
+    return time.perf_counter() - start, values, errors
 
 
 if __name__ == "__main__":

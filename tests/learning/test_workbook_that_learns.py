@@ -1,0 +1,126 @@
+"""Small models that learn, as files: verified, broken, typed into, and built from."""
+
+import numpy as np
+import pytest
+
+from tests.learning import adam_cases as cases
+from tests.support import edit_in_libreoffice, edited
+from tests.verify.mutations import blamed
+from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
+from xlsxformer.load import load_source
+from xlsxformer.workbook.read import open_book
+
+OTHERS = [["a b", "a"], ["b", "c c"]]
+
+
+@pytest.fixture
+def book(built):
+    return built("learn", settings=cases.CASES["gpt"])
+
+
+@pytest.mark.parametrize("case", ["gpt", "mixtral", "tagger"])
+def test_the_formulas_give_the_reference_s_updates_and_pytorch_s_curve(built, case):
+    path = built("learn", settings=cases.CASES[case])
+    report = verify_workbook(path, trials=3 if case == "gpt" else 0)
+    assert report.ok, report.failure
+    curve = cases.results_of(case)["train_loss"]
+    np.testing.assert_allclose(open_book(path).stored("train_loss"), curve, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "grad_w_update2_dec_1_attn_q",
+        "v_w_update2_dec_1_ffn_up",
+        "new_w_update3_pos",
+        "update4_out_loss",
+        "chosen_w_pos",
+    ],
+)
+def test_verify_names_a_fault_in_any_update(book, tmp_path, name):
+    assert blamed(book, tmp_path / "broken.xlsx", name) == name
+
+
+def test_verify_sees_an_update_that_was_pasted_as_values(book, tmp_path):
+    with edited(book, tmp_path / "pasted.xlsx") as edit:
+        edit.paste_values("new_w_update2_pos")
+    assert verify_workbook(tmp_path / "pasted.xlsx").failure.block == "new_w_update2_pos"
+
+
+def test_a_session_learns_typed_pairs_and_a_new_build_keeps_them(book, tmp_path):
+    session = open_workbook(book)
+    before = session["train_loss"]
+    session["in_pairs"], session["in_learning_rate"], session["in_update"] = OTHERS, 0.1, 1
+    assert session["batch_used"].all() and not np.allclose(session["train_loss"], before)
+    np.testing.assert_array_equal(session["chosen_w_pos"], session["new_w_update1_pos"])
+
+    saved = session.save(tmp_path / "typed.xlsx")
+    assert verify_workbook(saved, trials=0).ok
+    again = build_workbook(saved, tmp_path / "longer.xlsx", settings={"updates": 4}, lang="zh")
+    longer = open_book(again.path)
+    assert longer.stored("in_pairs").tolist() == OTHERS
+    np.testing.assert_allclose(longer.stored("train_loss")[:4], session["train_loss"], rtol=1e-11)
+
+
+# LibreOffice as users have it: it trusts cached values, where our engine's profile does not.
+TRUSTING = """
+    Dim node(0) As New com.sun.star.beans.PropertyValue
+    node(0).Name = "nodepath" : node(0).Value = "/org.openoffice.Office.Calc/Formula/Load"
+    provider = createUnoService("com.sun.star.configuration.ConfigurationProvider")
+    settings = provider.createInstanceWithArguments( _
+        "com.sun.star.configuration.ConfigurationUpdateAccess", node)
+    settings.replaceByName("OOXMLRecalcMode", 1)
+    settings.commitChanges()
+    Dim saving(0) As New com.sun.star.beans.PropertyValue
+    saving(0).Name = "FilterName" : saving(0).Value = "Calc MS Excel 2007 XML"
+"""
+FIRST_EDITS = {  # benchmarks/learn.py tries more, on the template
+    "unknown": ("in_pairs", [["a zebra", "c"], ["b", "c c"]]),
+    "huge": ("in_learning_rate", [[1e300]]),
+}
+
+
+def in_basic(x):
+    if isinstance(x, list):
+        return f"Array({', '.join(map(in_basic, x))})"
+    return f'"{x}"' if isinstance(x, str) else f"{x:E}"
+
+
+@pytest.mark.libreoffice
+def test_each_first_edit_in_libreoffice_reaches_every_update(book, tmp_path):
+    statements = TRUSTING + "".join(
+        f"""
+        book.close(True)
+        book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
+        book.NamedRanges.getByName("{name}").ReferredCells.setDataArray({in_basic(cells)})
+        book.storeToURL("{(tmp_path / f"{scene}.xlsx").as_uri()}", saving)
+        """
+        for scene, (name, cells) in FIRST_EDITS.items()
+    )
+    edit_in_libreoffice(book, tmp_path / "last.xlsx", statements)
+    for scene, (name, cells) in FIRST_EDITS.items():
+        saved = tmp_path / f"{scene}.xlsx"
+        assert open_book(saved).stored(name)[-1].tolist() == cells[-1]
+        report = verify_workbook(saved, "saved", trials=0)
+        assert report.ok, (scene, report.failure)
+        assert ("zebra" in open_book(saved).stored("out_status").item()) == (scene == "unknown")
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "message"),
+    [
+        ("learn", {"updates": 101}, "updates"),
+        ("learn", {"updates": 0}, "at least one"),
+        ("learn", {"pairs": []}, "no pairs"),
+        ("learn", {"pairs": [["猫", "cats"]] * 17}, "at most 16"),
+        ("learn", {"pairs": [["猫"]]}, "pairs"),
+        ("learn", {"d_model": 256}, "cells in its updates"),
+        ("learn", {"layers": 4, "updates": 100}, "in its updates"),
+        ("learn", {"layout": "compact"}, "layout"),
+        ("linear", {"pairs": [["a", "b"]], "updates": 1}, "reads a text"),
+        ("tokens", {"pairs": [["a", "b"]], "updates": 1}, "pairs: "),
+    ],
+)
+def test_what_cannot_learn_in_a_sheet_is_refused_before_it_is_built(source, settings, message):
+    with pytest.raises(XlsxformerError, match=message):
+        load_source(source, settings)
