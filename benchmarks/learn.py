@@ -117,7 +117,7 @@ def judge(table: Table, learner: Learner, edits: Sequence[Edit]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--cases", type=int, default=100)
     table, learner = Table(), Learner()
     editing(table, learner)
     convergence(table, learner, parser.parse_args().cases)

@@ -82,6 +82,20 @@ WORKBOOKS = [
     Workbook("translate", [("front.zh", "00 ", 0, 1518)], {"lang": "zh"}),
     Workbook("walkthrough", [("product", "Enc Self Q K V", 0, 478)]),
     Workbook("moe", [("experts", "00 ", 0, 900)]),
+    Workbook("learn", [("learn", "00 ", 0, 1185)]),
+    Workbook("learn", [("learn-rewound", "00 ", 0, 810)], typed={"in_update": 0}),
+    Workbook("learn", [("learn-too-fast", "00 ", 0, 574)], typed={"in_learning_rate": 1}),
+    Workbook(
+        "learn",
+        [
+            ("learn-batch", "Batch", 0, 992),
+            ("learn-map", "∇ Map", 0, 760),
+            ("learn-gradient", "∇ Batch Ends", 2412, 2847),
+            ("learn-paths", "∇ Batch Enc Layer", 3038, 3480),
+            ("learn-adam", "Adam", 0, 1398),
+        ],
+        {"settings": {"updates": 1}},  # these show only the first
+    ),
     Handout("byhand", [("handout", "00 ", 0, 1114)], {"kind": "numbers"}),
     Gradebook("byhand", [("gradebook", "Grades", 0, 400)]),
 ]
@@ -93,7 +107,8 @@ def take(workbook: Workbook, names: list[str]) -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         path = workbook.build(Path(scratch, "book.xlsx"))
-        sheets = render(path, Path(scratch), [tab for _, tab, _, _ in pictures])
+        height = max(bottom for *_, bottom in pictures)
+        sheets = render(path, Path(scratch), [tab for _, tab, _, _ in pictures], height)
         for name, tab, top, bottom in pictures:
             sheet = next(sheet for sheet in sheets if tab.replace(" ", "_") in sheet.name)
             crop = ["-crop", f"x{bottom - top}+0+{top}", "+repage"]
