@@ -25,7 +25,7 @@ def template(*wanted, pairs=(*TUTORIAL, EMPTY), weights=None, **typed):
         name: np.array([[x]], object if isinstance(x, str) else float) for name, x in typed.items()
     }
     given |= {"in_pairs": np.array(pairs, object)} | (weights or {})
-    values = run(needed(graph_of("template"), wanted, given), given)
+    values = run(needed(graph_of("template"), wanted), given)
     return [values[name].item() if values[name].size == 1 else values[name] for name in wanted]
 
 
@@ -71,10 +71,7 @@ def test_the_rate_0_leaves_the_loss_flat():
 
 
 def test_a_huge_rate_shows_in_the_curve_and_overflows_nowhere():
-    values = run(
-        needed(graph_of("template"), graph_of("template").blocks, ["in_learning_rate"]),
-        {"in_learning_rate": np.array([[1e300]])},
-    )
+    values = run(graph_of("template").order, {"in_learning_rate": np.array([[1e300]])})
     assert values["train_loss"].max() > 10 * values["train_loss"][0]
     assert [n for n, x in values.items() if x.dtype == float and not np.isfinite(x).all()] == []
 

@@ -72,7 +72,7 @@ def test_no_gradient_is_left_with_the_generic_chain_rule_or_a_wall_of_terms(mode
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_gradient_s_equation_uses_the_forward_symbols(model):
-    """A step may also call its input X, or Q if it scores it, whatever the step before it called that."""
+    """A step may also call its input X, or Q if it scores it, whatever its own symbol is."""
     for block in gradients_of(model):
         for symbol, meant in derivation_of(block).key.items():
             forward = meant.caption.named_after if derivation_of(meant) else meant
