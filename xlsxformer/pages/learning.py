@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from openpyxl.chart import ScatterChart
+from openpyxl.chart.axis import NumericAxis
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.pages import architecture, front, route
@@ -107,7 +108,7 @@ def _losses(page: LessonPage, losses: Block, curve: Span) -> None:
     cells = grids.draw_block(page, losses, top + 1, _FIELD, look)
     line = Span(top, _FIELD).on(sheet), cells._replace(col=_FIELD - 1).on(sheet), cells.on(sheet)
     chart = charts.curves(say("learn.curve"), (say("learn.updates"), say("chart.loss")), [line])
-    assert isinstance(chart, ScatterChart)
+    assert isinstance(chart, ScatterChart) and isinstance(chart.x_axis, NumericAxis)
     chart.legend = None
     chart.x_axis.scaling.max, chart.y_axis.scaling.min = losses.rows.size - 1, 0
     chart.x_axis.majorUnit = 1 + losses.rows.size // 13  # whole updates
