@@ -10,7 +10,7 @@ from xlsxformer.graph.blocks import Stage
 from xlsxformer.pages import architecture, front, route
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
 from xlsxformer.spec.address import Address
-from xlsxformer.spec.tasks import OTHER
+from xlsxformer.spec.tasks import LONGEST_ANSWER, OTHER
 from xlsxformer.workbook.layout import charts, grids, rules, styles
 from xlsxformer.workbook.layout.page import LEFT, Page
 from xlsxformer.workbook.sheet import Span
@@ -20,7 +20,7 @@ _BESIDE_CHART = 11  # columns of a field
 _MOST_BARS = 16
 _ROOM = {16: 130, 11: 600}  # letters that a field has room for at most, by their size
 _TOKEN = replace(styles.COLUMN_LABEL, size=11, color=styles.INK)
-_TAG = replace(styles.COLUMN_LABEL, size=8, vertical="top")
+_TAG = replace(styles.COLUMN_LABEL, size=8, color=styles.INK, vertical="top")
 _NUMBER = replace(styles.cell_look("copy", "0.000"), color=styles.INK, italic=False, size=11)
 _CLASS = replace(styles.BASE, horizontal="left", indent=1, shrink=True)
 # Okabe and Ito's colours, paled to bear dark text.
@@ -55,7 +55,7 @@ def _classes(page: LessonPage) -> None:
     charted = has_shares and 1 < count <= _MOST_BARS
     _fields(page, _BESIDE_CHART if charted else page.width - front.LABEL)
     if count > 1:
-        front.draw_caption(page, lesson.say("task.classes" if has_shares else "task.scores"))
+        front.draw_caption(page, lesson.say("task.shares" if has_shares else "task.scores"))
         numbers = lesson.graph["out_bars"] if has_shares else lesson.graph["out_logits"].T
         grids.draw_copy(page, numbers, page.row, _FIELD, _NUMBER)
         for label in lesson.spec.labels:
@@ -81,7 +81,7 @@ def _entities(page: LessonPage) -> None:
             for at, colour in enumerate(_PALE[:count])
         ]
 
-    for first, span in _tokens(page, "tok", "task.tagged", below="out_tags"):
+    for first, span in _tokens(page, "tok", "task.tagged", below="out_word_tags"):
         page.later(_colour, span, "out_type_ids", first, by_type)
 
 
@@ -126,7 +126,7 @@ def _fields(page: LessonPage, width: int) -> None:
     front.draw_fields(page, width)
     sizes = {"in_text": spec.max_tokens, "in_other_text": spec.max_tokens}
     if spec.task == "question-answering":
-        sizes["in_text"] //= 6
+        sizes |= {"in_text": spec.max_tokens // 6, "out_text": min(spec.max_tokens, LONGEST_ANSWER)}
     elif spec.task == "token-classification":
         sizes["out_text"] = spec.max_tokens // 2
     for name in filter(lesson.places.__contains__, sizes):

@@ -134,6 +134,7 @@ def _find_entities(out: Probe, given: Encoded) -> Answer:
     sizes = {entity[0]: len(entity) for entity in entities}
     named = {x[0]: f"{spans.excerpt(x[0], x[-1])} ({types[kinds[x[0]]]})" for x in entities}
     out("word_ids", tags)
+    out("word_tags", np.array([labels[tags[row]] * is_own[row] for row in rows], object))
     out("type_ids", kinds)
     out("opens", [row in sizes for row in rows])
     out("entity", [numbers.get(row, 0) for row in rows])

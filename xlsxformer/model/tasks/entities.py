@@ -35,6 +35,7 @@ def find_entities(given: Encoded) -> Answer:
 
     words = given.words(s)
     tag = column("word_ids", Lookup(ids, Match(words, words, 0)))
+    s.block("word_tags", "", IF(own > 0, Lookup(names, tag), ""), style="text", view=True)
     kind = column("type_ids", own * Lookup(type_of, tag))
     is_new = Lookup(begins, tag) + (1 - kind.equals(ahead(kind, -1))) > 0
     opens = column("opens", (kind > 0) * (1 - spans.continues) * is_new)
