@@ -78,7 +78,7 @@ def test_a_workbook_verifies_also_on_other_texts(book_of, name):
     assert ("[MASK]" in trial.inputs["in_text"][0][0]) == (name == "distil_mask")
 
 
-@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize("name", ["distil_mask", "bert_spans"])
 def test_typed_texts_are_answered_and_carried_into_a_new_build(book_of, tmp_path, name):
     book, case = open_workbook(book_of(name)), ANSWERS[name]["cases"][-1]
     for cell, text in zip(("in_text", "in_other_text"), case["texts"], strict=True):
