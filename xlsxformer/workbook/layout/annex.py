@@ -11,6 +11,7 @@ from xlsxformer.workbook.layout.state import Layout, Tab
 from xlsxformer.workbook.sheet import Grid, Span
 
 _TALLEST = 200  # rows; a longer block would bury the bands below it
+_MOST_LINKS = 8  # more would freeze too much of the screen, as the weights of many experts
 
 
 def annexes(blocks: list[Block]) -> list[list[Block]]:
@@ -29,17 +30,14 @@ def annexes(blocks: list[Block]) -> list[list[Block]]:
 
 def annex_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
     first, view = blocks[0], grids.lying(blocks[0])
+    if blocks[1:] and view.cols.size > 1:
+        return _shared_page(layout, tab, blocks)
     page = Page(layout, tab, ROOMY if view.cols.size == 1 else NARROW)
     page.sheet.widths[LEFT] = 1.5 * ROOMY
     if grids.is_listing(first) and not blocks[1:]:
         page.sheet.widths[LEFT + 1] = 3 * ROOMY
     used_in = layout.tabs[first.stage]
     page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
-    if blocks[1:] and view.cols.size > 1:
-        page.links([(block.name, block.name) for block in blocks])
-        figures.place(page, figures.down([figures.home(page, block) for block in blocks], gap=1))
-        page.sheet.freeze = layout.places[first.name].row - 1 - figures.HEADER, LEFT
-        return page
     figures.place(page, figures.table(page, blocks) if blocks[1:] else figures.home(page, first))
     top = layout.places[first.name].row
     page.sheet.freeze, page.sheet.selected = (top - 1, LEFT), Span(top, LEFT + 1)
@@ -47,4 +45,16 @@ def annex_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
         page.sheet.widths[1] = NARROW
         page.put(top - 1, 1, layout.say("sheet.id"), styles.COLUMN_LABEL)
         page.sheet.grids.append(Grid(top, 1, np.arange(view.rows.size)[:, None], styles.ROW_LABEL))
+    return page
+
+
+def _shared_page(layout: Layout, tab: Tab, weights: list[Block]) -> Page:
+    """Matrices below each other, under frozen links to each."""
+    used_in = layout.tabs[weights[0].stage]
+    page = Page(layout, tab._replace(heading=" · ".join(dict.fromkeys(map(layout.title, weights)))))
+    page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
+    if len(weights) <= _MOST_LINKS:
+        page.links([(block.name, block.name) for block in weights])
+    page.sheet.freeze = page.row - 1, LEFT
+    figures.place(page, figures.down([figures.home(page, block) for block in weights], gap=1))
     return page
