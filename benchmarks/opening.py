@@ -2,7 +2,7 @@
 
     python -m benchmarks.opening [MODEL]
 
-Each file gets a new LibreOffice with a default profile. It takes about five minutes, and needs
+Each file gets a new LibreOffice with a default profile. It takes several minutes, and needs
 git's history for the first release.
 """
 
