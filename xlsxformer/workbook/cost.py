@@ -40,6 +40,6 @@ def expected_cost(sheets: Sequence[Sheet]) -> Cost:
         len(sheets),
         sum(cells for grid, cells in grids if grid.bulk),
         sum(cells for grid, cells in grids if not grid.bulk),
-        sum(cells for grid, cells in grids if grid.formulas),
+        sum(cells for grid, cells in grids if grid.formulas != ()),
     )
     return Cost(*np.dot(_RATES, counts).tolist())
