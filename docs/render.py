@@ -24,20 +24,21 @@ def render(
     """Write `<tab>.png` for each sheet whose tab holds one of the wanted texts, or for all."""
     tabs = openpyxl.load_workbook(workbook, read_only=True).sheetnames
     folder.mkdir(parents=True, exist_ok=True)
+    pages = [n for n, tab in enumerate(tabs, 1) if not wanted or any(x in tab for x in wanted)]
+    only_these = {"PageRange": {"type": "string", "value": ",".join(map(str, pages))}}
     pictures = []
     with tempfile.TemporaryDirectory() as scratch:
         profile = f"-env:UserInstallation={Path(scratch, 'profile').as_uri()}"
-        to_pdf = f"pdf:calc_pdf_Export:{json.dumps(_A_PAGE_A_SHEET)}"
+        to_pdf = f"pdf:calc_pdf_Export:{json.dumps(_A_PAGE_A_SHEET | only_these)}"
         _run(
             "soffice", profile, "--headless", "--convert-to", to_pdf, "--outdir", scratch, workbook
         )
         pdf = Path(scratch, f"{workbook.stem}.pdf")
-        for page, tab in enumerate(tabs, 1):
-            if not wanted or any(part in tab for part in wanted):
-                name = folder / tab.replace(" ", "_")
-                area = ("-f", page, "-l", page, "-W", _LARGEST, "-H", height)
-                _run("pdftoppm", "-png", "-singlefile", "-r", 96, *area, pdf, name)
-                pictures.append(Path(f"{name}.png"))
+        for page, number in enumerate(pages, 1):
+            name = folder / tabs[number - 1].replace(" ", "_")
+            area = ("-f", page, "-l", page, "-W", _LARGEST, "-H", height)
+            _run("pdftoppm", "-png", "-singlefile", "-r", 96, *area, pdf, name)
+            pictures.append(Path(f"{name}.png"))
     return pictures
 
 
