@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from openpyxl.chart import ScatterChart
 from openpyxl.chart._chart import ChartBase
+from openpyxl.chart.axis import NumericAxis
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.graph.expr import Expr
@@ -52,7 +53,7 @@ def _lens(page: LessonPage) -> None:
     _, logits, _ = _table(page, "lens_top", "lens_watch", "lens_prob")
     line = Span(top, logits.col).on(sheet), logits._replace(col=LEFT).on(sheet), logits.on(sheet)
     chart = charts.curves(say("why.lens.chart"), (say("why.after"), say("why.logit")), [line])
-    assert isinstance(chart, ScatterChart)
+    assert isinstance(chart, ScatterChart) and isinstance(chart.x_axis, NumericAxis)
     chart.legend, chart.series[0].marker.symbol = None, "circle"
     chart.x_axis.majorUnit, chart.x_axis.scaling.max = 1, logits.height - 1
     _chart(page, chart, top, _LENS_ROWS)

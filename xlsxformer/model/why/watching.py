@@ -33,7 +33,8 @@ def watch(s: Site, inputs: list[Sequence], typed: Expr, logits: Expr, chosen: Ex
     result(s, "token", "", Lookup(vocabulary, token), style="text")
     result(s, "logit", "", Pick(logits, token), rows=ONE)
 
-    column, equation = Lookup(output_weight(s, vocabulary).T, token), "w = W_out[id]"
+    column: Expr = Lookup(output_weight(s, vocabulary).T, token)
+    equation = "w = W_out[id]"
     if spec.scale_output:
         column, equation = column / SQRT(spec.d_model), f"{equation} / √d_model"
     vector, bias, last = step(s, "vector", equation, column), None, None

@@ -98,7 +98,7 @@ def lens(model: Probe, watched: Watched) -> float:
 
     def as_good(ids: Array) -> Array:
         theirs = np.take_along_axis(logits, ids % logits.shape[1], axis=1)
-        return tied(theirs, best) & (ids < logits.shape[1])
+        return np.asarray(tied(theirs, best) & (ids < logits.shape[1]))
 
     ids = choose(at, "ids", logits.argmax(axis=1, keepdims=True), as_good)
     exp = np.exp(logits - best)
