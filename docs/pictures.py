@@ -96,6 +96,20 @@ WORKBOOKS = [
         ],
         {"settings": {"updates": 1}},  # these show only the first
     ),
+    Workbook(
+        "hf:EleutherAI/pythia-14m",
+        [
+            ("why", "Why", 0, 893),
+            ("why-patch", "Why", 897, 1771),
+            ("why-heads", "All heads", 720, 1262),
+        ],
+        {
+            "explain": True,
+            "text": "I know Paul Green. You know Paul",
+            "other_text": "I know Paul White. You know Paul",
+            "settings": {"keep_tokens": 7000, "max_tokens": 8, "steps": 1},
+        },
+    ),
     Handout("byhand", [("handout", "00 ", 0, 1114)], {"kind": "numbers"}),
     Gradebook("byhand", [("gradebook", "Grades", 0, 400)]),
 ]

@@ -6,9 +6,11 @@ Needs `soffice` and `pdftoppm` on the PATH.
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +18,11 @@ import openpyxl
 
 _A_PAGE_A_SHEET = {"SinglePageSheets": {"type": "boolean", "value": "true"}}
 _LARGEST = 2600  # pixels; the rest of a wider or longer sheet is cut off
+_HEAVY = 10e6  # bytes; LibreOffice would take many minutes to print all of a larger file
+_BLANK = (
+    b'<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">'
+    b'<sheetData><row r="1"><c r="A1"><v>0</v></c></row></sheetData></worksheet>'
+)
 
 
 def render(
@@ -25,21 +32,35 @@ def render(
     tabs = openpyxl.load_workbook(workbook, read_only=True).sheetnames
     folder.mkdir(parents=True, exist_ok=True)
     pages = [n for n, tab in enumerate(tabs, 1) if not wanted or any(x in tab for x in wanted)]
-    only_these = {"PageRange": {"type": "string", "value": ",".join(map(str, pages))}}
     pictures = []
     with tempfile.TemporaryDirectory() as scratch:
+        if workbook.stat().st_size > _HEAVY:
+            workbook = _stored_values(workbook, pages, Path(scratch, workbook.name))
         profile = f"-env:UserInstallation={Path(scratch, 'profile').as_uri()}"
-        to_pdf = f"pdf:calc_pdf_Export:{json.dumps(_A_PAGE_A_SHEET | only_these)}"
+        to_pdf = f"pdf:calc_pdf_Export:{json.dumps(_A_PAGE_A_SHEET)}"
         _run(
             "soffice", profile, "--headless", "--convert-to", to_pdf, "--outdir", scratch, workbook
         )
         pdf = Path(scratch, f"{workbook.stem}.pdf")
-        for page, number in enumerate(pages, 1):
-            name = folder / tabs[number - 1].replace(" ", "_")
+        for page in pages:
+            name = folder / tabs[page - 1].replace(" ", "_")
             area = ("-f", page, "-l", page, "-W", _LARGEST, "-H", height)
             _run("pdftoppm", "-png", "-singlefile", "-r", 96, *area, pdf, name)
             pictures.append(Path(f"{name}.png"))
     return pictures
+
+
+def _stored_values(workbook: Path, pages: Sequence[int], copy: Path) -> Path:
+    """A copy in which these sheets hold their cached values, and the others nothing."""
+    with zipfile.ZipFile(workbook) as whole, zipfile.ZipFile(copy, "w") as light:
+        for name in whole.namelist():
+            if not (sheet := re.fullmatch(r"xl/worksheets/sheet(\d+)\.xml", name)):
+                light.writestr(name, whole.read(name))
+            elif int(sheet[1]) in pages:
+                light.writestr(name, re.sub(rb"<f\b[^>]*(/>|>[^<]*</f>)", b"", whole.read(name)))
+            else:
+                light.writestr(name, _BLANK)
+    return copy
 
 
 def _run(*command: object) -> None:
