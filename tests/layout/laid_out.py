@@ -23,6 +23,7 @@ MODELS = {
     "translate": ("translate", {}),
     "gpt": ("gpt", {"backward": True}),
     "scoring": ("scoring", {}),
+    "moe": ("moe", {}),
     "tokens": ("tokens", {"max_bytes": 32, "max_tokens": 16}),
     "deep": ("paper", {"layers": 3, "heads": 8, "steps": 1}),
     "t5": (CHECKPOINTS / "t5", {"text": "the cat sat"}),

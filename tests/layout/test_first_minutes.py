@@ -33,6 +33,11 @@ def test_a_translator_s_route_passes_through_cross_attention():
     assert lesson.tabs[stops(lesson)["cross"]].title.endswith("Dec Cross Softmax")
 
 
+def test_the_route_of_experts_passes_through_their_router():
+    lesson, _ = laid_out("moe")
+    assert lesson.tabs[stops(lesson)["router"]].title.endswith("Router")
+
+
 def test_each_stop_leads_on_to_the_next():
     lesson, sheets = laid_out("translate")
     for tab, following in pairwise(lesson.tabs[stage] for stage in stops(lesson).values()):

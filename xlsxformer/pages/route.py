@@ -20,6 +20,7 @@ STOPS = {
     "add_norm": "add",
     "norm": "norm",
     "ffn": "ffn",
+    "router": "router",
     "pool": "pool",
     "linear": "linear",
     "probs": "probs",
