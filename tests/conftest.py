@@ -1,5 +1,6 @@
 """Fixtures and markers for all tests."""
 
+import gc
 import os
 import shutil
 from contextlib import suppress
@@ -20,6 +21,7 @@ APPLICATIONS = {
 
 
 def pytest_configure(config):
+    gc.set_threshold(100_000)  # as the command line does; it saves a fifth of the time
     for name in APPLICATIONS:
         config.addinivalue_line("markers", f"{name}: needs it; skipped without it, except in CI")
 

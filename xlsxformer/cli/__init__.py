@@ -1,5 +1,7 @@
 """The command line. Each command imports its job when it runs, to start quickly."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -43,6 +45,9 @@ def main() -> None:
     Exit status: 0 all matches, 1 a mismatch, 2 could not build or check.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts get cleared
+    # A job keeps nearly every object that it makes, so a search for garbage only costs time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # `formulas` raises these on its first import, where the installer did not compile it.
     warnings.simplefilter("ignore", SyntaxWarning)
     for stream in (sys.stdout, sys.stderr):

@@ -1,7 +1,5 @@
 """`build` and `templates`."""
 
-import atexit
-import gc
 import sys
 from typing import Any
 
@@ -36,9 +34,6 @@ def build(source: str, settings: tuple[str, ...], then_verify: bool, **options: 
     SOURCE is a template's name (translate by default), a TOML spec, a folder from `train` or
     with a Hugging Face checkpoint, hf:OWNER/NAME[@REVISION], or a workbook with your edits.
     """
-    # A build keeps nearly every object that it makes, so a search for garbage only costs time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     from xlsxformer.build import build_workbook
 
     built = build_workbook(source, settings=parsed(settings), progress=True, **options)
