@@ -7,9 +7,12 @@ from tests.conformance.excel_rules import breaches
 from xlsxformer.load import load_source
 from xlsxformer.spec.templates import templates
 
-# With gradients, a second layer or a longer text repeats the same kinds of cells, at great cost.
+# With gradients, more layers, steps or updates repeat the same kinds of cells, at great cost.
 SMALLER = {
-    "gpt": {"steps": 2},
+    "gpt": {"layers": 1, "steps": 2},
+    "learn": {"updates": 3, "steps": 2},
+    "moe": {"steps": 2},
+    "scoring": {"steps": 2},
     "llama": {"layers": 1, "steps": 2},
     "paper": {"layers": 1, "steps": 2},
     "translate": {"steps": 2},
@@ -24,7 +27,8 @@ def in_chinese_with_gradients(built, template):
 
 @pytest.mark.parametrize("template", templates())
 def test_a_template_conforms_in_english(built, template):
-    assert breaches(built(template)) == []
+    path = built(template, settings=SMALLER[template]) if template == "learn" else built(template)
+    assert breaches(path) == []
 
 
 @pytest.mark.parametrize("template", templates())
