@@ -2,8 +2,8 @@
 
     python -m benchmarks.pieces [TEXTS]
 
-For each tokenizer it types 1,000 seeded texts, unless given, into a workbook with the smallest model,
-and one in twenty into the `formulas` engine, which counts characters as Excel does. It
+For each tokenizer it types 1,000 seeded texts, unless given, into a workbook with the smallest
+model, and one in twenty into the `formulas` engine, which counts characters as Excel does. It
 downloads the tokenizer files of three checkpoints from the Hugging Face Hub, and no weights.
 """
 

@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 def build_shipped(folder: Path) -> list[Path]:
     return [
         build_workbook(template, f"{folder}/", lang=lang).path
-        for template in ("walkthrough", "translate")
+        for template in ("byhand", "walkthrough", "translate")
         for lang in ("en", "zh")
     ]
 

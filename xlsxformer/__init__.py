@@ -1,7 +1,7 @@
 """Write a Transformer as a spreadsheet of live formulas, and prove it right.
 
-The names here are the public interface; `docs/api.md` describes them. Each is imported when it
-is first used, so that a command loads only the libraries that it needs.
+The names here are the public interface; `docs/reference/api.md` describes them. Each is imported
+when it is first used, so that a command loads only the libraries that it needs.
 """
 
 from importlib import import_module

@@ -94,6 +94,6 @@ def test_an_option_moves_no_other_seeded_weight():
 
 
 def test_the_manual_explains_every_key():
-    page = (Path(__file__).parents[2] / "docs" / "spec.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/spec.md").read_text("utf-8")
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", page, re.MULTILINE))
     assert not [key for key in Spec.model_fields if f"`{key}`" not in first_cells]

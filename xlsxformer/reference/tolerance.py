@@ -1,4 +1,4 @@
-"""How far two right answers can lie apart. `docs/verification.md` has the reasons."""
+"""How far two right answers can lie apart. `docs/reference/verification.md` has the reasons."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,4 +1,4 @@
-"""Every key of a spec, and the sizes that follow from them. `docs/spec.md` explains each."""
+"""Every key of a spec, and the sizes that follow from them. See `docs/reference/spec.md`."""
 
 from typing import Literal, Self
 

@@ -96,7 +96,7 @@ def _explain(error: ErrorDetails) -> str:
     if key == "weights":
         return "weights: only a spec file can give them. Copy the spec, and put them there."
     if kind == "extra_forbidden":
-        remedy = _nearest(key, Spec.model_fields) or "Leave it out; docs/spec.md lists the keys."
+        remedy = _nearest(key, Spec.model_fields) or "Leave it out; see docs/reference/spec.md."
         return f"{key}: there is no such key. {remedy}"
     if choices := _choices(key):
         remedy = _nearest(str(value), choices) or "Use one of those."

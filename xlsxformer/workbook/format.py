@@ -1,4 +1,4 @@
-"""What the writer and the reader agree on. `docs/format.md` describes it for other programs."""
+"""What the writer and the reader agree on. `docs/reference/format.md` describes it."""
 
 import json
 import zlib

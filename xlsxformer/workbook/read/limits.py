@@ -1,4 +1,4 @@
-"""What a workbook may ask of us. `docs/limits.md` sets these beside what real use needs."""
+"""What a workbook may ask of us. `docs/reference/limits.md` sets these beside real use."""
 
 UNPACKED_BYTES = 32 * 2**30
 # Weights pack to a fifth and the most repetitive sheets to a twentieth. A small file may do better.
