@@ -6,17 +6,19 @@ It needs torch and transformers, and what `office.py` needs. Times are processor
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import measure
 from benchmarks.measure import Table
 from benchmarks.office import libreoffice
-from xlsxformer.checkpoints.places import Repository
+from xlsxformer.checkpoints.places import find_place
 
 MODEL = "EleutherAI/pythia-14m"
 BUILT_WITH = "I know Paul Green. You know Paul", "I know Paul White. You know Paul"
@@ -34,39 +36,46 @@ def main() -> None:
     parser.add_argument("--keep-tokens", type=int, default=0)
     keep, table = parser.parse_args().keep_tokens, Table()
     edits = [dict(zip(NAMES, edit, strict=True)) for edit in EDITS]
-    with tempfile.TemporaryDirectory() as folder:
-        plain, why = Path(folder, "plain.xlsx"), Path(folder, "why.xlsx")
-        build = "build", f"hf:{MODEL}", "--text", BUILT_WITH[0], "--set", f"keep_tokens={keep}"
-        measure.xlsxformer(*build, "-o", why, "--explain", "--other-text", BUILT_WITH[1])
-        measure.xlsxformer(*build, "-o", plain)
-        table.within("file", why.stat().st_size / 1e6, plain.stat().st_size / 1e6, 1.3, "MB")
+    texts = [{"in_text": edit["in_text"]} for edit in edits]
+    options = ["--text", BUILT_WITH[0], "--set", f"keep_tokens={keep}"]
+    with ThreadPoolExecutor() as pool:  # side by side, so that both meet the same load
+        explaining = [*options, "--explain", "--other-text", BUILT_WITH[1]]
+        read = [*COMPARED, "lens_top", "out_status", "out_checks"]
+        jobs = pool.submit(used, explaining, edits, read), pool.submit(used, options, texts, [])
+        expected = hooked(find_place(f"hf:{MODEL}").path)
+        why, plain = (job.result() for job in jobs)
 
-        ours, found = typed_into(why, edits, [*COMPARED, "lens_top", "out_status", "out_checks"])
-        expected = measure.function(hooked, Repository(MODEL).path).result
-        for name in COMPARED:
-            pairs = zip(found, expected, strict=True)
-            distance = max(np.abs(np.array(a[name]) - b[name]).max() for a, b in pairs)
-            table.at_most(f"{name}, off PyTorch by", distance, TOLERANCE, "")
-        if not keep:  # the best of fewer tokens may be another
-            pairs = zip(found, expected, strict=True)
-            wrong = sum((np.array(a["lens_top"]) != b["lens_top"]).sum() for a, b in pairs)
-            table.at_most("lens_top, tokens that are not PyTorch's", wrong, 0, "")
-        alarms = sum(x[name] != [["OK"]] for x in found for name in ("out_status", "out_checks"))
-        table.at_most("statuses and self-checks that are not OK", alarms, 0, "")
-
-        baseline, _ = typed_into(plain, [{"in_text": edit["in_text"]} for edit in edits], [])
-        table.within("an edit, until every sheet is recalculated", ours, baseline, 3)
+    table.within("file", why.megabytes, plain.megabytes, 1.3, "MB")
+    table.within("an edit, until every sheet is recalculated", why.seconds, plain.seconds, 3)
+    pairs = list(zip(why.blocks, expected, strict=True))
+    for name in COMPARED:
+        distance = max(np.abs(np.array(ours[name]) - theirs[name]).max() for ours, theirs in pairs)
+        table.at_most(f"{name}, off PyTorch by", distance, TOLERANCE, "")
+    if not keep:  # the best of fewer tokens may be another
+        wrong = sum((np.array(a["lens_top"]) != b["lens_top"]).sum() for a, b in pairs)
+        table.at_most("lens_top, tokens that are not PyTorch's", wrong, 0, "")
+    alarms = sum(x[name] != [["OK"]] for x in why.blocks for name in ("out_status", "out_checks"))
+    table.at_most("statuses and self-checks that are not OK", alarms, 0, "")
     table.finish()
 
 
-def typed_into(
-    path: Path, edits: list[dict[str, Any]], read: list[str]
-) -> tuple[float, list[dict[str, Any]]]:
-    """The mean time of an edit, and these blocks after each."""
-    with libreoffice() as do:
-        do(open=path.as_uri(), everything=True)
-        costs = [do(cells=edit, everything=True, read=read) for edit in edits]
-    return mean(cost.cpu_seconds for cost in costs), [cost.result for cost in costs]
+class Use(NamedTuple):
+    megabytes: float
+    seconds: float  # the mean of the edits
+    blocks: list[dict[str, Any]]  # after each edit
+
+
+def used(options: list[str], edits: list[dict[str, Any]], read: list[str]) -> Use:
+    """Build a workbook, open it, and make each edit in turn."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "book.xlsx")
+        build = [sys.executable, "-m", "xlsxformer", "build", f"hf:{MODEL}", "-o", str(path)]
+        subprocess.run([*build, *options], check=True, stdout=sys.stderr)
+        with libreoffice() as do:
+            do(open=path.as_uri(), everything=True)
+            costs = [do(cells=edit, everything=True, read=read) for edit in edits]
+        seconds = mean(cost.cpu_seconds for cost in costs)
+        return Use(path.stat().st_size / 1e6, seconds, [cost.result for cost in costs])
 
 
 def hooked(folder: Path) -> list[dict[str, Any]]:
