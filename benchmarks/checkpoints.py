@@ -60,7 +60,7 @@ def prove(table: Table, model: str, max_tokens: int, path: Path) -> None:
     table.at_most(f"{name}: file, per weight", size / weights, 7, "bytes")
     report(table, f"{name}: build", build, 2 if model == GPT2 else None)
 
-    folder = Repository(model).path
+    folder = Repository(model, None).path
     expected = measure.function(transformers_results, folder, text, spec.target, spec.steps).result
     libreoffice = measure.function(check_in_libreoffice, path, expected)
     distances, wrong_text, verified = libreoffice.result
