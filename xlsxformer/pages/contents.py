@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple, get_args
 
 from xlsxformer.graph.blocks import FRONT, TICKS, Stage
-from xlsxformer.model.why.sheets import WHY
 from xlsxformer.pages import (
     appendix,
     checks,
@@ -136,7 +135,7 @@ def _links(lesson: Lesson, stage: Stage) -> list[tuple[str, str]]:
         "next": order[at + 1] if at + 1 < len(order) else None,
         "gradients": Stage("gradients", "grad", mirrors=stage),
         "forward": stage.mirrors,
-        "why": WHY if stage.stack == "why" else None,
+        "why": Stage("why", "front") if stage.stack == "why" else None,
     }
     tabs = {key: lesson.tabs[other] for key, other in targets.items() if other in lesson.tabs}
     links = [(lesson.say(f"nav.{key}", tab=tab.title), tab.top) for key, tab in tabs.items()]

@@ -8,8 +8,6 @@ from openpyxl.chart.axis import NumericAxis
 
 from xlsxformer.graph.blocks import Block, Stage
 from xlsxformer.graph.expr import Expr
-from xlsxformer.model.site import SWITCHES
-from xlsxformer.model.why import sheets
 from xlsxformer.pages.lesson import Lesson, LessonPage
 from xlsxformer.workbook.layout import charts, figures, forms, grids, rules, styles
 from xlsxformer.workbook.layout.figures import Figure
@@ -57,7 +55,7 @@ def _lens(page: LessonPage) -> None:
     chart.legend, chart.series[0].marker.symbol = None, "circle"
     chart.x_axis.majorUnit, chart.x_axis.scaling.max = 1, logits.height - 1
     _chart(page, chart, top, _LENS_ROWS)
-    _end(page, "lens", sheets.LENS)
+    _end(page, "lens", "lens")
 
 
 def _credit(page: LessonPage) -> None:
@@ -72,7 +70,7 @@ def _credit(page: LessonPage) -> None:
         lines[-1].append(figure)
     figures.place(page, figures.down([figures.across(line) for line in lines], gap=1))
     rules.by_sign(page, *map(lesson.span, blocks))
-    _end(page, "credit", sheets.CREDIT, SWITCHES)
+    _end(page, "credit", "credit", "switches")
 
 
 def _heat_map(page: LessonPage, block: Block) -> Figure:
@@ -129,7 +127,7 @@ def _patch(page: LessonPage) -> None:
     _number(page, "out_other_logit", "0.000")
     _number(page, "out_patched_logit", "0.000")
     _number(page, "patch_share", "0%")
-    _end(page, "patch", sheets.PATCH)
+    _end(page, "patch", "patch")
 
 
 def _tokens(page: LessonPage, texts: dict[str, Expr]) -> None:
@@ -165,7 +163,7 @@ def _neighbours(page: LessonPage) -> None:
         for row in range(tokens.row, tokens.bottom)
     ]
     _chart(page, charts.points(say("why.near.chart"), ("x", "y"), named), top, _PLOT_ROWS, indent=1)
-    _end(page, "near", sheets.NEIGHBOURS)
+    _end(page, "near", "neighbours")
 
 
 def _start(page: LessonPage, picture: str) -> int:
@@ -173,12 +171,12 @@ def _start(page: LessonPage, picture: str) -> int:
     return page.row
 
 
-def _end(page: LessonPage, picture: str, *stages: Stage) -> None:
+def _end(page: LessonPage, picture: str, *kinds: str) -> None:
     """How to read the picture, and links to its arithmetic."""
     lesson = page.lesson
     page.skip(5)
     page.paragraph(lesson.say(f"why.{picture}.reading"), _READING)
-    tabs = {stage.kind: lesson.tabs[stage] for stage in stages}
+    tabs = {stage.kind: tab for stage, tab in lesson.tabs.items() if stage.kind in kinds}
     page.links([(lesson.say(f"why.link.{kind}", tab=x.title), x.top) for kind, x in tabs.items()])
 
 
