@@ -32,10 +32,12 @@ def sdk_errors(path, folder):
 @pytest.mark.sdk
 @pytest.mark.parametrize("template", TEMPLATES)
 def test_the_sdk_finds_no_error_in_an_english_exercise(built, template, tmp_path):
-    """An exercise has all the sheets of the plain workbook, so this covers that too."""
-    assert (
-        sdk_errors(built(template, exercise=True, settings=SMALLER.get(template)), tmp_path) == []
-    )
+    """An exercise has all the sheets of the plain workbook, so this covers that too.
+
+    A model that trains itself has no exercise.
+    """
+    path = built(template, exercise=template != "learn", settings=SMALLER.get(template))
+    assert sdk_errors(path, tmp_path) == []
 
 
 @pytest.mark.sdk

@@ -124,3 +124,10 @@ def test_each_first_edit_in_libreoffice_reaches_every_update(book, tmp_path):
 def test_what_cannot_learn_in_a_sheet_is_refused_before_it_is_built(source, settings, message):
     with pytest.raises(XlsxformerError, match=message):
         load_source(source, settings)
+
+
+def test_an_exercise_is_refused_with_a_remedy_that_works(tmp_path):
+    path = tmp_path / "homework.xlsx"
+    with pytest.raises(XlsxformerError, match="updates=0"):
+        build_workbook("learn", path, exercise=True)
+    assert build_workbook("learn", path, exercise=True, settings={"updates": 0, "pairs": []}).key

@@ -60,6 +60,11 @@ def with_own_numbers(source: Source) -> Source:
             "explain: its further runs of the model would give an exercise's answers away. "
             "Leave out --explain, or use --set explain=false."
         )
+    if source.spec.updates:
+        raise XlsxformerError(
+            "updates: the passes of training would give an exercise's answers away. Use another "
+            'model, such as byhand, or --set updates=0 --set "pairs=[]".'
+        )
     seed = source.spec.seed
     if not seed or source.as_is:
         return source
