@@ -78,8 +78,33 @@ class Gradebook(Workbook):
 
 
 WORKBOOKS = [
-    Workbook("translate", [("front", "00 ", 0, 1500), ("attention", "All heads", 0, 1200)]),
-    Workbook("translate", [("front.zh", "00 ", 0, 1518)], {"lang": "zh"}),
+    Workbook(
+        "byhand",
+        [
+            ("byhand-text", "00 ", 0, 288),
+            ("byhand-embedding", "00 ", 291, 657),
+            ("byhand-qkv", "00 ", 659, 968),
+            ("byhand-scores", "00 ", 970, 1321),
+            ("byhand-attention", "00 ", 1323, 1506),
+            ("byhand-mix", "00 ", 1508, 1831),
+            ("byhand-ffn", "00 ", 1833, 2171),
+            ("byhand-logits", "00 ", 2173, 2800),
+        ],
+    ),
+    Workbook(
+        "translate",
+        [
+            ("front", "00 ", 0, 885),
+            ("lesson-positions", "Enc Positions", 884, 1300),
+            ("lesson-queries", "Enc Self Q K V", 0, 742),
+            ("lesson-attention", "Enc Self Softmax", 848, 1200),
+            ("lesson-trace", "Trace", 0, 620),
+            ("lesson-cross", "Dec Cross Softmax", 930, 1300),
+            ("lesson-candidates", "Gen Candidates", 145, 425),
+        ],
+    ),
+    Workbook("translate", [("lesson-switches", "Switches", 0, 660)], typed={"in_use_positions": 0}),
+    Workbook("translate", [("front.zh", "00 ", 0, 885)], {"lang": "zh"}),
     Workbook("walkthrough", [("product", "Enc Self Q K V", 0, 478)]),
     Workbook("moe", [("experts", "00 ", 0, 900)]),
     Workbook("learn", [("learn", "00 ", 0, 1185)]),
@@ -126,6 +151,7 @@ def take(workbook: Workbook, names: list[str]) -> None:
         for name, tab, top, bottom in pictures:
             sheet = next(sheet for sheet in sheets if tab.replace(" ", "_") in sheet.name)
             crop = ["-crop", f"x{bottom - top}+0+{top}", "+repage"]
+            crop += ["-bordercolor", "white", "-border", "1", "-trim", "+repage"]
             fewer_colours = ["+dither", "-colors", "255", "-strip"]
             output = f"PNG8:{IMAGES / name}.png"
             subprocess.run(["convert", sheet, *crop, *fewer_colours, output], check=True)
