@@ -10,7 +10,7 @@ from xlsxformer import build_workbook, list_blocks, mark_exercises, show_block, 
 from xlsxformer.workbook.format import FORMAT_VERSION
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION), ids="version {}".format)
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), ids="version {}".format)
 def stored(request):
     return Path(__file__).parent / str(request.param)
 
