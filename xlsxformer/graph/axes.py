@@ -1,6 +1,6 @@
 """What the rows or the columns of a matrix stand for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,8 @@ class Axis:
     offset: int = 0  # where a part of an axis starts in its labels and numbers
 
     def part(self, span: range) -> "Axis":
-        return replace(self, size=len(span), offset=self.offset + span.start)
+        offset = self.offset + span.start
+        return Axis(self.name, len(span), self.labels, self.real, self.first, offset)
 
 
 ONE = Axis("one", 1)

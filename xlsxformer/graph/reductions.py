@@ -15,10 +15,13 @@ from xlsxformer.graph.formula import ATOM, Fragment, GraphError, Split, Window
 def as_range(x: Expr, window: Window) -> tuple[Fragment, bool]:
     """The formula for cells that a function takes either way round, and whether it is flipped."""
     try:
-        both = [(x.formula(replace(window, flipped=flip)), flip) for flip in (False, True)]
+        upright = x.formula(replace(window, flipped=False) if window.flipped else window)
+        if "TRANSPOSE(" not in upright.text:
+            return upright, False
+        flipped = x.formula(replace(window, flipped=True))
     except Split:
         raise GraphError("an argument takes several formulas: make it a block") from None
-    return min(both, key=lambda way: len(way[0].text))
+    return (flipped, True) if len(flipped.text) < len(upright.text) else (upright, False)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import regex
 
 from xlsxformer.tokenizers.rules import CODE_POINTS, SURROGATES, UNSUPPORTED
 
@@ -33,8 +32,8 @@ _ASSIGNED = (0, SURROGATES.start), (SURROGATES.stop, 0x33480), (0xE0000, 0xE0200
 # BERT goes by Unicode's blocks here, which start at multiples of 16: one of each 16 speaks for all.
 _IDEOGRAPHS = (0x3400, 0x4DC0), (0x4E00, 0xA000), (0x20000, 0x2F800), (0x30000, 0x33480)
 _BETWEEN = "☃"  # no normalizer changes it or makes it
-_MARKS = regex.compile(r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]")
-_BEFORE_MARKS = regex.compile(r"\p{GCB=Prepend}")  # these pull the next character to them
+_MARKS = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"
+_BEFORE_MARKS = r"\p{GCB=Prepend}"  # these pull the next character to them
 
 
 @dataclass(frozen=True)
@@ -132,8 +131,10 @@ def _for_sentencepiece(
     changed: dict[str, str],
     blanks: str,
 ) -> tuple[dict[str, tuple[str, str]], dict[int, str]]:
+    import regex  # slow to load, and most builds do without it
+
     starts = str.maketrans(dict.fromkeys(blanks, WORD_START))
-    marks = {*_MARKS.findall(chars)} if described else set()
+    marks = {*regex.findall(_MARKS, chars)} if described else set()
     found = {}
     for char in {*changed, *blanks, *marks, WORD_START}:
         text = changed.get(char, char)
@@ -146,7 +147,7 @@ def _for_sentencepiece(
             )
     if not described:
         return found, {}
-    found |= dict.fromkeys(_BEFORE_MARKS.findall(chars), (UNSUPPORTED, ""))
+    found |= dict.fromkeys(regex.findall(_BEFORE_MARKS, chars), (UNSUPPORTED, ""))
     pairs = (key for key in _short_keys(described["precompiled_charsmap"]) if len(key) == 2)
     return found, {
         ord(base) * PAIR + ord(mark): normalize(base + mark).translate(starts)

@@ -6,13 +6,11 @@ A token keeps the space before it, so that the tokens of a text, joined, are the
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-import regex
-
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.tokenizers.plain import Plain
 
 _LETTERS = r"[\p{L}\p{M}\p{N}]+"
-_WORD_OR_MARK = regex.compile(rf" ?(?:{_LETTERS}(?:['\u2019]{_LETTERS})*|[^ ])")
+_WORD_OR_MARK = rf" ?(?:{_LETTERS}(?:['\u2019]{_LETTERS})*|[^ ])"
 _WHOLE_WORDS = 0.75  # their share of a vocabulary that has no room for all of them
 _PIECE_LENGTHS = (2, 3, 4)
 
@@ -28,7 +26,9 @@ class Prose(Plain):
 
     @staticmethod
     def split(text: str) -> list[str]:
-        return list(_WORD_OR_MARK.findall(_spaced(text)))
+        import regex  # slow to load, and most builds do without it
+
+        return list(regex.findall(_WORD_OR_MARK, _spaced(text)))
 
     @staticmethod
     def check(token: str) -> None:

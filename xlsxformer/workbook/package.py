@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.files import atomic_file
@@ -14,7 +13,7 @@ from xlsxformer.workbook.archive import is_untouched, sealed_archive
 from xlsxformer.workbook.frame import frame
 from xlsxformer.workbook.rows import sheet_data
 from xlsxformer.workbook.sheet import MAX_COLS, MAX_ROWS, Grid, Lazy, Look, Rich, Sheet, Span
-from xlsxformer.workbook.spelling import coded
+from xlsxformer.workbook.spelling import in_xml
 
 __all__ = ["is_untouched", "save"]
 
@@ -59,7 +58,7 @@ def save(
     ):
         parts, styles = frame(sheets, names, base)
         parts["docProps/app.xml"] = _APPLICATION.encode()
-        parts["docProps/core.xml"] = _CORE.format(title=escape(coded(title))).encode()
+        parts["docProps/core.xml"] = _CORE.format(title=in_xml(title)).encode()
         shells = {
             name: parts.pop(name)
             for name in (f"xl/worksheets/sheet{n + 1}.xml" for n in range(len(sheets)))

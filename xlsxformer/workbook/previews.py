@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from xml.sax.saxutils import escape, unescape
+from html import unescape
 
 from xlsxformer.workbook.sheet import Values
-from xlsxformer.workbook.spelling import coded
+from xlsxformer.workbook.spelling import in_xml
 
 _REFERENCE = re.compile(
     r"<(?P<prefix>\w+:|)(?P<kind>num|str)Ref>\s*<(?P=prefix)f>(?P<cells>[^<]*)</(?P=prefix)f>"
@@ -19,12 +19,12 @@ def with_values(xml: bytes, read: Callable[[str], Values | None]) -> bytes:
     """`read` gives the values of a reference, or None if it is not one range."""
 
     def fresh(match: re.Match[str]) -> str:
-        values = read(unescape(match["cells"], {"&apos;": "'", "&quot;": '"'}))
+        values = read(unescape(match["cells"]))
         if values is None:
             return match[0]
         c, kind, cells = match["prefix"], match["kind"], values.ravel().tolist()
         points = (
-            f'<{c}pt idx="{index}"><{c}v>{escape(coded(_spelled(cell)))}</{c}v></{c}pt>'
+            f'<{c}pt idx="{index}"><{c}v>{in_xml(_spelled(cell))}</{c}v></{c}pt>'
             for index, cell in enumerate(cells)
             if type(cell) in (int, float) or (kind == "str" and isinstance(cell, str))
         )

@@ -4,8 +4,9 @@ A value that no cell can hold raises ValueError, with a cause and a remedy for t
 """
 
 import re
+from functools import lru_cache
+from html import escape
 from math import isfinite
-from xml.sax.saxutils import escape
 
 import numpy as np
 import orjson
@@ -44,7 +45,7 @@ def formula_element(formula: str, array: Span | None) -> bytes:
             "Make the model smaller, or lower max_tokens or steps"
         )
     kind = f' t="array" ref="{array.ref}"' if array else ""
-    return b"<f%b>%b</f>" % (kind.encode(), _xml(formula))
+    return b"<f%b>%b</f>" % (kind.encode(), in_xml(formula).encode())
 
 
 def cell_end(value: object, formula: bytes | None) -> bytes:
@@ -90,9 +91,10 @@ def _run(run: Stretch) -> bytes:
     return b"<r><rPr>%b</rPr>%b</r>" % (font.encode(), _text(b"t", run.text))
 
 
+@lru_cache(maxsize=1024)  # the same labels stand beside most blocks
 def _text(tag: bytes, text: str) -> bytes:
     space = b' xml:space="preserve"' if text != text.strip() else b""
-    return b"<%b%b>%b</%b>" % (tag, space, _xml(text), tag)
+    return b"<%b%b>%b</%b>" % (tag, space, in_xml(text).encode(), tag)
 
 
 def coded(text: str) -> str:
@@ -100,8 +102,8 @@ def coded(text: str) -> str:
     return _NEEDS_CODE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
-def _xml(text: str) -> bytes:
-    return escape(coded(text)).encode()
+def in_xml(text: str) -> str:
+    return escape(coded(text), quote=False)
 
 
 def _exceeds(text: str, limit: int) -> bool:
