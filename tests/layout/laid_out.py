@@ -27,7 +27,7 @@ MODELS = {
     "tokens": ("tokens", {"max_bytes": 32, "max_tokens": 16}),
     "deep": ("paper", {"layers": 3, "heads": 8, "steps": 1}),
     "t5": (CHECKPOINTS / "t5", {"text": "the cat sat"}),
-    "pooled": (CHECKPOINTS / "bert_sentence", {"text": "the cat sat"}),
+    "pooled": (CHECKPOINTS / "bert_sentence", {"text": "the cat sat", "task": "none"}),
     "byhand": ("byhand", {}),
     "compact": ("walkthrough", {"layout": "compact"}),
     "compact_scoring": ("scoring", {"layout": "compact"}),
