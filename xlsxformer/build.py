@@ -8,7 +8,6 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from xlsxformer.carry import Carried, carry_over, remark_on
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
@@ -16,7 +15,7 @@ from xlsxformer.model.exercises import Edition, exercise_and_key
 from xlsxformer.model.inputs import with_following_target, with_inputs
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.pages import write_workbook
-from xlsxformer.source import Source
+from xlsxformer.source import Carried, Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.given import program_weights
 from xlsxformer.spec.parse import tidy_keys
@@ -103,12 +102,16 @@ def find_source(
 ) -> Carried:
     """Whatever `build` takes, a workbook included."""
     if Path(source).suffix.lower() == ".xlsx" and not Path(source).is_dir():
+        from xlsxformer.carry import carry_over  # with the reader and the engines: slow to load
+
         return carry_over(source, settings, progress)
     model = load_source(source, settings, encoding)
     return Carried(replace(model, own_target="target" in tidy_keys(settings)), ())
 
 
 def _with_weights(model: Source, given: Mapping[str, ArrayLike]) -> Source:
+    from xlsxformer.carry import remark_on
+
     weights = program_weights(given, model.shapes)
     if rest := [name for name in model.shapes if name not in weights]:
         remark = remark_on(model.spec.lang, "not_given", rest)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -39,3 +39,8 @@ def cut_remarks(spec: Spec, tokenizer: Tokenizer) -> tuple[str, ...]:
     has_shares = spec.has_logits or spec.task == "fill-mask"
     keys = ["vocabulary", *["shares"] * has_shares] if spec.keep_tokens else []
     return tuple(text(spec.lang, f"cut.{key}", count=len(tokenizer.vocabulary)) for key in keys)
+
+
+class Carried(NamedTuple):
+    source: Source
+    left_behind: tuple[str, ...]  # remarks for the user, which the new workbook does not show

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from xlsxformer.carry import edits
 from xlsxformer.carry.first_release import read_prose
@@ -16,7 +16,7 @@ from xlsxformer.fetched import Fetched
 from xlsxformer.load import make_tokenizers, with_settings
 from xlsxformer.model.inputs import with_inputs
 from xlsxformer.model.transformer import build_graph
-from xlsxformer.source import Source, cut_remarks
+from xlsxformer.source import Carried, Source, cut_remarks
 from xlsxformer.spec import Spec, parse_spec, seeded_weights
 from xlsxformer.spec.given import model_keys
 from xlsxformer.spec.parse import tidy_keys, tidy_value
@@ -31,11 +31,6 @@ _TOKEN_KEYS = {
     *("architecture", "shift_target"),
 }
 _MOST_NAMED = 5
-
-
-class Carried(NamedTuple):
-    source: Source
-    left_behind: tuple[str, ...]  # remarks for the user, which the new workbook does not show
 
 
 def carry_over(path: str | Path, settings: Mapping[str, object], progress: bool = False) -> Carried:
