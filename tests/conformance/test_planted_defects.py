@@ -10,6 +10,7 @@ from openpyxl.styles import Font, PatternFill
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from tests.conformance.excel_rules import breaches
+from tests.workbook.test_package import cell
 from xlsxformer.workbook.package import save
 from xlsxformer.workbook.sheet import (
     Fill,
@@ -21,7 +22,6 @@ from xlsxformer.workbook.sheet import (
     Sheet,
     Span,
     Stretch,
-    cell,
 )
 
 BOOK, SHEET, STYLES = "xl/workbook.xml", "xl/worksheets/sheet1.xml", "xl/styles.xml"
@@ -34,6 +34,7 @@ MERGE = '<mergeCells count="1"><mergeCell ref="A1:C1"/></mergeCells>'
 def sound(tmp_path_factory):
     weights, look = np.array([[1.5, 2], [3, 4]]), Look(number_format="0.0000", fill="DDEEFF")
     chart = BarChart()
+    chart.x_axis.delete = chart.y_axis.delete = False
     chart.add_data(Reference(range_string=Span(3, 2, 2, 1).on("First")))
     fade = FormulaRule(["B3>2"], font=Font(color="999999"), fill=PatternFill(bgColor="EEEEEE"))
     heat = ColorScaleRule("min", None, "FFFFFF", "num", 7, "8888FF", "max", None, "0000FF")
@@ -51,11 +52,11 @@ def sound(tmp_path_factory):
         heights={1: 30},
         merges=[Span(1, 1, 1, 3)],
         freeze=(1, 1),
-        links=[Link(Span(1, 1), "out_a", "tip")],
+        links=[Link(Span(1, 1), "out_a")],
         rules=[(Span(3, 2, 2, 2), fade), (Span(3, 5, 2, 2), heat)],
         validations=[(Span(3, 2), DataValidation("list", '"1,2"', prompt="help", error="no"))],
         charts=[(Span(8, 1, 8, 4), chart)],
-        printing=Printing(breaks=[5], footer="&A page", area=Span(1, 1, 20, 8), title_rows=1),
+        printing=Printing(breaks=[5], area=Span(1, 1, 20, 8), title_rows=1),
     )
     names = {"w_a": Span(3, 2, 2, 2).on("First"), "out_a": Span(3, 5, 2, 2).on("First")}
     names["far"] = Span(1, 1).on("Second")
@@ -185,9 +186,9 @@ DEFECTS = [
     (SHEET, 'type="list"', 'type="whole"', "wrong number of formulas"),
     (SHEET, 'tions count="1">', 'tions><dataValidation sqref="B3:B4"/>', "two validations"),
     (SHEET, 'location="out_a"', 'location="gone"', "leads nowhere"),
-    (SHEET, 'tooltip="tip"', f'tooltip="{"t" * 256}"', "tip is longer"),
+    (SHEET, "location=", f'tooltip="{"t" * 256}" location=', "tip is longer"),
     (SHEET, 'brk id="5"', 'brk id="0"', "page breaks"),
-    (SHEET, " page<", "p" * 256 + "<", "footer is longer"),
+    (SHEET, "</oddFooter>", "p" * 256 + "</oddFooter>", "footer is longer"),
     # Styles
     (STYLES, 'fillId="2"', 'fillId="3"', "missing fill"),
     (STYLES, '<xf numFmtId="164"', '<xf numFmtId="165"', "missing number format"),

@@ -70,10 +70,13 @@ def test_the_graph_gives_autograd_s_gradients(case):
 
 
 def test_the_cases_cover_every_option_that_reaches_the_loss():
+    only_shown = {"lang", "backward", "layout", "explain"}
+    no_loss = {"pooling", "unit_length", "task", "class_scores", "mask_optional", "second_segment"}
+    elsewhere = {"shift_text"}  # test_names.py shows that it only types the start token
     for key, field in Spec.model_fields.items():
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
         wanted = {True, False} if field.annotation is bool else set(choices)
-        if key not in ("lang", "backward", "pooling", "unit_length"):
+        if key not in only_shown | no_loss | elsewhere:
             assert all(
                 any(getattr(cases.spec_of(case), key) == choice for case in cases.CASES)
                 for choice in wanted

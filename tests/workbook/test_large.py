@@ -76,12 +76,12 @@ def test_a_long_build_says_what_opening_costs(monkeypatch, tmp_path, capsys, kep
 
 @pytest.mark.parametrize("is_flipped", [False, True])
 def test_tall_formulas_are_right_in_pieces(monkeypatch, tmp_path, is_flipped):
-    monkeypatch.setattr(state, "_TALLEST", 5)
-    monkeypatch.setattr(state, "_PIECE", 4)
+    monkeypatch.setattr(state, "_TALLEST", 3)
+    monkeypatch.setattr(state, "_PIECE", 3)
     monkeypatch.setattr(grids, "is_flipped", lambda x: is_flipped and x.name == "out_logits")
     book = open_book(build_workbook("walkthrough", tmp_path / "a.xlsx").path)
     shapes = {formula.area.shape for formula in book.formulas_in(book.areas["out_logits"])}
-    assert (4, 1) in shapes and {width for _, width in shapes} == {1}
+    assert shapes == {(3, 1), (1, 1)}
     recalculated = Evaluator(book).run({})
     for name in ("out_logits", "out_probs"):
         np.testing.assert_allclose(recalculated[name], book.stored(name), rtol=1e-9)

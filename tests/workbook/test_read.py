@@ -9,7 +9,7 @@ import pytest
 from tests.support import edited, make_workbook, resave_in_openpyxl, rewrite
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec import Spec
-from xlsxformer.workbook.format import check_code, spec_rows
+from xlsxformer.workbook.format import FORMAT_VERSION, check_code, spec_rows
 from xlsxformer.workbook.read import Area, CellError, archive, open_book
 from xlsxformer.workbook.read.areas import parse_area
 
@@ -168,10 +168,10 @@ def test_rows_and_columns_inserted_in_the_spec(spec_book):
 
 def test_a_newer_file_is_refused(spec_book, tmp_path):
     with edited(spec_book, tmp_path / "version.xlsx") as edit:
-        edit.type("format_version", 2)
+        edit.type("format_version", FORMAT_VERSION + 1)
     with edited(spec_book, tmp_path / "key.xlsx") as edit:
-        edit.fill("spec_table", ["experts", "8", check_code("experts", "8")])
-    for name, cause in (("version", "format version 2"), ("key", "the key experts")):
+        edit.fill("spec_table", ["wings", "8", check_code("wings", "8")])
+    for name, cause in (("version", f"version {FORMAT_VERSION + 1}"), ("key", "the key wings")):
         with pytest.raises(XlsxformerError, match=f"{cause}.*Upgrade xlsxformer"):
             open_book(tmp_path / f"{name}.xlsx")
 
