@@ -8,6 +8,7 @@ import pytest
 
 from tests.checkpoints.task_oracle import distances
 from tests.checkpoints.tiny import FIXTURES, TASKS, TEXT, edit_json
+from tests.conformance.excel_rules import breaches
 from tests.support import edited
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
 from xlsxformer.checkpoints import load_checkpoint
@@ -76,6 +77,11 @@ def test_a_workbook_verifies_also_on_other_texts(book_of, name):
     texts = {"in_text", "in_other_text"} & open_book(book_of(name)).areas.keys()
     assert not trial.set_aside and texts <= trial.inputs.keys()
     assert ("[MASK]" in trial.inputs["in_text"][0][0]) == (name == "distil_mask")
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_a_workbook_keeps_to_excels_rules(book_of, name):
+    assert breaches(book_of(name)) == []
 
 
 @pytest.mark.parametrize("name", ["distil_mask", "bert_spans"])
