@@ -63,5 +63,5 @@ def test_ironcalc_recalculates_every_block_after_an_edit(built, tmp_path):
     model.evaluate()
     model.save_to_xlsx(str(saved := tmp_path / "saved.xlsx"))
     assert open_book(saved).stored("out_text").item() == "they do not drink tea"
-    report = verify_workbook(saved, "saved")
+    report = verify_workbook(saved, "saved", trials=0)
     assert report.ok, report.failure

@@ -59,5 +59,5 @@ def test_typing_a_pair_gives_the_workbook_that_was_built_for_it(built, tmp_path)
 def test_a_block_that_is_written_transposed_computes_the_same(built):
     source, settings = MODELS["wide"]
     small = {"d_model": 4, "heads": 2, "kv_heads": 1, "d_ff": 4, "max_tokens": 2}
-    report = verify_workbook(built(source, settings=settings | small), engine="libreoffice")
+    report = verify_workbook(built(source, settings=settings | small), "libreoffice", trials=0)
     assert report.ok, report

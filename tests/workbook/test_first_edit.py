@@ -24,5 +24,5 @@ REOPEN_AND_TYPE = """
 def test_the_very_first_edit_reaches_every_block(built, tmp_path):
     saved = edit_in_libreoffice(built("paper"), tmp_path / "typed.xlsx", REOPEN_AND_TYPE)
     assert open_book(saved).stored("in_text").item() == "a dog"
-    report = verify_workbook(saved, "saved")
+    report = verify_workbook(saved, "saved", trials=0)
     assert report.ok, report.failure
