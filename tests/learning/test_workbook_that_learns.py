@@ -5,6 +5,7 @@ import pytest
 
 from tests.learning import adam_cases as cases
 from tests.support import edit_in_libreoffice, edited
+from tests.support.resaving import TRUST_CACHED_VALUES
 from tests.verify.mutations import blamed
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
 from xlsxformer.load import load_source
@@ -62,15 +63,8 @@ def test_a_session_learns_typed_pairs_and_a_new_build_keeps_them(book, tmp_path)
     np.testing.assert_allclose(longer.stored("train_loss")[:4], session["train_loss"], rtol=1e-11)
 
 
-# LibreOffice as users have it: it trusts cached values, where our engine's profile does not.
-TRUSTING = """
-    Dim node(0) As New com.sun.star.beans.PropertyValue
-    node(0).Name = "nodepath" : node(0).Value = "/org.openoffice.Office.Calc/Formula/Load"
-    provider = createUnoService("com.sun.star.configuration.ConfigurationProvider")
-    settings = provider.createInstanceWithArguments( _
-        "com.sun.star.configuration.ConfigurationUpdateAccess", node)
-    settings.replaceByName("OOXMLRecalcMode", 1)
-    settings.commitChanges()
+TRUSTING = f"""
+    {TRUST_CACHED_VALUES}
     Dim saving(0) As New com.sun.star.beans.PropertyValue
     saving(0).Name = "FilterName" : saving(0).Value = "Calc MS Excel 2007 XML"
 """

@@ -60,3 +60,15 @@ def resave_in_openpyxl(source, target, change=lambda workbook: None):
     change(workbook)
     workbook.save(target)
     return target
+
+
+# Makes LibreOffice as users have it: it trusts cached values, where our engine's profile does not.
+TRUST_CACHED_VALUES = """
+    Dim node(0) As New com.sun.star.beans.PropertyValue
+    node(0).Name = "nodepath" : node(0).Value = "/org.openoffice.Office.Calc/Formula/Load"
+    provider = createUnoService("com.sun.star.configuration.ConfigurationProvider")
+    settings = provider.createInstanceWithArguments( _
+        "com.sun.star.configuration.ConfigurationUpdateAccess", node)
+    settings.replaceByName("OOXMLRecalcMode", 1)
+    settings.commitChanges()
+"""

@@ -3,18 +3,13 @@
 import pytest
 
 from tests.support import edit_in_libreoffice
+from tests.support.resaving import TRUST_CACHED_VALUES
 from xlsxformer import verify_workbook
 from xlsxformer.workbook.read import open_book
 
-REOPEN_AND_TYPE = """
+REOPEN_AND_TYPE = f"""
     book.close(True)
-    Dim node(0) As New com.sun.star.beans.PropertyValue
-    node(0).Name = "nodepath" : node(0).Value = "/org.openoffice.Office.Calc/Formula/Load"
-    provider = createUnoService("com.sun.star.configuration.ConfigurationProvider")
-    settings = provider.createInstanceWithArguments( _
-        "com.sun.star.configuration.ConfigurationUpdateAccess", node)
-    settings.replaceByName("OOXMLRecalcMode", 1)
-    settings.commitChanges()
+    {TRUST_CACHED_VALUES}
     book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
     book.NamedRanges.getByName("in_text").ReferredCells.getCellByPosition(0, 0).String = "a dog"
 """
