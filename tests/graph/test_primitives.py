@@ -31,6 +31,7 @@ CASES = {
     "reductions": lambda x: f.row_mean(x.aa) * f.row_variance(x.bb) + f.row_sum_of_squares(x.aa),
     "column sums": lambda x: row_sum((x.aa * x.bb).T).T + x.row,
     "functions": lambda x: f.LN(f.EXP(x.aa) + 1) * f.TANH(x.bb) + f.NORMSDIST(x.aa) * (x.bb > 0),
+    "only some rows": lambda x: f.only_where(x.ids / 3, x.aa @ x.ww),
     "root": lambda x: x.aa / f.SQRT(x.col * x.col + 1e-5),
     "look-up": lambda x: Lookup(x.ww, x.ids),
     "look-up of a matrix": lambda x: Lookup(x.ww[:, 1], x.ids * x.ids.T / 3),

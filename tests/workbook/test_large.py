@@ -7,10 +7,10 @@ from tests.checkpoints.tiny import FIXTURES, settings_for
 from tests.conformance.excel_rules import breaches
 from xlsxformer import build_workbook, pages, verify_workbook
 from xlsxformer.engines.blockwise import Evaluator
-from xlsxformer.graph import size
 from xlsxformer.graph.blocks import FRONT
 from xlsxformer.load import load_source
 from xlsxformer.model.transformer import build_graph
+from xlsxformer.spec import weights
 from xlsxformer.workbook.layout import grids, state
 from xlsxformer.workbook.layout.state import inputs
 from xlsxformer.workbook.read import open_book
@@ -21,7 +21,7 @@ SETTINGS = {**settings_for(FAMILY), "steps": 2}
 
 @pytest.fixture
 def all_is_large(monkeypatch):
-    monkeypatch.setattr(size, "_LARGE", 0)
+    monkeypatch.setattr(weights, "_MANY", 0)
 
 
 def test_the_first_sheet_does_not_wait_for_the_logits_of_every_position(all_is_large):
@@ -42,7 +42,7 @@ def test_later_layers_take_fewer_sheets_and_keep_their_blocks(monkeypatch, tmp_p
 
     monkeypatch.setattr(grids, "BULK", 32)
     small = areas("small.xlsx")
-    monkeypatch.setattr(size, "_LARGE", 0)
+    monkeypatch.setattr(weights, "_MANY", 0)
     large = areas("large.xlsx")
     assert {k: x.shape for k, x in large.items()} == {k: x.shape for k, x in small.items()}
     for first, last in (

@@ -21,7 +21,7 @@ from xlsxformer.source import Source, cut_remarks
 from xlsxformer.spec import RUN_KEYS, Spec, parse_spec, weight_shapes
 from xlsxformer.spec.limits import check_size
 from xlsxformer.spec.parse import parse_task
-from xlsxformer.spec.weights import MAX_WEIGHTS, count_weights
+from xlsxformer.spec.weights import MAX_WEIGHTS, are_many, count_weights
 from xlsxformer.texts import Language
 
 _SETTABLE = RUN_KEYS | {"keep_tokens", "task"}
@@ -74,6 +74,8 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     _check_mask(recipe.spec, tokenizer)
     tokenizer = keep_commonest(recipe, tokenizer, settings)
     _check_model_size(recipe.spec, len(tokenizer.vocabulary))  # with the fallbacks too
+    if "skip_padding" not in settings:
+        recipe.change(skip_padding=_skips_padding(recipe.spec, len(tokenizer.vocabulary)))
 
     place.fetch_weights()
     check_copies(recipe, tensors, place.path)
@@ -168,6 +170,12 @@ def _apply_settings(
     recipe.change(**{key: value for key, value in defaults.items() if key not in settings})
     if "description" in settings and (credit := place.credit(recipe.spec.lang)):
         recipe.remarks.append(credit)  # the workbook always says where its weights came from
+
+
+def _skips_padding(spec: Spec, vocabulary: int) -> bool:
+    """A whole model without a task keeps the numbers in its padding: programs may read them."""
+    is_large = are_many(count_weights(weight_shapes(spec, vocabulary, vocabulary)))
+    return is_large and (spec.task != "none" or spec.keep_tokens > 0)
 
 
 def _check_positions(spec: Spec) -> None:

@@ -160,6 +160,7 @@ class Function:
     gradients: tuple[Callable[..., Expr] | None, ...] = ()
     binds: int = ATOM  # an operator's precedence
     per_cell: bool = False  # true where some engine mishandles an array
+    per_row: bool = False
 
     def __call__(self, *operands: Operand) -> Expr:
         given = [as_expr(operand) for operand in operands]
@@ -189,6 +190,8 @@ class Elementwise(Expr):
         function = self.function
         if function.per_cell:
             window.need_one_cell()
+        if function.per_row:
+            window.need_one_row()
         parts = [x.formula(window.broadcast_from(x.shape)) for x in self.operands]
         texts = [part.text for part in parts]
         if function.binds != ATOM:  # operators group to the left

@@ -37,6 +37,13 @@ MOD = Function("MOD({0},{1})", np.mod)
 MAX = Function("MAX({0},{1})", np.maximum, per_cell=True)
 MIN = Function("MIN({0},{1})", np.minimum, per_cell=True)
 IF = Function("IF({0},{1},{2})", _choose, per_cell=True)
+# A column of 1 and 0 picks rows. With one cell as its test, IF does not work out the others.
+only_where = Function(
+    "IF({0}=0,0,{1})",
+    lambda wanted, x: _choose(wanted, x, np.zeros((1, 1), x.dtype)),
+    (None, lambda g, wanted, x: g * wanted),
+    per_row=True,
+)
 
 row_mean = Reduction("AVERAGE({0})", np.mean, lambda g, x: g / x.cols.size)
 # VARP divides by n, as LayerNorm does. VAR would divide by n - 1.

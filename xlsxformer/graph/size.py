@@ -1,14 +1,9 @@
-"""When a workbook is so large that the time to open and edit it comes before small comforts."""
+"""Whether a workbook is so large that its speed comes before small comforts."""
 
 from math import prod
 
 from xlsxformer.graph.blocks import Graph
-
-_LARGE = 1_000_000  # weights
-
-
-def are_many(weights: int) -> bool:
-    return weights > _LARGE
+from xlsxformer.spec.weights import are_many
 
 
 def is_large(graph: Graph) -> bool:

@@ -94,9 +94,9 @@ def attention(
 
 
 def _project(s: Site, part: str, x: Expr, heads: int) -> Expr:
-    s, bias = s.on_stage("qkv"), s.spec.attention_bias
+    crossed = s.address.sublayer == "cross" and part != "q"  # so the rows are the encoder's
+    s, bias = replace(s.on_stage("qkv"), real=None if crossed else s.real), s.spec.attention_bias
     product = s.linear(part, x, Axis("head_feature", heads * s.spec.head_size), f"w_{part}", bias)
-    crossed = s.address.sublayer == "cross" and part != "q"
     equation = f"{part.upper()} = {'X_enc' if crossed else 'X'}·W_{part.upper()}"
     return s.block(
         part, plus_bias(equation, bias), product, kind=f"cross_{part}" if crossed else part

@@ -12,7 +12,7 @@ from xlsxformer.model.experts import mixture
 from xlsxformer.model.feed_forward import feed_forward
 from xlsxformer.model.norm import norm
 from xlsxformer.model.positions import relative_biases
-from xlsxformer.model.sequences import Rows
+from xlsxformer.model.sequences import Rows, Sequence
 from xlsxformer.model.site import Patch, Site
 from xlsxformer.spec.address import Address
 
@@ -64,6 +64,8 @@ def forward(
     attentions: dict[Address, Attention] = {}
     for rows in inputs:
         s = run.enter(rows.stack, "embedding")
+        if run.spec.skip_padding and isinstance(rows, Sequence):
+            s = replace(s, real=rows.real)
         stacks[rows.stack] = last = _stack(s, rows, stacks.get("enc"), cache, attentions)
     return Pass(run, last.out, stacks, attentions)
 

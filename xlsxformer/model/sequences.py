@@ -93,9 +93,8 @@ def _sequence(
     labels = s.block("tokens", "", labels, style="text", rows=replace(rows, labels=None))
     position = s.constant("position", range(rows.size), rows)
     ids = s.block("ids", "", ids, style="integer", rows=rows)
-    real = s.block(
-        "real", "real = [position < length]", indicator(position < length), style="integer"
-    )
+    equation, kind = "real = [position < length]", "skipping" if s.spec.skip_padding else "real"
+    real = s.block("real", equation, indicator(position < length), kind=kind, style="integer")
     if gloss:
         show_meanings(s, gloss, vocabulary, ids, labels)
 

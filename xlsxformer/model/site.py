@@ -10,12 +10,12 @@ from xlsxformer.graph.axes import ONE, Axis
 from xlsxformer.graph.blocks import FRONT, Between, Block, Caption, OneOf, Stage, Style
 from xlsxformer.graph.expr import Expr
 from xlsxformer.graph.formula import GraphError
+from xlsxformer.graph.functions import only_where
 from xlsxformer.graph.scope import Scope
-from xlsxformer.graph.size import are_many
 from xlsxformer.source import Source
 from xlsxformer.spec import Spec
 from xlsxformer.spec.address import Address
-from xlsxformer.spec.weights import count_weights
+from xlsxformer.spec.weights import are_many, count_weights
 
 SWITCHES = Stage("switches", "explore")
 Patch = Callable[["Site", Expr], Expr]  # from a block to what the run goes on with instead
@@ -26,6 +26,7 @@ class Site(Scope):
     source: Source
     weights: Mapping[Address, Expr] = field(default_factory=dict)  # in place of the workbook's
     patches: Mapping[Address, Patch] = field(default_factory=dict)  # by place
+    real: Expr | None = None  # in a stack that skips its padding: 0 for those rows
     # A run that repeats what other sheets explain step by step keeps its blocks on fewer sheets.
     fold: Callable[[Stage], Stage] | None = None
 
@@ -97,7 +98,9 @@ class Site(Scope):
     def linear(self, part: str, x: Expr, cols: Axis, kind: str, bias: bool) -> Expr:
         """x·W + b"""
         product = x @ self.weight(part, x.cols, cols, kind)
-        return product + (self / part).weight("bias", ONE, cols, "w_bias") if bias else product
+        if bias:
+            product = product + (self / part).weight("bias", ONE, cols, "w_bias")
+        return only_where(self.real, product) if self.real else product
 
     def switch(self, part: str) -> Block:
         """A cell that holds 1, or 0 to turn a part of the model off."""

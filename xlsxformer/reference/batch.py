@@ -110,7 +110,7 @@ def _stacked(at: Probe, sequences: tuple[Sequence, ...]) -> Rows:
     narrow = _apart([x.rows.window_mask for x in sequences], size, spec.mask_value)
     if stack == "dec" and 0 < len(spec.windowed) < spec.layers_in("dec"):
         at("window_mask", narrow)
-    return with_positions(at, Rows(stack, ids, position, mask, narrow), position)
+    return with_positions(at, Rows(stack, ids, position, mask, narrow, real=real), position)
 
 
 def _joined(pair: Pair) -> Tokens:

@@ -9,6 +9,7 @@ Gradients are checked by a step into the complex numbers. So the code compares r
 # mypy: disable-error-code="no-any-return"
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ class Rows(NamedTuple):
     buckets: Array | None = None  # [n, m], rows of a table of biases
     cross_mask: Array | None = None  # [n, m], where not every row may see all of the encoder's
     segments: Array | None = None  # [n], 1 in the second text of a pair
+    real: Array | int = 1  # [n, 1], 0 for padding
 
 
 class Attention(NamedTuple):
@@ -58,12 +60,12 @@ def forward(run: Probe, inputs: Iterable[Rows], cache: Mapping[Address, Attentio
     ffn = mixture if spec.experts else feed_forward
     encoded: tuple[Array, Array] | None = None
     for rows in inputs:
-        at = run.enter(rows.stack)
+        at = replace(run, real=rows.real if spec.skip_padding else 1).enter(rows.stack)
         x, biases = embed(at, rows), position_biases(at, rows)
         streams = [x]
         for layer in range(1, spec.layers_in(rows.stack) + 1):
             for sublayer in spec.sublayers_in(rows.stack):
-                here = run.enter(rows.stack, layer, sublayer)
+                here = at.enter(rows.stack, layer, sublayer)
                 # Side by side, y = x + attention(x) + ffn(x) has one residual connection in all.
                 beside = spec.parallel_residual and sublayer != "attn"
                 seen, past = streams[-1] if beside else x, cache.get(here.place)
@@ -126,8 +128,9 @@ def attention(
     queries = split(at, "q", x, spec.heads, angles)
     keys, values = (past.keys, past.values) if past else ([], [])
     if source is not None:
-        keys = append(keys, split(at, "k", source, spec.key_heads, angles))
-        values = append(values, split(at, "v", source, spec.key_heads))
+        theirs = at if source is x else replace(at, real=1)  # the encoder's rows are all kept
+        keys = append(keys, split(theirs, "k", source, spec.key_heads, angles))
+        values = append(values, split(theirs, "v", source, spec.key_heads))
 
     mixed = []
     for h, q in enumerate(queries):
@@ -211,7 +214,7 @@ def feed_forward(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]
 def mixture(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]
     """Shazeer et al. 2017, as in Mixtral: the best few experts, weighted by a softmax over them."""
     spec, router = at.spec, at / "router"
-    scores = router("scores", x @ router.w(""))  # [n, experts]
+    scores = router("scores", linear(router, "", x, bias=False))  # [n, experts]
     exp = router("exp", np.exp(scores - router("max", row_max(scores))))
     probs = router("probs", exp / exp.sum(axis=1, keepdims=True))
     top = router("top", probs * (router.ranks(scores.real) <= spec.experts_per_token))
@@ -226,7 +229,7 @@ def row_max(x: Array) -> Array:  # [n, m] -> [n, 1]
 
 
 def linear(at: Probe, part: str, x: Array, bias: bool) -> Array:
-    return x @ at.w(part) + ((at / part).w("bias") if bias else 0)
+    return at.real * (x @ at.w(part) + ((at / part).w("bias") if bias else 0))
 
 
 def norm(at: Probe, x: Array) -> Array:  # [n, d] -> [n, d]

@@ -52,7 +52,7 @@ def _sequence(run: Probe, stack: Stack, tokens: Tokens, behind_start: bool) -> S
     else:
         masks = (at("mask", (1 - visible) * at.spec.mask_value),) * 2
     segments = np.array(tokens.segments) if at.spec.second_segment else None
-    rows = Rows(stack, ids, np.arange(len(ids)), *masks, segments=segments)
+    rows = Rows(stack, ids, np.arange(len(ids)), *masks, segments=segments, real=visible.T)
     return Sequence(with_positions(at, rows, rows.position), labels, length)
 
 

@@ -22,6 +22,7 @@ class Probe:
     address: Address = Address()  # noqa: RUF009 (it is a tuple)
     row: int = 0  # generation fills its blocks one row at a time
     patch: Patch | None = None
+    real: Array | int = 1  # [n, 1]: 0 in the rows that products with weights leave out
 
     def __call__(self, part: str, values: ArrayLike, basis: Array | None = None) -> Array:
         """Note a block. `basis` is what it was made from, for the lessons that look back."""
@@ -66,7 +67,7 @@ class Probe:
         return Probe(self.record, self.spec, Address("", topic))
 
     def _at(self, address: Address) -> "Probe":
-        return Probe(self.record, self.spec, address, self.row, self.patch)
+        return Probe(self.record, self.spec, address, self.row, self.patch, self.real)
 
     @property
     def place(self) -> Address:

@@ -18,7 +18,7 @@ Prose = str | dict[Language, str]
 # The keys that say how to run and show a model. Changing one leaves its weights meaningful.
 RUN_KEYS = frozenset(
     {"name", "description", "examples", "notes", "lang", "backward", "exercise", "single_head"}
-    | {"layout", "gloss", "explain"}
+    | {"layout", "gloss", "explain", "skip_padding"}
     | {"text", "other_text", "target", "vector", "max_tokens", "max_bytes", "max_piece_bytes"}
     | {"steps", "answer_steps", "temperature", "top_k", "seed", "learning_rate", "mask_value"}
     | {"pairs", "updates"}
@@ -80,6 +80,7 @@ class Spec(BaseModel):
     shift_target: bool = True
     shift_text: bool = False
     max_tokens: int = Field(8, ge=1, le=512)
+    skip_padding: bool = False
     max_bytes: int = Field(96, ge=4, le=1024)
     max_piece_bytes: int = Field(1024, ge=4, le=1024)
     steps: int = Field(4, ge=0, le=256)

@@ -14,6 +14,7 @@ from xlsxformer.spec.address import Address
 from xlsxformer.spec.keys import Scoring, Spec
 
 MAX_WEIGHTS = 200_000_000
+_MANY = 1_000_000
 
 Weights = Mapping[str, NDArray[np.floating[Any]]]
 Shapes = Mapping[str, tuple[int, int]]
@@ -35,6 +36,11 @@ class Bias(tuple[int, int]):
 def weight_shapes(spec: Spec, text_tokens: int, output_tokens: int) -> dict[str, tuple[int, int]]:
     """The shape of each weight, given the sizes of the text's and the output's vocabularies."""
     return {at.weight().name: shape for at, shape in _model(spec, text_tokens, output_tokens)}
+
+
+def are_many(weights: int) -> bool:
+    """Whether the time to open and edit the workbook comes before small comforts."""
+    return weights > _MANY
 
 
 def count_weights(shapes: Shapes) -> int:

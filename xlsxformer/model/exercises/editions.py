@@ -35,7 +35,7 @@ class Edition(NamedTuple):
 
 def exercise_and_key(source: Source) -> tuple[Edition, Edition]:
     """The key is an ordinary workbook. The exercise's spec lists its blank blocks by name."""
-    source, language = with_own_numbers(source), source.spec.lang
+    source, language = for_students(source), source.spec.lang
     graph = with_inputs(build_graph(source), source)
     names = choose_blocks(graph, source.spec)
     values = evaluate(graph)
@@ -53,8 +53,8 @@ def changed(source: Source, remark: str, **keys: object) -> Source:
     return replace(source, spec=spec, remarks=(remark, *source.remarks))
 
 
-def with_own_numbers(source: Source) -> Source:
-    """A seed draws seeded weights anew. Fixed and trained ones, it nudges."""
+def for_students(source: Source) -> Source:
+    """The model as an exercise has it. A student's formula fills the rows of padding too."""
     if source.spec.explain:
         raise XlsxformerError(
             "explain: its further runs of the model would give an exercise's answers away. "
@@ -65,6 +65,12 @@ def with_own_numbers(source: Source) -> Source:
             "updates: the passes of training would give an exercise's answers away. Use another "
             'model, such as byhand, or --set updates=0 --set "pairs=[]".'
         )
+    spec = source.spec.model_copy(update={"skip_padding": False})
+    return _with_own_numbers(replace(source, spec=spec))
+
+
+def _with_own_numbers(source: Source) -> Source:
+    """A seed draws seeded weights anew. Fixed and trained ones, it nudges."""
     seed = source.spec.seed
     if not seed or source.as_is:
         return source

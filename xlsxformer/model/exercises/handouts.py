@@ -9,7 +9,7 @@ from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.model.exercises.blanks import EXERCISES, leave_blank, tick_together
 from xlsxformer.model.exercises.bugs import plant
 from xlsxformer.model.exercises.choosing import choose_for_handout, is_taught
-from xlsxformer.model.exercises.editions import Edition, changed, with_own_numbers
+from xlsxformer.model.exercises.editions import Edition, changed, for_students
 from xlsxformer.model.site import Site
 from xlsxformer.model.transformer import build_graph
 from xlsxformer.source import Source
@@ -23,7 +23,7 @@ _NO_ASIDES = dict.fromkeys(("backward", "single_head", "compare_scoring"), False
 def handout_and_key(source: Source, handout: Handout) -> tuple[Edition, Edition]:
     """The key is an ordinary workbook. The handout's spec lists the blocks that are marked."""
     # Switches that a teacher left off would make the sheet differ from what is marked.
-    source, language = with_own_numbers(replace(source, inputs={})), source.spec.lang
+    source, language = for_students(replace(source, inputs={})), source.spec.lang
     whole = build_graph(source)
     names, solved = choose_for_handout(whole, source.spec, handout), evaluate(whole)
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from math import prod
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from xlsxformer.graph.joins import below, beside
 from xlsxformer.graph.lookups import Lookup, Pick
 from xlsxformer.graph.reductions import Total, row_sum
 from xlsxformer.graph.search import Find
+from xlsxformer.graph.size import is_large
 from xlsxformer.graph.text import FIRST_WORD, filled
 from xlsxformer.model.attention import Attention, Head, Memory, divisor
 from xlsxformer.model.forward import Pass
@@ -25,7 +25,6 @@ from xlsxformer.spec.address import Address
 from xlsxformer.texts import text
 
 STEPS, TABLES = Stage("trace", "explore"), Stage("trace_tables", "explore")
-_MOST_WEIGHTS = 1_000_000  # a larger model is not loaded just to choose where the trace opens
 
 
 @dataclass(frozen=True)
@@ -214,7 +213,7 @@ def choose(s: Site, inputs: list[Sequence], first_pattern: Expr) -> Choice:
     def best_key() -> int:
         """The other token that the last one attends to most: most weights would show as 0."""
         last = int((as_built(keys) != "").sum()) - 1
-        if not last or sum(map(prod, s.source.shapes.values())) > _MOST_WEIGHTS:
+        if not last or is_large(s.graph):  # which is not loaded just for this
             return 0
         return int(as_built(first_pattern)[last, :last].round(6).argmax())
 

@@ -1,0 +1,83 @@
+"""`skip_padding` saves the products of the padding's rows, and changes no token's numbers."""
+
+import numpy as np
+import pytest
+
+from tests.checkpoints.tiny import FIXTURES
+from tests.conformance.excel_rules import breaches
+from tests.support import edit_in_libreoffice, resave_in_gnumeric
+from tests.workbook.test_first_edit import reopen_and_type
+from xlsxformer import build_workbook, verify_workbook
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.load import load_source
+from xlsxformer.model.transformer import build_graph
+from xlsxformer.spec import weights
+from xlsxformer.workbook.read import open_book
+
+SMALL = {"text": "the cat", "max_tokens": 5, "layers": 1, "steps": 2}
+SKIPPING = SMALL | {"skip_padding": True}
+TINY = SKIPPING | {"d_model": 4, "heads": 1, "steps": 1}
+
+
+@pytest.mark.parametrize("template", ["paper", "llama", "moe"])
+def test_the_tokens_rows_the_loss_and_the_gradients_stay_as_they_are(template):
+    shorter = {"target": "der", "text": "the cat sat"} if template == "paper" else {}
+    full, skipping = (
+        evaluate(build_graph(load_source(template, settings | shorter | {"backward": True})))
+        for settings in (SMALL, SKIPPING)
+    )
+    for name in ("dec_1_attn_q", "dec_1_attn_out"):
+        np.testing.assert_allclose(skipping[name][:2], full[name][:2], atol=1e-12)
+        assert full[name][2:].all() and not skipping[name][2:].any()
+    for name in ("out_loss", "gen_logits", *(x for x in full if x.startswith("grad_w_"))):
+        np.testing.assert_allclose(skipping[name], full[name], atol=1e-12, err_msg=name)
+
+
+def test_each_row_asks_one_cell_whether_to_multiply(built):
+    book = open_book(path := built("gpt", settings=TINY))
+    formulas = book.formulas_in(book.areas["dec_1_attn_q"])
+    assert [formula.area.height for formula in formulas] == [1] * 5
+    assert breaches(path) == []
+    assert verify_workbook(path).ok
+
+
+@pytest.mark.libreoffice
+def test_a_longer_text_wakes_its_rows_at_the_first_edit(built, tmp_path):
+    typing = reopen_and_type("the cat sat on")
+    saved = edit_in_libreoffice(built("gpt", settings=TINY), tmp_path / "typed.xlsx", typing)
+    assert open_book(saved).stored("dec_1_attn_q").any(axis=1).tolist() == [1, 1, 1, 1, 0]
+    assert verify_workbook(saved, "saved", trials=0).ok
+
+
+@pytest.mark.gnumeric
+def test_gnumeric_agrees(built, tmp_path):
+    saved = resave_in_gnumeric(built("gpt", settings=TINY), tmp_path / "saved.xlsx")
+    assert verify_workbook(saved, "saved", trials=0).ok
+
+
+def test_it_holds_through_updates_and_explanations(tmp_path):
+    settings = {"skip_padding": True, "updates": 1, "steps": 1, "explain": True, "heads": 1}
+    path = build_workbook("learn", tmp_path / "a.xlsx", settings=settings).path
+    assert verify_workbook(path, trials=0).ok
+
+
+def test_an_exercise_computes_every_row_as_a_student_s_formula_does(tmp_path):
+    path = build_workbook("gpt", tmp_path / "a.xlsx", settings=TINY, exercise=True).path
+    assert not open_book(path).spec.skip_padding
+
+
+@pytest.mark.parametrize(
+    ("folder", "settings", "skips"),
+    [
+        (FIXTURES / "bert_masked", {}, True),
+        (FIXTURES / "bert_masked", {"task": "none"}, False),
+        (FIXTURES / "bert_masked", {"skip_padding": False}, False),
+        (FIXTURES / "gpt2", {}, False),
+        (FIXTURES / "gpt2", {"keep_tokens": 20}, True),
+        (FIXTURES / "gpt2", {"skip_padding": True}, True),
+    ],
+)
+def test_a_large_checkpoint_skips_with_a_task_or_a_cut(monkeypatch, folder, settings, skips):
+    assert load_source(folder, settings).spec.skip_padding == settings.get("skip_padding", False)
+    monkeypatch.setattr(weights, "_MANY", 0)
+    assert load_source(folder, settings).spec.skip_padding == skips
