@@ -44,7 +44,8 @@ def built(tmp_path_factory):
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
     def build(source, **options):
-        key = sha256(repr((source, sorted(options.items()))).encode()).hexdigest()[:12]
+        given = [option for option in options.items() if option[1] not in (None, False, {})]
+        key = sha256(repr((source, sorted(given))).encode()).hexdigest()[:12]
         folder = shared / f"built-{key}"
         if not folder.exists():
             draft = tmp_path_factory.mktemp("draft")

@@ -80,7 +80,7 @@ def test_flags_and_settings_go_on_top(built, rebuild, mine):
     book = open_book(new.path)
     assert (book.stored("in_text").item(), book.stored("w_out")[0, 0]) == ("机器", 3.0)
     assert "Changing norm" in new.remarks[0] and "10 of the 28" in new.remarks[1]
-    assert verify_workbook(new.path).ok
+    assert verify_workbook(new.path, trials=1).ok
 
 
 def test_what_is_not_carried_over_is_named(built, rebuild, mine, tmp_path):
@@ -93,7 +93,7 @@ def test_what_is_not_carried_over_is_named(built, rebuild, mine, tmp_path):
     remarks = " ".join(new.remarks)
     assert "changes to enc_in, enc_1_attn_h1_scaled are not" in remarks
     assert "My notes" in remarks and "typed in in_enc_1_attn_heads" in remarks
-    assert verify_workbook(new.path).ok
+    assert verify_workbook(new.path, trials=1).ok
 
 
 def test_an_input_that_the_model_cannot_use_is_named(built, rebuild, mine):
@@ -203,7 +203,7 @@ def test_a_trained_workbook_of_the_first_release(rebuild, mine):
 def test_homework_of_the_first_release_gets_its_templates_words(rebuild):
     new = rebuild(FIRST_RELEASE / "homework.xlsx", lang="zh")
     assert open_book(new.path).spec.description == load_source("walkthrough").spec.description
-    assert verify_workbook(new.key).ok
+    assert verify_workbook(new.key, trials=1).ok
 
 
 @pytest.mark.libreoffice

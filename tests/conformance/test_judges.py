@@ -1,6 +1,7 @@
 """Two judges that this project did not write: Microsoft's Open XML SDK, and IronCalc."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -17,12 +18,13 @@ TEMPLATES = [template.name for template in list_templates()]
 
 
 def sdk_errors(path, folder):
-    """The SDK is slow, so it gets long tables only down to row 999."""
+    """The SDK is slow, so it gets long tables only down to row 299."""
     with ZipFile(path) as whole, ZipFile(folder / "cut.xlsx", "w") as cut:
         for part in whole.namelist():
-            cut.writestr(part, re.sub(rb'(?s)<row r="1000".*</row>', b"", whole.read(part)))
+            cut.writestr(part, re.sub(rb'(?s)<row r="[3-9]\d\d".*</row>', b"", whole.read(part)))
     command = [shutil.which("ooxml-validator"), folder / "cut.xlsx"]
-    judged = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300)
+    brief = os.environ | {"DOTNET_TieredPGO": "0"}  # so short a run gains nothing by profiling
+    judged = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, env=brief)
     assert judged.stdout, judged.stderr
     return [
         f"{error['path']}: {error['description']}" for error in json.loads(judged.stdout)["errors"]

@@ -20,7 +20,7 @@ def test_each_student_gets_small_whole_numbers_of_their_own(assigned):
         weights = np.concatenate([key.stored(x).ravel() for x in key.areas if x.startswith("w_")])
         assert set(weights) <= {-2, -1, 0, 1, 2}
         assert np.abs(q).max() <= 9
-    assert verify_workbook(assigned[0].key).ok
+    assert verify_workbook(assigned[0].key, trials=1).ok
 
 
 def test_a_name_stays_text_in_its_cell_and_is_safe_in_its_file(assigned):

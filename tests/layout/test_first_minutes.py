@@ -5,8 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.layout.laid_out import exercise, laid_out, located, shown, texts_on
-from tests.support import edit_in_libreoffice, edited
-from tests.workbook.test_first_edit import REOPEN_AND_TYPE
+from tests.support import edited, type_in_libreoffice
 from xlsxformer import build_workbook, open_workbook, verify_workbook
 from xlsxformer.build import find_source
 from xlsxformer.carry.source import carry_over
@@ -125,8 +124,7 @@ def test_a_typed_target_verifies_and_is_kept_by_a_new_build(built, tmp_path):
 
 @pytest.mark.libreoffice
 def test_in_libreoffice_it_follows_the_very_first_edit(built, tmp_path):
-    typing = REOPEN_AND_TYPE.replace("a dog", "我爱苹果")
-    saved = edit_in_libreoffice(built("translate"), tmp_path / "typed.xlsx", typing)
+    saved = type_in_libreoffice(built("translate"), tmp_path / "typed.xlsx", "我爱苹果")
     assert open_book(saved).stored("dec_tokens")[:4, 0].tolist() == [
         "<start>",
         "I",

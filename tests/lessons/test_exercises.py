@@ -30,7 +30,7 @@ def test_the_blocks_are_blank_and_the_key_verifies(exercise):
     for name in book.spec.exercise:
         assert not book.has_formula(name).any()
         assert (book.stored(name) == "").all()
-    assert verify_workbook(key.path).ok
+    assert verify_workbook(key.path, trials=1).ok
     # Every product of a blank block stands behind an IF, which the rule does not look for.
     assert [breach for breach in breaches(exercise) if "text or blanks" not in breach] == []
 

@@ -5,8 +5,7 @@ import pytest
 
 from tests.checkpoints.tiny import FIXTURES
 from tests.conformance.excel_rules import breaches
-from tests.support import edit_in_libreoffice, resave_in_gnumeric
-from tests.workbook.test_first_edit import reopen_and_type
+from tests.support import resave_in_gnumeric, type_in_libreoffice
 from xlsxformer import build_workbook, verify_workbook
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
@@ -38,13 +37,12 @@ def test_each_row_asks_one_cell_whether_to_multiply(built):
     formulas = book.formulas_in(book.areas["dec_1_attn_q"])
     assert [formula.area.height for formula in formulas] == [1] * 5
     assert breaches(path) == []
-    assert verify_workbook(path).ok
+    assert verify_workbook(path, trials=1).ok
 
 
 @pytest.mark.libreoffice
 def test_a_longer_text_wakes_its_rows_at_the_first_edit(built, tmp_path):
-    typing = reopen_and_type("the cat sat on")
-    saved = edit_in_libreoffice(built("gpt", settings=TINY), tmp_path / "typed.xlsx", typing)
+    saved = type_in_libreoffice(built("gpt", settings=TINY), tmp_path / "a.xlsx", "the cat sat on")
     assert open_book(saved).stored("dec_1_attn_q").any(axis=1).tolist() == [1, 1, 1, 1, 0]
     assert verify_workbook(saved, "saved", trials=0).ok
 

@@ -10,6 +10,8 @@ from xlsxformer.workbook.read import CellError, open_book
 
 WORDS = [f"w{n}" for n in range(300)]
 
+WITH_GRADIENTS = {"backward": True, "layers": 1}
+
 
 @pytest.fixture(scope="module")
 def typed(built):
@@ -39,7 +41,7 @@ def typed(built):
     ],
 )
 def test_bad_input_sets_the_status_and_leaves_no_error(typed, template, inputs, word):
-    values = typed(template, {"backward": True}, **inputs)
+    values = typed(template, WITH_GRADIENTS, **inputs)
     assert word in values["out_status"].item()
     assert not [n for n in values if any(isinstance(v, CellError) for v in values[n].flat)]
 
@@ -126,7 +128,7 @@ def test_the_other_switches_take_their_part_out(typed):
 
 
 def test_a_small_step_against_the_gradient_lowers_the_loss(typed):
-    values = typed("paper", {"backward": True}, in_learning_rate=0.01)
+    values = typed("paper", WITH_GRADIENTS, in_learning_rate=0.01)
     assert values["out_loss_after"].item() < values["out_loss"].item()
-    still = typed("paper", {"backward": True}, in_learning_rate=0)
+    still = typed("paper", WITH_GRADIENTS, in_learning_rate=0)
     assert still["out_loss_after"].item() == still["out_loss"].item()

@@ -7,6 +7,7 @@ from tests.support.resaving import (
     resave_in_gnumeric,
     resave_in_libreoffice,
     resave_in_openpyxl,
+    type_in_libreoffice,
 )
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "resave_in_libreoffice",
     "resave_in_openpyxl",
     "rewrite",
+    "type_in_libreoffice",
 ]

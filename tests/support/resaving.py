@@ -72,3 +72,14 @@ TRUST_CACHED_VALUES = """
     settings.replaceByName("OOXMLRecalcMode", 1)
     settings.commitChanges()
 """
+
+
+def type_in_libreoffice(source, target, text):
+    """The very first edit of `in_text`, in LibreOffice as users have it."""
+    statements = f"""
+    book.close(True)
+    {TRUST_CACHED_VALUES}
+    book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
+    book.NamedRanges.getByName("in_text").ReferredCells.getCellByPosition(0, 0).String = "{text}"
+    """
+    return edit_in_libreoffice(source, target, statements)

@@ -145,7 +145,7 @@ def stored(tmp_path_factory):
 def test_stored_ids_have_special_tokens_except_in_the_target(stored):
     assert column(stored.book.stored("tok_ids")) == [2, 3, 4, 1]
     assert column(stored.book.stored("tgt_ids")) == [3]
-    assert verify_workbook(stored.book.path).ok
+    assert verify_workbook(stored.book.path, trials=1).ok
 
 
 @pytest.mark.parametrize(

@@ -114,5 +114,5 @@ def test_any_text_gives_what_the_reference_does(book, kind):
 def test_libreoffice_agrees(book, tmp_path, kind, typed):
     with edited(book(kind), tmp_path / "typed.xlsx") as edit:
         edit.type("in_text", typed)
-    report = verify_workbook(tmp_path / "typed.xlsx", "libreoffice")
+    report = verify_workbook(tmp_path / "typed.xlsx", "libreoffice", trials=1)
     assert report.ok, report

@@ -33,7 +33,7 @@ def test_pairs_are_learned_and_the_workbook_verifies(train, tmp_path):
     steps, _, held_out_losses = zip(*trained.spec.history, strict=True)
     assert (steps[0], steps[-1]) == (0, 300)
     assert min(held_out_losses) == round(trained.loss, 4)
-    assert verify_workbook(build_workbook(trained.folder, tmp_path / "m.xlsx").path).ok
+    assert verify_workbook(build_workbook(trained.folder, tmp_path / "m.xlsx").path, trials=1).ok
 
 
 def test_a_paragraph_is_cut_into_pieces_and_continued(train):

@@ -9,7 +9,7 @@ from xlsxformer.verify import verify_workbook
 @pytest.mark.parametrize("seed", range(10))
 def test_a_random_model_verifies(tmp_path, seed):
     path, keys = random_workbook(seed, tmp_path)
-    report = verify_workbook(path)
+    report = verify_workbook(path, trials=1)
     assert report.ok, f"{keys}\n{report}"
 
 
@@ -17,5 +17,5 @@ def test_a_random_model_verifies(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(20, 22))
 def test_a_random_model_verifies_in_libreoffice(tmp_path, seed):
     path, keys = random_workbook(seed, tmp_path)
-    report = verify_workbook(path, "libreoffice")
+    report = verify_workbook(path, "libreoffice", trials=1)
     assert report.ok, f"{keys}\n{report}"

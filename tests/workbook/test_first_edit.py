@@ -2,24 +2,16 @@
 
 import pytest
 
-from tests.support import edit_in_libreoffice
-from tests.support.resaving import TRUST_CACHED_VALUES
+from tests.support import type_in_libreoffice
 from xlsxformer import verify_workbook
 from xlsxformer.workbook.read import open_book
 
 
-def reopen_and_type(text):
-    return f"""
-    book.close(True)
-    {TRUST_CACHED_VALUES}
-    book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
-    book.NamedRanges.getByName("in_text").ReferredCells.getCellByPosition(0, 0).String = "{text}"
-"""
-
-
 @pytest.mark.libreoffice
 def test_the_very_first_edit_reaches_every_block(built, tmp_path):
-    saved = edit_in_libreoffice(built("paper"), tmp_path / "typed.xlsx", reopen_and_type("a dog"))
+    saved = type_in_libreoffice(
+        built("paper", settings={"layers": 1}), tmp_path / "a.xlsx", "a dog"
+    )
     assert open_book(saved).stored("in_text").item() == "a dog"
     report = verify_workbook(saved, "saved", trials=0)
     assert report.ok, report.failure

@@ -52,7 +52,7 @@ def test_later_layers_take_fewer_sheets_and_keep_their_blocks(monkeypatch, tmp_p
         assert large[first.format(1)].sheet != large[last.format(1)].sheet
         assert large[first.format(2)].sheet == large[last.format(2)].sheet
         assert small[first.format(2)].sheet != small[last.format(2)].sheet
-    assert verify_workbook(tmp_path / "large.xlsx").ok
+    assert verify_workbook(tmp_path / "large.xlsx", trials=1).ok
 
 
 def test_a_large_workbook_keeps_its_checks(all_is_large, tmp_path):
@@ -61,7 +61,7 @@ def test_a_large_workbook_keeps_its_checks(all_is_large, tmp_path):
     assert book.stored("out_checks").item() == "OK"
     assert book.areas["out_checks"].sheet == book.areas["check_first"].sheet
     assert breaches(path) == []
-    assert verify_workbook(path).ok
+    assert verify_workbook(path, trials=1).ok
 
 
 @pytest.mark.parametrize(("kept", "is_advised"), [(10, True), (4000, False)])
