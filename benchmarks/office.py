@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import psutil
 
@@ -22,7 +23,7 @@ def libreoffice() -> Iterator[Callable[..., Cost]]:
     """Gives a function that does one step of `visitor.py`. Start-up is left out. Linux only."""
     pipe = f"xlsxformer{secrets.token_hex(4)}"
     python = os.environ.get("UNO_PYTHON", "/usr/bin/python3")
-    with tempfile.TemporaryDirectory() as profile:
+    with tempfile.TemporaryDirectory() as profile, ExitStack() as cleanup:
         options = [f"-env:UserInstallation={Path(profile).as_uri()}", "--headless", "--norestore"]
         office = psutil.Popen([find_soffice(), *options, f"--accept=pipe,name={pipe};urp;"])
         visitor = subprocess.Popen(
@@ -37,6 +38,9 @@ def libreoffice() -> Iterator[Callable[..., Cost]]:
             return json.loads(line) if line else sys.exit("LibreOffice did not answer.")
 
         def do(**step: object) -> Cost:
+            if "open" in step:  # An ended LibreOffice leaves its lock, and the next then refuses.
+                path = Path(unquote(urlsplit(str(step["open"])).path))
+                cleanup.callback(path.with_name(f".~lock.{path.name}#").unlink, missing_ok=True)
             worker = office.children(recursive=True)[-1]  # soffice is only a launcher
             start, cpu_start = time.perf_counter(), sum(worker.cpu_times()[:2])
             print(json.dumps(step), file=visitor.stdin, flush=True)

@@ -1,18 +1,20 @@
 """How long LibreOffice takes to open pythia-14m and to answer an edit, beside the first release.
 
-    python -m benchmarks.opening [MODEL]
+    python -m benchmarks.opening [MODEL] [--rounds N]
 
-Each file gets a new LibreOffice with a default profile. It takes several minutes, and needs
-git's history for the first release.
+Each file gets a new LibreOffice with a default profile. One visit varies by a third, so the files
+take turns and the medians are compared. A round takes about four minutes. It needs git's history
+for the first release.
 """
 
+import argparse
 import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
+from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
+from statistics import median
 
 from benchmarks import measure
 from benchmarks.office import libreoffice
@@ -23,38 +25,32 @@ from xlsxformer.workbook.package import save
 from xlsxformer.workbook.sheet import MAX_COLS, Grid, Sheet
 
 RELEASE, CHECKOUT = "1348420", Path(__file__).parents[1]
-TEXT = "Once upon a time"
-KEPT = {"keep_tokens": 4000}
+# The second fills 15 of the 16 rows, so `skip_padding` cannot help it.
+TEXTS = {
+    "an edit": "Once upon a time",
+    "a long edit": "When the old man came home from work that night, he found that the",
+}
+CASES = {"whole": ({}, 2), "keep_tokens": ({"keep_tokens": 4000}, 5)}  # settings, times as fast
+TARGETED = ("open, to the answer", "an edit, to the answer")
+
+Figures = dict[str, float]  # seconds by the clock, but for "memory"
 
 
-class Visit(NamedTuple):
+def visit(path: Path, answers: dict[str, str]) -> Figures:
     """LibreOffice calculates only what is looked at, so each step is timed to two ends."""
-
-    opened: measure.Cost  # until the first sheet, which has the answer, is up to date
-    all_opened: measure.Cost  # until every cell of every sheet is
-    edited: measure.Cost
-    all_edited: measure.Cost
-
-    @property
-    def gigabytes(self) -> float:
-        return self.all_edited.peak_bytes / measure.GB
-
-
-STEPS = ("open, to the answer", "open, every cell", "an edit, to the answer", "an edit, every cell")
-
-
-def visit(path: Path) -> Visit:
-    costs = []
+    figures, steps = {}, {what: {"type": text} for what, text in TEXTS.items()}
     with libreoffice() as do:
-        for step in ({"open": path.as_uri()}, {"type": TEXT}):
+        for what, step in {"open": {"open": path.as_uri()}, **steps}.items():
             first, rest = do(**step), do(everything=True)
-            seconds, cpu = first.seconds + rest.seconds, first.cpu_seconds + rest.cpu_seconds
-            costs += [first, replace(rest, seconds=seconds, cpu_seconds=cpu)]
-    return Visit(*costs)
+            if first.result != answers.get(what, first.result):
+                sys.exit(f"{path.name}: {what} gave {first.result!r}, not {answers[what]!r}.")
+            figures[f"{what}, to the answer"] = first.seconds
+            figures[f"{what}, every cell"] = first.seconds + rest.seconds
+    return figures | {"memory": rest.peak_bytes / measure.GB}
 
 
-def floor(model: str, settings: dict[str, int], path: Path) -> measure.Cost:
-    """Opening the same weights as bare numbers, with no label, style or formula."""
+def write_floor(model: str, settings: dict[str, int], path: Path) -> None:
+    """The same weights as bare numbers, with no label, style or formula."""
     source = load_source(model, settings)
     matrices = (source.weights[name] for name in source.shapes)
     upright = [matrix.T if matrix.shape[1] > MAX_COLS else matrix for matrix in matrices]
@@ -63,8 +59,12 @@ def floor(model: str, settings: dict[str, int], path: Path) -> measure.Cost:
         grids.append(Grid(row, 1, matrix, bulk=True))
         row += len(matrix)
     save(path, [Sheet("Empty"), Sheet("Weights", grids)], {})
+
+
+def open_floor(path: Path) -> Figures:
     with libreoffice() as do:
-        return do(open=path.as_uri())
+        cost = do(open=path.as_uri())
+    return {"open, to the answer": cost.seconds, "memory": cost.peak_bytes / measure.GB}
 
 
 def build(code: Path, model: str, settings: dict[str, int], path: Path) -> measure.Cost:
@@ -72,51 +72,65 @@ def build(code: Path, model: str, settings: dict[str, int], path: Path) -> measu
     options = [f"--set={key}={value}" for key, value in settings.items()]
     python = "env", "-C", code, sys.executable, "-m"
     measure.command(*python, "compileall", "-q", "xlsxformer")
-    return measure.command(*python, "xlsxformer", "build", model, *options, "-o", path)
+    return measure.command(*python, "xlsxformer", "build", model, *options, "-o", path, "--force")
 
 
-def answer(model: str, settings: dict[str, int]) -> str:
-    """What NumPy makes of the text that is typed."""
-    return evaluate(build_graph(load_source(model, {**settings, "text": TEXT})))["out_text"].item()
+def answer(model: str, settings: dict[str, int], text: str) -> str:
+    """What NumPy makes of a text."""
+    return evaluate(build_graph(load_source(model, {**settings, "text": text})))["out_text"].item()
 
 
-def compare(table: measure.Table, name: str, new: Visit, old: Visit, times: int) -> None:
-    for step, ours, theirs in zip(STEPS, new, old, strict=True):
-        if step.endswith("answer"):
-            table.faster(f"{name}: {step}", ours.seconds, theirs.seconds, times)
+def medians(rounds: list[Figures]) -> Figures:
+    return {what: median(figures[what] for figures in rounds) for what in rounds[0]}
+
+
+def report(table: measure.Table, name: str, runs: dict[str, list[Figures]]) -> None:
+    new, old, floor = (medians(runs[x]) for x in (name, "release", f"{name}-floor"))
+    settings, times = CASES[name]
+    for what in new:
+        label = f"{name}: {what}"
+        if what in TARGETED:
+            table.faster(label, new[what], old[what], times)
+            ratios = [a[what] / b[what] for a, b in zip(runs["release"], runs[name], strict=True)]
+            table.note(f"{label}, the worst round", min(ratios), "times")
+            table.note(f"{label}, the best round", max(ratios), "times")
+        elif what != "memory":
+            table.beside(label, new[what], old[what])
+        elif settings:
+            table.at_most(label, new[what], 1, "GB")
         else:
-            table.beside(f"{name}: {step}", ours.seconds, theirs.seconds)
-        table.beside(f"{name}: {step}, processor", ours.cpu_seconds, theirs.cpu_seconds)
+            table.within(label, new[what], old[what], 1, "GB")
+    for what, figure in floor.items():
+        table.note(f"{name}: the floor, {what}", figure, "GB" if what == "memory" else "s")
 
 
-def main(model: str, folder: Path) -> None:
-    table, path = measure.Table(), folder / "release.xlsx"
+def main(model: str, rounds: int, folder: Path) -> None:
     archive = subprocess.check_output(["git", "archive", RELEASE, "xlsxformer"], cwd=CHECKOUT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    answers = {"whole": answer(model, {}), "keep_tokens": answer(model, KEPT)}  # and downloads
-    old_build, old = build(folder, model, {}, path), visit(path)
-    for name, settings, times in (("whole", {}, 2), ("keep_tokens", KEPT, 5)):
-        path = folder / f"{name}.xlsx"
-        built, new = build(CHECKOUT, model, settings, path), visit(path)
-        if new.edited.result != answers[name]:
-            sys.exit(f"{name}: the first edit gave {new.edited.result!r}, not {answers[name]!r}.")
-        compare(table, name, new, old, times)
-        if settings:
-            table.at_most(f"{name}: memory", new.gigabytes, 1, "GB")
-        else:
-            table.within(f"{name}: memory", new.gigabytes, old.gigabytes, 1, "GB")
-        table.beside(f"{name}: build", built.seconds, old_build.seconds)
-        table.beside(f"{name}: build, processor", built.cpu_seconds, old_build.cpu_seconds)
-        if notice := re.search(r"about (\d+) s to open it, and ([\d.]+) GB", built.result):
-            table.note(f"{name}: build's notice, open", float(notice[1]), "s")
-            table.note(f"{name}: build's notice, memory", float(notice[2]), "GB")
-        bare = floor(model, settings, folder / f"{name}-floor.xlsx")
-        table.note(f"{name}: the floor, open", bare.seconds, "s")
-        table.note(f"{name}: the floor, open, processor", bare.cpu_seconds, "s")
-        table.note(f"{name}: the floor, memory", bare.peak_bytes / measure.GB, "GB")
+    answers, notices, runs = {}, {}, defaultdict(list)
+    for name, (settings, _) in CASES.items():  # this downloads the model too
+        answers[name] = {what: answer(model, settings, text) for what, text in TEXTS.items()}
+        write_floor(model, settings, folder / f"{name}-floor.xlsx")
+    for _ in range(rounds):
+        for name in ("release", *CASES):
+            code, settings = (CHECKOUT, CASES[name][0]) if name in CASES else (folder, {})
+            built = build(code, model, settings, path := folder / f"{name}.xlsx")
+            runs[name].append(visit(path, answers.get(name, {})) | {"build": built.seconds})
+            notices[name] = re.search("Expected size.*", built.result)
+        for name in CASES:
+            runs[f"{name}-floor"].append(open_floor(folder / f"{name}-floor.xlsx"))
+    table = measure.Table()
+    for name in CASES:
+        report(table, name, runs)
+    for name in filter(notices.get, CASES):
+        print(f"\n{name}: {notices[name][0]}")
     table.finish()
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Open and edit a model, beside the first release.")
+    parser.add_argument("model", nargs="?", default="hf:EleutherAI/pythia-14m")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1] if sys.argv[1:] else "hf:EleutherAI/pythia-14m", Path(scratch))
+        main(arguments.model, arguments.rounds, Path(scratch))

@@ -170,8 +170,10 @@ class Page:
         self._banner(last_col, links)
         self.sheet.freeze = max(self.sheet.freeze[0], 2), self.sheet.freeze[1]
         self._paginate(last_col)
+        # An empty cell with a line takes about as long to open as one with a number.
+        ruled = min(last_col, int(_WIDEST_PRINT / self.unit))
         for row in self._sections:
-            rest = Span(row, LEFT + self.width, 1, last_col + 1 - LEFT - self.width)
+            rest = Span(row, LEFT + self.width, 1, max(0, ruled + 1 - LEFT - self.width))
             self.paint(rest, replace(styles.BASE, top=self._rule))
         if (digits := last_col * self.unit) <= _WIDEST_PRINT:
             self.sheet.zoom = min(100, max(_LEAST_ZOOM, 5 * int(20 * _SCREEN / digits)))
