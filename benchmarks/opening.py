@@ -56,7 +56,7 @@ def write_floor(model: str, settings: dict[str, int], path: Path) -> None:
     upright = [matrix.T if matrix.shape[1] > MAX_COLS else matrix for matrix in matrices]
     grids, row = [], 1
     for matrix in upright:
-        grids.append(Grid(row, 1, matrix, bulk=True))
+        grids.append(Grid(row, 1, matrix, bulk=True, bare=True))
         row += len(matrix)
     save(path, [Sheet("Empty"), Sheet("Weights", grids)], {})
 

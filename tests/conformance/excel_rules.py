@@ -84,6 +84,9 @@ def _styles(book):
                 yield f"a style uses a missing {table}"
         if int(xf.get("numFmtId")) >= 164 and xf.get("numFmtId") not in own_formats:
             yield "a style uses a missing number format"
+    for number_format in styles.iterfind("dxfs/dxf/numFmt"):
+        if own_formats.get(number_format.get("numFmtId")) != number_format.get("formatCode"):
+            yield "a conditional format's number format is not in the list"
     for number_format in styles.iter("numFmt"):
         code = number_format.get("formatCode")
         bare = re.sub(r'"[^"]*"|[\\_*].|\[[^]]*]|General|E[+-]', "", code)

@@ -1,19 +1,25 @@
 """What keeps a large workbook quick in LibreOffice. `benchmarks/opening.py` has the times."""
 
+from math import prod
+
 import numpy as np
+import openpyxl
 import pytest
 
-from tests.checkpoints.tiny import FIXTURES, settings_for
+from tests.checkpoints.tiny import FIXTURES, TASKS, settings_for
 from tests.conformance.excel_rules import breaches
-from xlsxformer import build_workbook, pages, verify_workbook
+from xlsxformer import build_workbook, open_workbook, verify_workbook
 from xlsxformer.engines.blockwise import Evaluator
-from xlsxformer.graph.blocks import FRONT
+from xlsxformer.graph.blocks import FRONT, Block
+from xlsxformer.graph.expr import MatMul
 from xlsxformer.load import load_source
 from xlsxformer.model.transformer import build_graph
+from xlsxformer.pages import waiting
 from xlsxformer.spec import weights
 from xlsxformer.workbook.layout import grids, state
 from xlsxformer.workbook.layout.state import inputs
 from xlsxformer.workbook.read import open_book
+from xlsxformer.workbook.read.areas import parse_area
 
 FAMILY = "neox_float16"
 SETTINGS = {**settings_for(FAMILY), "steps": 2}
@@ -24,13 +30,18 @@ def all_is_large(monkeypatch):
     monkeypatch.setattr(weights, "_MANY", 0)
 
 
+def needed_for(*blocks):
+    left, needed = list(blocks), {}
+    while left:
+        if (block := left.pop()).name not in needed:
+            needed[block.name] = block
+            left += inputs(block)
+    return needed
+
+
 def test_the_first_sheet_does_not_wait_for_the_logits_of_every_position(all_is_large):
     graph = build_graph(load_source(FIXTURES / FAMILY, SETTINGS))
-    waiting, needed = [*graph.stages[FRONT], graph["out_top_probs"]], set()
-    while waiting:
-        if (block := waiting.pop()).name not in needed:
-            needed.add(block.name)
-            waiting += inputs(block)
+    needed = needed_for(*graph.stages[FRONT], graph["out_top_probs"])
     assert "gen_logits" in needed and "out_logits" not in needed
 
 
@@ -64,14 +75,63 @@ def test_a_large_workbook_keeps_its_checks(all_is_large, tmp_path):
     assert verify_workbook(path, trials=1).ok
 
 
+def test_bare_weights_look_like_weights_and_can_be_edited(all_is_large, monkeypatch, tmp_path):
+    monkeypatch.setattr(grids, "BULK", 32)
+    path = build_workbook(FIXTURES / FAMILY, tmp_path / "a.xlsx", settings=SETTINGS).path
+    assert breaches(path) == []
+    area, book = open_book(path).areas["w_dec_1_ffn_up"], openpyxl.load_workbook(path)
+    sheet = book[area.sheet]
+    first, second = (sheet.cell(area.row, area.col + right) for right in (0, 1))
+    ((cells, (rule,)),) = ((x.sqref, x.rules) for x in sheet.conditional_formatting)
+    assert not second.has_style and parse_area(str(cells), area.sheet) == area
+    assert rule.dxf.numFmt.formatCode == first.number_format == "0.000_)"
+    assert rule.dxf.fill.bgColor.rgb[2:] == first.fill.fgColor.rgb[2:]
+
+    session = open_workbook(path)
+    session["w_dec_1_ffn_up"] = doubled = 2 * session["w_dec_1_ffn_up"]
+    session.save(tmp_path / "b.xlsx")
+    np.testing.assert_array_equal(open_book(tmp_path / "b.xlsx").stored("w_dec_1_ffn_up"), doubled)
+    assert verify_workbook(tmp_path / "b.xlsx", trials=0).ok
+
+
 @pytest.mark.parametrize(("kept", "is_advised"), [(10, True), (4000, False)])
 def test_a_long_build_says_what_opening_costs(monkeypatch, tmp_path, capsys, kept, is_advised):
-    monkeypatch.setattr(pages, "_LONG", 0)
-    monkeypatch.setattr(pages, "_KEPT", kept)
+    monkeypatch.setattr(waiting, "_LONG", 0)
+    monkeypatch.setattr(waiting, "_KEPT", kept)
     build_workbook(FIXTURES / FAMILY, tmp_path / "a.xlsx", settings=SETTINGS, progress=True)
     said = capsys.readouterr().err
     assert " s to open it" in said and "GB of memory" in said
     assert (f"keep_tokens={kept}" in said) == is_advised
+    assert "A new text will take up to" in said and "max_tokens" not in said
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_slow_model_says_so_before_the_build_and_on_its_first_sheet(
+    monkeypatch, tmp_path, capsys, is_slow
+):
+    monkeypatch.setattr(waiting, "_LONG", 0)
+    monkeypatch.setattr(waiting, "_SLOW", 0 if is_slow else waiting._SLOW)
+    path = build_workbook(TASKS / "bert_classes", tmp_path / "a.xlsx", progress=True).path
+    first = openpyxl.load_workbook(path, read_only=True).worksheets[0]
+    assert ("can take minutes" in str(list(first.values))) == is_slow
+    assert ("A smaller max_tokens" in capsys.readouterr().err) == is_slow
+
+
+def multiplications(expr):
+    if isinstance(expr, Block):
+        return 0
+    own = prod(expr.shape) * expr.operands[0].cols.size if isinstance(expr, MatMul) else 0
+    return own + sum(map(multiplications, expr.operands))
+
+
+@pytest.mark.parametrize("model", ["gpt2", "t5_gated", "tasks/bert_mask", "tasks/distil_spans"])
+def test_the_time_of_an_edit_goes_by_what_the_formulas_multiply(model):
+    text = "a [MASK]" if "mask" in model else "a"
+    other = {"other_text": "a"} if "spans" in model else {}
+    source = load_source(FIXTURES / model, {"max_tokens": 6, "text": text, **other})
+    needed = needed_for(build_graph(source)["out_text"]).values()
+    counted = sum(multiplications(band) for block in needed for band in block.bands)
+    assert waiting.products(source) == pytest.approx(counted, rel=0.35)
 
 
 @pytest.mark.parametrize("is_flipped", [False, True])

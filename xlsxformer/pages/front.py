@@ -7,7 +7,7 @@ from dataclasses import replace
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from xlsxformer.graph.blocks import Block, Stage
-from xlsxformer.pages import architecture, experts, route
+from xlsxformer.pages import architecture, experts, route, waiting
 from xlsxformer.pages.lesson import GROUPS, Lesson, LessonPage
 from xlsxformer.pages.stages import draw_bands
 from xlsxformer.workbook.layout import charts, figures, forms, grids, rules, styles
@@ -58,6 +58,8 @@ def draw_opening(page: LessonPage) -> None:
         page.paragraph(lesson.say("front.pick") if lesson.spec.examples else advice)
     for remark in lesson.source.remarks:
         page.paragraph(remark, styles.NOTE)
+    if waiting.is_slow(lesson.source):
+        page.paragraph(lesson.say("front.slow"), styles.NOTE)
     page.skip()
 
 

@@ -73,6 +73,9 @@ def frame(
 def _mended(name: str, xml: bytes, sheets: Mapping[str, Sheet]) -> bytes:
     """What openpyxl has no way to write as Excel does."""
     if name == "xl/styles.xml":
+        # A rule's number format has the id under which the cells' styles list it.
+        for number, code in re.findall(rb'<numFmt numFmtId="([1-9]\d*)"( formatCode="[^"]*")', xml):
+            xml = xml.replace(b'numFmtId="0"%b' % code, b'numFmtId="%b"%b' % (number, code))
         return re.sub(rb"(?<=<font>).*?(?=</font>)", _in_excels_order, xml)
     if name.startswith("xl/charts/"):
         xml = with_values(xml, lambda cells: _values(cells, sheets))

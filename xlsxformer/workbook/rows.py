@@ -75,7 +75,8 @@ def _rows(grid: Grid, style: int, title: str, merged: _Cells) -> Iterator[bytes]
     try:
         formulas = _formulas(grid, merged)
         if values.dtype.kind in "fiu":
-            between = b'</v></c><c s="%d"><v>' % style if grid.bulk else None
+            start = b"<c>" if grid.bare else b'<c s="%d">' % style
+            between = b"</v></c>%b<v>" % start if grid.bulk else None
             yield from _number_rows(values, grid.row, starts, formulas, between)
         else:
             yield from _mixed_rows(values, grid.row, starts, formulas)

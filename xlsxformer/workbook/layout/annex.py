@@ -12,6 +12,7 @@ from xlsxformer.workbook.sheet import Grid, Span
 
 _TALLEST = 200  # rows; a longer block would bury the bands below it
 _MOST_LINKS = 8  # more would freeze too much of the screen, as the weights of many experts
+_UNSHRUNK = 9.0  # a column that holds "-123.456" in cells that cannot shrink it, as T5's need
 
 
 def annexes(blocks: list[Block]) -> list[list[Block]]:
@@ -32,7 +33,7 @@ def annex_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
     first, view = blocks[0], grids.lying(blocks[0])
     if blocks[1:] and view.cols.size > 1:
         return _shared_page(layout, tab, blocks)
-    page = Page(layout, tab, ROOMY if view.cols.size == 1 else NARROW)
+    page = Page(layout, tab, ROOMY if view.cols.size == 1 else _unit(layout, first))
     page.sheet.widths[LEFT] = 1.5 * ROOMY
     if grids.is_listing(first) and not blocks[1:]:
         page.sheet.widths[LEFT + 1] = 3 * ROOMY
@@ -48,10 +49,15 @@ def annex_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
     return page
 
 
+def _unit(layout: Layout, block: Block) -> float:
+    return _UNSHRUNK if grids.is_bare(layout, block) else NARROW
+
+
 def _shared_page(layout: Layout, tab: Tab, weights: list[Block]) -> Page:
     """Matrices below each other, under frozen links to each."""
     used_in = layout.tabs[weights[0].stage]
-    page = Page(layout, tab._replace(heading=" · ".join(dict.fromkeys(map(layout.title, weights)))))
+    heading = " · ".join(dict.fromkeys(map(layout.title, weights)))
+    page = Page(layout, tab._replace(heading=heading), _unit(layout, weights[0]))
     page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
     if len(weights) <= _MOST_LINKS:
         page.links([(block.name, block.name) for block in weights])

@@ -32,6 +32,11 @@ def is_bulk(block: Block) -> bool:
     return not block.bands and prod(block.shape) > BULK
 
 
+def is_bare(layout: Layout, block: Block) -> bool:
+    """Whether one conditional format gives the block its look, and not each cell's style."""
+    return layout.is_large and block.role == "weight" and is_bulk(block) and block in layout.annexed
+
+
 def is_listing(block: Block) -> bool:
     """Whether the block is a fixed column of texts, which may be of any length."""
     return block.role == "table" and block.caption.style == "text" and block.cols.size == 1
@@ -58,7 +63,11 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
         page.paint(span, look)
         return span
     if block.role == "weight" and is_bulk(block):
-        grid = Grid(row, col, Lazy(view.shape, lambda: layout.value(view)), look, bulk=True)
+        values, bare = Lazy(view.shape, lambda: layout.value(view)), is_bare(layout, block)
+        if bare:  # a rule can set no size or alignment, so the first column does without too
+            look = replace(look, size=styles.BASE.size, shrink=False, vertical=None)
+            rules.dress(page, span, look)
+        grid = Grid(row, col, values, look, bulk=True, bare=bare)
     else:
         formulas = layout.formulas(block) if block.bands else ()
         if block.follows:  # in a cell that is formatted as text, a formula could not be retyped

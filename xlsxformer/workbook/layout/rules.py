@@ -8,8 +8,9 @@ from functools import cache
 from typing import Any
 
 from openpyxl.formatting.rule import ColorScale, FormatObject, Rule
-from openpyxl.styles import Color, Font, PatternFill
+from openpyxl.styles import Border, Color, Font, PatternFill, Side
 from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 from openpyxl.utils import get_column_letter
 
 from xlsxformer.graph.blocks import Block, blocks_in
@@ -17,7 +18,7 @@ from xlsxformer.graph.expr import Expr
 from xlsxformer.workbook.layout import styles
 from xlsxformer.workbook.layout.page import Page
 from xlsxformer.workbook.layout.state import inputs
-from xlsxformer.workbook.sheet import Span
+from xlsxformer.workbook.sheet import Look, Span
 
 _MOST_SCALES = 2_000  # a workbook with more rows of heat maps than this has one scale a block
 
@@ -78,6 +79,15 @@ def stress(page: Page, span: Span) -> None:
     """Pick out a part of a block, whose cells otherwise share one look."""
     font = Font(bold=True, color=styles.ALERT)
     page.sheet.rules.append((span, when("TRUE", font, stop=False)))
+
+
+def dress(page: Page, span: Span, look: Look) -> None:
+    """Give cells that have no style the colours, the frame and the digits of a look."""
+    assert look.fill and look.top
+    side, digits = Side(*look.top), NumberFormat(0, look.number_format)  # `frame` finds its id
+    border = Border(side, side, side, side)
+    style = DifferentialStyle(Font(color=look.color), digits, fill(look.fill), border=border)
+    page.sheet.rules.append((span, Rule("expression", formula=["TRUE"], dxf=style)))
 
 
 def _heat(page: Page, span: Span, view: Expr) -> list[tuple[Span, Rule]]:

@@ -18,7 +18,7 @@ from xlsxformer.texts import Language, text
 from xlsxformer.workbook.layout.styles import Hue
 from xlsxformer.workbook.sheet import Fill, Span
 
-_TALLEST, _PIECE = 16_000, 5_000  # rows of one formula
+_TALLEST, _PIECE = 16_000, 2_000  # rows of one formula
 
 
 class Tab(NamedTuple):
