@@ -198,6 +198,7 @@ DEFECTS = [
     (STYLES, 'sz val="11"', 'sz val="410"', "illegal font"),
     (STYLES, '<fills count="3">', "<fills>" + "<fill/>" * 254, "more than 256 fills"),
     (STYLES, "<dxf><font>", '<dxf><font><sz val="9"/>', "sets font/sz"),
+    (STYLES, "</font><fill>", '</font><numFmt numFmtId="0" formatCode="0.0"/><fill>', "the list"),
     (STYLES, "<bgColor", "<fgColor", "no bgColor"),
     # Charts
     (CHART, "'First'!", "'Third'!", "not cells of a sheet"),
