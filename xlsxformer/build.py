@@ -73,9 +73,9 @@ def build_workbook(
         check_replaceable(file, "another name with -o, or replace it with --force")
     editions = exercise_and_key(model) if exercise else [_whole(model)]
     if other_text and "in_other_text" not in editions[-1].graph:
+        patch = ", or add --explain to patch from it" * model.spec.has_logits
         raise XlsxformerError(
-            "--other-text: this workbook reads only one text. Leave it out, or add --explain "
-            "to patch from it."
+            f"--other-text: this workbook reads only one text. Leave it out{patch}."
         )
     # The key goes first, so that a failure leaves no exercise without its answers.
     for file, (model, graph, values) in reversed(list(zip(paths, editions, strict=True))):
@@ -87,13 +87,14 @@ def build_workbook(
         for name in model.spec.notes
         if name not in graph
     ]
+    hints = filter(None, values["out_hint"].flat if "out_hint" in values else ())
     return Built(
         paths[0],
         paths[1] if exercise else None,
         weights=count_weights(model.shapes),
         status=values["out_status"].item(),
         answer=values["out_text"].item() if "out_text" in values else None,
-        remarks=(*model.remarks, *left_behind, *lost_notes),
+        remarks=(*model.remarks, *left_behind, *lost_notes, *hints),
     )
 
 

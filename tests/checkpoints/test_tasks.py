@@ -49,7 +49,7 @@ def evaluated(folder, **settings):
     given = {name: x if x.dtype == object else x.astype(float) for name, x in given.items()}
     for x in (x for x in given.values() if x.dtype == object):
         x[...] = np.frompyfunc(lambda cell: cell if isinstance(cell, str) else float(cell), 1, 1)(x)
-    record = Record(given, version=2)
+    record = Record(given | {"input_verdict": None}, version=2)  # older workbooks lack that block
     run_reference(record, source.spec)
     assert [x for x in values if (errors(record.noted(x), values[x]) > 1).any()] == []
     return values
@@ -133,7 +133,39 @@ def test_a_text_that_cannot_be_answered_gets_a_status_and_no_answer(name, text, 
     values = evaluated(TASKS / name, task=task, text=text, other_text=other)
     assert words in values["out_status"].item()
     assert values["out_text"].item() == ""
-    assert not values.get("out_bars", np.zeros(1)).any()
+    assert not any(values[x].any() for x in ("out_bars", "out_confidence") if x in values)
+
+
+@pytest.mark.parametrize("source", ["walkthrough", *(TASKS / name for name in ONE_OF_EACH)])
+def test_a_long_status_can_wrap(tmp_path, source):
+    book = open_book(build_workbook(source, tmp_path / "book.xlsx").path)
+    status = book.areas["out_status"]
+    assert any(merge.overlap(status) for merge in book.cells(status.sheet).display.merges)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "words", "is_said"),
+    [
+        ("distil_mask", {"text": "a MASK"}, "has no [MASK]", True),
+        ("distil_mask", {"text": "a [MASK]"}, "[MASK]", False),
+        ("distil_mask", {"settings": {"task": "sentence-similarity"}}, "much alike", True),
+        ("bert_alike", {}, "much alike", False),
+    ],
+)
+def test_build_remarks_on_what_would_mislead(tmp_path, name, options, words, is_said):
+    built = build_workbook(TASKS / name, tmp_path / "book.xlsx", **options)
+    assert any(words in remark for remark in built.remarks) == is_said
+
+
+def test_an_encoder_is_not_sent_to_explain(tmp_path):
+    with pytest.raises(XlsxformerError, match=r"only one text\. Leave it out\.$"):
+        build_workbook(TASKS / "bert_mask", tmp_path / "book.xlsx", other_text="a cat")
+
+
+def test_the_room_of_a_bare_encoder_shrinks_to_its_positions():
+    assert load_checkpoint(TASKS / "bert_tags", {"task": "none"}).spec.max_tokens == 14
+    with pytest.raises(XlsxformerError, match=r"max_tokens reaches position 15.*Lower it by 1"):
+        load_checkpoint(TASKS / "bert_tags", {"task": "none", "max_tokens": 15})
 
 
 def test_several_masks_are_remarked_on():

@@ -13,7 +13,7 @@ class Opening(NamedTuple):
 
 
 _EXAMPLES = {
-    "fill-mask": Opening(32, "The capital of France is {mask}."),
+    "fill-mask": Opening(32, "She opened the {mask} and walked into the room."),
     "text-classification": Opening(48, "This film was a joy from start to finish."),
     "token-classification": Opening(
         40, "Ada Lovelace met Charles Babbage at the Royal Society in London."

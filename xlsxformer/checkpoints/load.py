@@ -161,6 +161,8 @@ def _apply_settings(
         starts = task_defaults(recipe.spec, settings, longest)
         recipe.change(**{key: value for key, value in starts.items() if key not in settings})
         example = {}
+    elif not recipe.spec.has_logits and "max_tokens" not in settings:
+        recipe.change(max_tokens=min(recipe.spec.max_tokens, recipe.spec.max_positions))
     defaults = {
         "name": place.name,
         "description": {lang: place.credit(lang) for lang in get_args(Language)},
@@ -180,9 +182,12 @@ def _skips_padding(spec: Spec, vocabulary: int) -> bool:
 
 def _check_positions(spec: Spec) -> None:
     if spec.positions == "learned" and spec.position_rows > spec.max_positions:
+        keys, them = (
+            ("max_tokens and steps reach", "them") if spec.steps else ("max_tokens reaches", "it")
+        )
         raise XlsxformerError(
-            f"max_tokens and steps reach position {spec.position_rows}, and the model has learned "
-            f"only {spec.max_positions}. Lower them by {spec.position_rows - spec.max_positions}."
+            f"{keys} position {spec.position_rows}, and the model has learned "
+            f"only {spec.max_positions}. Lower {them} by {spec.position_rows - spec.max_positions}."
         )
 
 

@@ -58,6 +58,8 @@ def status(s: Site, problems: list[Check], faults: Mapping[Block, Expr]) -> None
     first = s.block("first", "", Match(wrong, 1, 0), kind="input_first", style="integer")
     message = Lookup(names, first) & say(s.spec.lang, "status.unusable") & Lookup(advice, first)
     verdict = first_of([(Total(wrong) > 0, message), *problems], "OK")
+    # Only a plain formula may stand in merged cells, where a long message can wrap.
+    verdict = s.block("verdict", "", verdict, kind="input_verdict", style="text")
     s.topic("out", FRONT).block("status", "", verdict, style="text")
 
 

@@ -1,6 +1,7 @@
 """What some blocks get besides their cells: a chart, or colours of their own."""
 
 from openpyxl.chart._chart import ChartBase
+from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block
 from xlsxformer.pages.exercises import RIGHT
@@ -22,13 +23,21 @@ _WINNERS = {
 
 
 def tint(page: Page, block: Block) -> None:
-    """Colour the cells of an exercise once they are right, and what a tokenizer chooses."""
+    """Colour the cells of an exercise once they are right, and the winners of a search."""
     span = page.layout.span(block)
     if f"right_{block.name}" in page.layout.graph and block.blank:
         test = Span(*page.near(f"right_{block.name}")).ref
         ready = f"*{rules.condition(page, block.waits_for)}" if block.waits_for else ""
         rule = rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])
         page.sheet.rules.insert(0, (span, rule))  # LibreOffice applies only one rule to a cell
+    elif block.caption.kind == "spans":
+        first, last = (rules.fixed(*page.near(f"out_{end}")) for end in ("first", "last"))
+        row = f"ROWS({rules.fixed(span.row, span.col)}:{Span(span.row, span.col).ref})"
+        test = f"AND({row}={first}+1,{rules.column_number(span)}={last}+1)"
+        page.sheet.rules.append((span, rules.when(test, fill=_WINNER)))
+    elif block.caption.kind == "tok_stops":  # the steps that a short text leaves over
+        idle = rules.when(f"{Span(span.row, span.col).ref}=0", Font(color=styles.FADED))
+        page.sheet.rules.append((span, idle))
     elif block.caption.kind in _WINNERS:
         part, cells = _WINNERS[block.caption.kind]
         at = rules.by_row(page, block.address._replace(part=part).name)

@@ -40,4 +40,7 @@ def status(model: Probe, problems: list[str]) -> None:
         first = int(at("first", np.argmax(faults)).item())
         message = f"{names[first]}{say(at.spec.lang, 'status.unusable')}{advice[first, 0]}"
         problems = [message * bool(faults.any()), *problems]
-    model.enter("out")("status", next(filter(None, problems), "OK"))
+    verdict = next(filter(None, problems), "OK")
+    if record.has(at.name("verdict")):
+        at("verdict", verdict)
+    model.enter("out")("status", verdict)

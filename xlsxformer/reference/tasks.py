@@ -46,6 +46,7 @@ class Answer(NamedTuple):
     text: str | None  # None where there is none
     problem: str = ""
     bars: tuple[Array, Array] | None = None
+    confidence: float | None = None
 
 
 def perform(out: Probe, given: Encoded) -> str:
@@ -57,6 +58,8 @@ def perform(out: Probe, given: Encoded) -> str:
     if answer.bars:
         out("bar_labels", np.where(ready, answer.bars[0], ""))
         out("bars", answer.bars[1] * ready)
+    if answer.confidence is not None:
+        out("confidence", answer.confidence * ready)
     out("text", np.array([answer.text if ready else ""], object))
     return problem
 
@@ -161,7 +164,6 @@ def _answer_question(out: Probe, given: Encoded) -> Answer:
             scores[i, j] = logits[i, 0] + logits[j, 1]
     first = best_of(out, "first", out("span_best", out("spans", scores).max(axis=1)).T).item()
     last = best_of(out, "last", out("span_row", scores[[first]])).item()
-    out("confidence", probs[first, 0] * probs[last, 1])
 
     words = _words(out, given.spans)[: given.length]
     whole = [row for row, word in enumerate(words) if words[first] <= word <= words[last]]
@@ -169,7 +171,8 @@ def _answer_question(out: Probe, given: Encoded) -> Answer:
     out("to", whole[-1])
     out("marked", [row in whole and row in passage for row in range(size)])
     problem = given.if_empty(out, "no_passage", second=1)
-    return Answer(given.spans.excerpt(whole[0], whole[-1]), problem)
+    chance = probs[first, 0] * probs[last, 1]
+    return Answer(given.spans.excerpt(whole[0], whole[-1]), problem, confidence=chance)
 
 
 def _compare_texts(out: Probe, given: Encoded) -> Answer:

@@ -120,6 +120,6 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key}: {value!r} is not a switch. Write true or false."
     if kind.startswith(("int_", "float_", "finite_")):
         wanted = "a whole number" if kind.startswith("int_") else "a number"
-        example = Spec.model_fields[key].default or 1
+        example = Spec.model_fields[key].default or (4000 if key == "keep_tokens" else 1)
         return f"{key}: {value!r} is not {wanted}. Write one, such as {example}."
     return f"{key}: {value!r} does not fit. {error['msg']}."

@@ -148,7 +148,10 @@ class Encoder(Family):
 def _pool(recipe: Recipe, folder: Path) -> None:
     if (folder / "modules.json").exists():
         follow_modules(recipe, folder)
-    elif "pooler.dense.weight" in recipe.tensors:
+        return
+    if recipe.spec.task == "sentence-similarity":
+        recipe.remark("checkpoint.not_for_similarity")
+    if "pooler.dense.weight" in recipe.tensors:
         recipe.linear("w_pool", "pooler.dense")
     else:
         recipe.change(pooling="mean")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from xlsxformer.graph.axes import ONE
 from xlsxformer.graph.blocks import FRONT
 from xlsxformer.graph.functions import IF
 from xlsxformer.graph.text import filled
@@ -38,6 +39,9 @@ def perform(taught: Pass, sequence: Sequence, text: Tokens) -> list[Check]:
         labels, shares = answer.bars
         last.block("bar_labels", "", IF(ready > 0, labels, ""), style="text", view=True)
         last.block("bars", "", shares * ready, style="probability", view=True)
+    if answer.confidence:
+        equation, chance = "P_start[first] · P_end[last] · ready", answer.confidence * ready
+        last.block("confidence", equation, chance, style="probability", cols=ONE, view=True)
     shown = IF(ready > 0, answer.text, "")
     s.topic("out", FRONT).block("text", "", shown, kind=answer.kind, style="text")
     return problems

@@ -52,6 +52,7 @@ class Answer(NamedTuple):
     problems: Listed[Check] = ()
     bars: tuple[Expr, Expr] | None = None  # a column of labels, and one of probabilities
     given: Operand = 1  # 0 where there is no answer, though nothing is wrong
+    confidence: Expr | None = None
 
 
 def retitle(s: Site, **kinds: str) -> None:

@@ -26,15 +26,13 @@ def answer_question(given: Encoded) -> Answer:
     s = s.on_stage("spans")
     first, last = _best_span(s, logits, passage, position)
     chance = Lookup(probs[:, 0], first) * Lookup(probs[:, 1], last)
-    equation = "P_start[first] · P_end[last]"
-    s.block("confidence", equation, chance, style="probability", cols=ONE, view=True)
 
     words = given.words(s)
     start = _place(s, "from", Match(words, Lookup(words, first), 0))
     end = _place(s, "to", Total(given.sequence.real * (words <= Lookup(words, last))) - 1)
     given.column(s, "marked", "", passage * (position >= start) * (position <= end), view=True)
     problems = is_empty(s, given.text, "no_passage", second=1)
-    return Answer(spans.excerpt(start, end), "span_answer", "spans", problems)
+    return Answer(spans.excerpt(start, end), "span_answer", "spans", problems, confidence=chance)
 
 
 def _shares(s: Site, logits: Expr, open_to: Expr) -> Expr:

@@ -83,6 +83,7 @@ class Page:
             self.fit(span, str(value), look)
 
     def fit(self, span: Span, text: str, look: Look) -> None:
+        look = look.for_text(text)  # a Chinese font's Latin letters may be wider
         room = span.width * self.unit - 1 - 2 * look.indent
         lines = sum(math.ceil(text_width(line, look) / room) or 1 for line in text.split("\n"))
         line = _CHINESE_LINE if any(map(_is_wide, text)) else _LINE
