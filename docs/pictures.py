@@ -135,6 +135,10 @@ WORKBOOKS = [
             "settings": {"keep_tokens": 7000, "max_tokens": 8, "steps": 1},
         },
     ),
+    Workbook(
+        "hf:distilbert/distilbert-base-cased-distilled-squad", [("task-question", "00 ", 0, 560)]
+    ),
+    Workbook("hf:dslim/bert-base-NER", [("task-entities", "00 ", 0, 425)]),
     Handout("byhand", [("handout", "00 ", 0, 1114)], {"kind": "numbers"}),
     Gradebook("byhand", [("gradebook", "Grades", 0, 400)]),
 ]

@@ -92,7 +92,8 @@ def test_typed_texts_are_answered_and_carried_into_a_new_build(book_of, tmp_path
             book[cell] = text
     assert_as_transformers(book, case)
     again = build_workbook(book.save(tmp_path / "typed.xlsx"), tmp_path / "zh.xlsx", lang="zh")
-    assert (again.answer, again.status, again.remarks) == (book["out_text"], "OK", ())
+    assert (again.answer, again.status) == (book["out_text"], "OK")
+    assert len(again.remarks) == (case["texts"][0].count("[MASK]") > 1)  # the hint, and no loss
 
 
 @pytest.mark.libreoffice

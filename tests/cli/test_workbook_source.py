@@ -149,7 +149,8 @@ def test_a_checkpoints_workbook_needs_no_checkpoint(built, rebuild, family):
     new = rebuild(source, lang="zh")
     assert_same_logits(source, new.path)
     old, book = open_book(source), open_book(new.path)
-    assert old.areas.keys() == book.areas.keys() and not new.remarks
+    assert old.areas.keys() == book.areas.keys()
+    assert ["[MASK]" in remark for remark in new.remarks] == [True] * (family == "bert")
     for name in (x for x in old.areas if x.startswith("tok_") and not old.has_formula(x).any()):
         assert book.stored(name).tolist() == old.stored(name).tolist(), name
 
