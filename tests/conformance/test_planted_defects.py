@@ -236,4 +236,5 @@ def test_needless_zip64_is_caught(sound, tmp_path):
         for member in source.namelist():
             with broken.open(member, "w", force_zip64=member == SHEET) as stream:
                 stream.write(source.read(member))
+        broken.getinfo(SHEET).extract_version = 45  # which Python leaves out before 3.11.4
     assert breaches(tmp_path / "broken.xlsx") == [f"{SHEET} uses Zip64 without need"]
