@@ -46,7 +46,7 @@ def sound(tmp_path_factory):
             Grid(3, 5, weights @ weights, look, [Fill(range(2), range(2), "MMULT(w_a,w_a)")]),
             cell(6, 2, 10.5, look, "SUM(w_a)"),
             cell(6, 3, "机器", Look()),
-            cell(6, 4, Rich(Stretch("学习", Look())), Look()),
+            cell(6, 4, Rich(Stretch("a", Look()), Stretch("学习", Look())), Look()),
         ],
         widths={1: 20, 2: 9},
         heights={1: 30},

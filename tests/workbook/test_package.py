@@ -114,12 +114,19 @@ def test_libreoffice_shows_the_same_text_and_formats_bulk_numbers(tmp_path):
 def test_text_in_several_fonts(tmp_path):
     equation = Rich(Stretch("= W", Look(italic=True)), Stretch("Q ", Look(size=9), subscript=True))
     path = saved(tmp_path, cell(1, 1, equation, PLAIN))
-    runs = openpyxl.load_workbook(path, rich_text=True).active["A1"].value
-    assert [(run.text, run.font.i, run.font.sz, run.font.vertAlign) for run in runs] == [
-        ("= W", True, 11, None),
-        ("Q ", False, 9, "subscript"),
-    ]
+    shown = openpyxl.load_workbook(path, rich_text=True).active["A1"]
+    first, run = shown.value
+    assert (first, shown.font.i, shown.font.sz) == ("= W", True, 11)  # in the cell's own font
+    assert (run.text, run.font.i, run.font.sz, run.font.vertAlign) == ("Q ", False, 9, "subscript")
     assert breaches(path) == []
+
+
+def test_a_run_names_its_font_only_where_the_cell_has_another(tmp_path):
+    texts = [Rich(Stretch("a", PLAIN)), Rich(Stretch("b", Look(bold=True)))]
+    path = saved(tmp_path, Grid(1, 1, np.array([texts], object), PLAIN))
+    plain, bold = openpyxl.load_workbook(path, rich_text=True).active[1]
+    assert plain.value == "a" and not plain.font.b
+    assert [(run.text, run.font.b) for run in bold.value] == [("b", True)]
 
 
 def test_every_formula_cell_has_its_value(tmp_path):
@@ -192,7 +199,7 @@ def test_a_sheet_keeps_its_features(tmp_path):
     first = page["A1"]
     assert first.font.bold and first.alignment.wrap_text and not first.protection.locked
     assert first.fill.fgColor.rgb == "FFFFEEDD"
-    assert first.hyperlink.location == "'Main'!$A$9"
+    assert (first.hyperlink.ref, first.hyperlink.location) == ("A1", "'Main'!$A$9")
     columns = [(c.min, c.max, c.width) for c in page.column_dimensions.values()]
     assert columns == [(1, 1, 20), (2, 3, 5), (5, 5, 5)]
     assert page.row_dimensions[1].height == 30 and page.row_dimensions[7].hidden

@@ -171,9 +171,9 @@ def _set_features(page: Worksheet, sheet: Sheet) -> None:
     merges = [span.ref for span in sheet.merges if span.height * span.width > 1]
     page.merged_cells = MultiCellRange(" ".join(merges))
     for span, target in sheet.links:
-        link = Hyperlink(span.ref, location=target)
-        page.cell(span.row, span.col).hyperlink = link
-        link.ref = span.ref  # openpyxl has narrowed it to one cell
+        # The first cell stands for merged ones. LibreOffice would make a style for the others.
+        cell = page.cell(span.row, span.col)
+        cell.hyperlink = Hyperlink(cell.coordinate, location=target)
     for priority, (span, rule) in enumerate(sheet.rules, 1):
         page.conditional_formatting.add(span.ref, _changed(rule, priority=priority))
     for span, validation in sheet.validations:

@@ -74,11 +74,14 @@ def save(
 
 
 def _with_font(grid: Grid) -> Grid:
-    """A grid that holds Chinese text gets a font for it. A `Rich` text names its own fonts."""
+    """A grid with Chinese text gets a font for it, and a lone `Rich` text the one it starts in."""
     if isinstance(grid.values, Lazy) or grid.values.dtype.kind not in "OU":
         return grid
-    texts = (v for v in grid.values.flat if isinstance(v, str) and not isinstance(v, Rich))
-    look = grid.look.for_text("".join(texts))
+    match [value for value in grid.values.flat if isinstance(value, str)]:
+        case [Rich(runs=[first, *_])]:
+            look = grid.look.in_font_of(first.look).for_text(first.text)
+        case texts:
+            look = grid.look.for_text("".join(texts))
     return grid if look is grid.look else replace(grid, look=look)
 
 

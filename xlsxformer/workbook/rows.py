@@ -79,7 +79,7 @@ def _rows(grid: Grid, style: int, title: str, merged: _Cells) -> Iterator[bytes]
             between = b"</v></c>%b<v>" % start if grid.bulk else None
             yield from _number_rows(values, grid.row, starts, formulas, between)
         else:
-            yield from _mixed_rows(values, grid.row, starts, formulas)
+            yield from _mixed_rows(values, grid.row, starts, formulas, grid.look)
     except _Unwritable as error:
         row, col, cause = error.args
         address = Span(grid.row + row, grid.col + col).ref
@@ -117,14 +117,14 @@ def _number_rows(
 
 
 def _mixed_rows(
-    values: Values, top: int, starts: list[bytes], formulas: _Formulas
+    values: Values, top: int, starts: list[bytes], formulas: _Formulas, look: Look
 ) -> Iterator[bytes]:
     template, width = b"".join(start + b"%b" for start in starts), len(starts)
     cells: list[bytes] = []
     try:
         for value in values.flat:
             i, j = divmod(len(cells), width)
-            cells.append(cell_end(value, formulas[i].get(j, b"") if formulas else None))
+            cells.append(cell_end(value, formulas[i].get(j, b"") if formulas else None, look))
     except ValueError as cause:
         raise _Unwritable(i, j, cause) from None
     for row, start in enumerate(range(0, len(cells), width), top):

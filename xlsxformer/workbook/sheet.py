@@ -57,6 +57,10 @@ class Look:
         """The look with a font that has the text's characters, so that no application guesses."""
         return replace(self, font=CHINESE_FONT) if _CHINESE.search(text) else self
 
+    def in_font_of(self, other: "Look") -> "Look":
+        traits = "font", "size", "bold", "italic", "underline", "color"
+        return replace(self, **{trait: getattr(other, trait) for trait in traits})
+
 
 class Stretch(NamedTuple):
     """A stretch of text in the font, size, weight, slant and colour of a look."""
@@ -157,7 +161,7 @@ class Grid:
 
 
 class Link(NamedTuple):
-    """Cells that jump to a place in this workbook: a defined name, or `Span.on(title)`."""
+    """A cell, or merged cells, that jump to a defined name or to `Span.on(title)`."""
 
     span: Span
     target: str

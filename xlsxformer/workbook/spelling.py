@@ -11,7 +11,7 @@ from math import isfinite
 import numpy as np
 import orjson
 
-from xlsxformer.workbook.sheet import CHINESE_CHARSET, CHINESE_FONT, Rich, Span, Stretch, Values
+from xlsxformer.workbook.sheet import CHINESE_CHARSET, CHINESE_FONT, Look, Rich, Span, Values
 
 MAX_FORMULA, MAX_TEXT = 8192, 32767  # Excel's limits, in UTF-16 units
 NOT_FINITE = "its value is {}, which no cell can hold. Use smaller weights or inputs"
@@ -48,10 +48,10 @@ def formula_element(formula: str, array: Span | None) -> bytes:
     return b"<f%b>%b</f>" % (kind.encode(), in_xml(formula).encode())
 
 
-def cell_end(value: object, formula: bytes | None) -> bytes:
+def cell_end(value: object, formula: bytes | None, look: Look | None = None) -> bytes:
     """A <c> element after its style. `formula` is empty inside an array, None for a constant."""
     if isinstance(value, str):
-        return _text_cell_end(value, formula)
+        return _text_cell_end(value, formula, look)
     formula = formula or b""
     if value is None:
         return b">%b</c>" % formula if formula else b"/>"
@@ -65,7 +65,7 @@ def cell_end(value: object, formula: bytes | None) -> bytes:
     return b">%b<v>%b</v></c>" % (formula, spelled)
 
 
-def _text_cell_end(text: str, formula: bytes | None) -> bytes:
+def _text_cell_end(text: str, formula: bytes | None, look: Look | None) -> bytes:
     if formula is None and type(text) is str and _ORDINARY.fullmatch(text):
         return b' t="inlineStr"><is><t>%b</t></is></c>' % text.encode()
     if _exceeds(text, MAX_TEXT):
@@ -74,21 +74,31 @@ def _text_cell_end(text: str, formula: bytes | None) -> bytes:
         return b' t="str">%b%b</c>' % (formula, _text(b"v", text))
     if not text:
         return b"/>"
-    inside = b"".join(map(_run, text.runs)) if isinstance(text, Rich) else _text(b"t", text)
+    inside = _runs(text, look) if isinstance(text, Rich) else _text(b"t", text)
     return b' t="inlineStr"><is>%b</is></c>' % inside
 
 
-def _run(run: Stretch) -> bytes:
-    look = run.look.for_text(run.text)
+def _runs(text: Rich, cell: Look | None) -> bytes:
+    """As in Excel's files, a first run in the cell's font names none: each slows LibreOffice."""
+    fonts = [_font(run.look.for_text(run.text), run.subscript) for run in text.runs]
+    if cell and fonts[0] == _font(cell):
+        fonts[0] = b""
+    if fonts == [b""]:
+        return _text(b"t", text)
+    texts = (_text(b"t", run.text) for run in text.runs)
+    return b"".join(b"<r>%b%b</r>" % run for run in zip(fonts, texts, strict=True))
+
+
+def _font(look: Look, subscript: bool = False) -> bytes:
     font = (
         "<b/>" * look.bold
         + "<i/>" * look.italic
         + "<u/>" * look.underline
-        + '<vertAlign val="subscript"/>' * run.subscript
+        + '<vertAlign val="subscript"/>' * subscript
         + f'<sz val="{look.size:g}"/><color rgb="FF{look.color}"/><rFont val="{look.font}"/>'
         + f'<charset val="{CHINESE_CHARSET}"/>' * (look.font == CHINESE_FONT)
     )
-    return b"<r><rPr>%b</rPr>%b</r>" % (font.encode(), _text(b"t", run.text))
+    return b"<rPr>%b</rPr>" % font.encode()
 
 
 @lru_cache(maxsize=1024)  # the same labels stand beside most blocks

@@ -28,6 +28,7 @@ _POINTS_A_DIGIT = 5.25
 _PAPER = 0.64  # height by width of a landscape page within its margins, on A4 and on Letter
 _LEAST_PRINT = 0.72
 _WIDEST_PRINT = 480  # digits; anything wider is unreadable on one page
+_WIDEST_BANNER = 1000  # columns; each takes time to open
 
 _UNSEEN = replace(styles.SMALL, color=styles.FADED)
 _P = ParamSpec("_P")
@@ -168,7 +169,7 @@ class Page:
         """Add the frozen rows at the top with these links, and divide the sheet into pages."""
         last_col = max(LEFT + self.width, self.right) - 1
         self.put(self.row, 1, None, styles.BASE)  # a margin below the last border
-        self._banner(last_col, links)
+        self._banner(min(last_col, _WIDEST_BANNER), links)
         self.sheet.freeze = max(self.sheet.freeze[0], 2), self.sheet.freeze[1]
         self._paginate(last_col)
         # An empty cell with a line takes about as long to open as one with a number.
