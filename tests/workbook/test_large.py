@@ -1,5 +1,6 @@
 """What keeps a large workbook quick in LibreOffice. `benchmarks/opening.py` has the times."""
 
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -73,6 +74,16 @@ def test_a_large_workbook_keeps_its_checks(all_is_large, tmp_path):
     assert book.areas["out_checks"].sheet == book.areas["check_first"].sheet
     assert breaches(path) == []
     assert verify_workbook(path, trials=1).ok
+
+
+def test_a_caption_has_one_cell_for_each_font(all_is_large, tmp_path):
+    path = build_workbook("linear", tmp_path / "a.xlsx").path
+    book = openpyxl.load_workbook(path, rich_text=True)
+    rows = ([c for c in row if c.value is not None] for sheet in book for row in sheet.iter_rows())
+    pairs = (pair for row in rows for pair in pairwise(row))
+    title, name = next(pair for pair in pairs if str(pair[1].value).startswith("out_logits   "))
+    assert type(title.value) is type(name.value) is str
+    assert title.font.b and not name.font.b
 
 
 def test_bare_weights_look_like_weights_and_can_be_edited(all_is_large, monkeypatch, tmp_path):

@@ -1,6 +1,6 @@
 """What a workbook will cost, told before it is written. Loads no values.
 
-The rates are LibreOffice 7.4's on the machine of `docs/benchmarks.md`.
+The rates are LibreOffice 7.4's on the AMD EPYC of `docs/benchmarks.md`.
 """
 
 from collections.abc import Sequence

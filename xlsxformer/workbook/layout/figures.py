@@ -118,12 +118,15 @@ def _panel(
     numbers: Callable[[int, int], None],
 ) -> Figure:
     caption = _caption(page, view, block, prefix, name)
-    needs = page.columns_for(caption, styles.NAME)
+    # LibreOffice is slow to read a cell in two fonts, so a large workbook gives each its own.
+    parts = [Rich(run) for run in caption.runs] if page.layout.is_large else [caption]
+    *starts, needs = accumulate((page.columns_for(x, styles.NAME) for x in parts), initial=0)
     indent = needs <= view.cols.size  # a caption that is too long starts above the row labels
     is_head = isinstance(block.caption.head, int)
 
     def draw(row: int, col: int) -> None:
-        page.put(row, col + indent, caption, styles.NAME)
+        for start, part in zip(starts, parts, strict=True):
+            page.put(row, col + indent + start, part, styles.NAME)
         page.grow(row, 19)
         if view.cols.size == 1 and not view.cols.labels:
             page.put(row + 1, col + 1, page.layout.title(block), _HEADLINE)
