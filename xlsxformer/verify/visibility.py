@@ -135,8 +135,8 @@ class Visibility:
             return f"in the hidden row {min(rows)} of {area.sheet}"
         if cols := display.hidden_cols.intersection(area.cols):
             return f"in the hidden column of {Area(area.sheet, area.row, min(cols)).address()}"
-        for merge in display.merges:
-            if merge.overlap(area) not in (None, merge.at(0, 0)):
+        for merge in filter(area.overlap, display.merges):
+            if merge.overlap(area) != merge.at(0, 0):
                 return f"under the merged cells {merge}"
         for stretch, _ in display.styled(self.book.styles.illegible):
             if part := stretch.overlap(area):

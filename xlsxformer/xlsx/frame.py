@@ -4,6 +4,7 @@ import pickle
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from html import unescape
 from itertools import product
 
@@ -128,11 +129,10 @@ def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
     styles = {}
     for look in looks:
         cell = Cell(page, 1, 1)
-        cell.font = _font(look)
+        cell.font = _font(Look().in_font_of(look))
         if look.fill:
             cell.fill = PatternFill("solid", fgColor=f"FF{look.fill}")
-        edges = map(_side, (look.left, look.right, look.top, look.bottom))
-        cell.border = Border(*edges, diagonal=Side())  # type: ignore[misc,arg-type]
+        cell.border = _border(look.left, look.right, look.top, look.bottom)
         cell.alignment = Alignment(
             horizontal=look.horizontal,
             vertical=look.vertical,
@@ -147,6 +147,7 @@ def _styles(page: Worksheet, looks: Iterable[Look]) -> dict[Look, int]:
     return styles
 
 
+@cache  # openpyxl takes long to compare equal fonts, unless they are one object
 def _font(look: Look) -> Font:
     return Font(
         name=look.font,
@@ -159,8 +160,10 @@ def _font(look: Look) -> Font:
     )
 
 
-def _side(edge: Edge | None) -> Side:
-    return Side(edge.style, f"FF{edge.color}") if edge else Side()
+@cache
+def _border(*edges: Edge | None) -> Border:
+    sides = [Side(edge.style, f"FF{edge.color}") if edge else Side() for edge in edges]
+    return Border(*sides, diagonal=Side())  # type: ignore[misc,arg-type]
 
 
 def _set_view(page: Worksheet, sheet: Sheet) -> None:

@@ -12,7 +12,6 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from formulas import get_functions
 from formulas.errors import BaseError
 from formulas.functions import Array, wrap_ufunc
 from formulas.functions.operators import OPERATORS
@@ -194,4 +193,4 @@ def _error_value(error: Exception) -> Value:
 
 def load_functions() -> None:
     """Import now what the first formula would. That takes longer than marking a small file."""
-    get_functions()
+    function_table()

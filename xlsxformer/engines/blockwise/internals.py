@@ -95,7 +95,8 @@ class Parts:
         layer: Any = function
         while inspect.isfunction(layer) and not self._wrapper:
             if "safe_eval" in layer.__code__.co_freevars:
-                self._wrapper = dict(inspect.getclosurevars(layer).nonlocals)
+                cells = (cell.cell_contents for cell in layer.__closure__ or ())
+                self._wrapper = dict(zip(layer.__code__.co_freevars, cells, strict=True))
             layer = getattr(layer, "__wrapped__", None)
 
     @property

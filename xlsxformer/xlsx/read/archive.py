@@ -35,17 +35,18 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._package: zipfile.ZipFile | None = None  # while it is open
         with self.reading():
             self._stamp = stamp(self.path)
             self.packed_bytes = self._stamp[0]
             self._check_signature()
-            with zipfile.ZipFile(path) as package:
+            with self.opened() as package:
                 entries = package.infolist()
-            self._entries = {entry.filename.lower(): entry for entry in entries}
-            self._check_kind()
-            self._check_packing(entries)
-            self._check_size(entries)
-            self._check_contents()
+                self._entries = {entry.filename.lower(): entry for entry in entries}
+                self._check_kind()
+                self._check_packing(entries)
+                self._check_size(entries)
+                self._check_contents()
 
     def refusal(self, reason: str) -> XlsxformerError:
         """The error for a file that we cannot or may not read."""
@@ -70,15 +71,27 @@ class Archive:
                 f"it is damaged or cut short ({str(error)[:80]}). Copy it again, or build it again."
             ) from None
 
+    @contextmanager
+    def opened(self) -> Iterator[zipfile.ZipFile]:
+        """Open the zip once for all the parts that are read within: opening lists every part."""
+        if stamp(self.path) != self._stamp:
+            raise self.refusal("it changed while it was being read. Open it again.")
+        if self._package:
+            yield self._package
+            return
+        try:
+            with zipfile.ZipFile(self.path) as self._package:
+                yield self._package
+        finally:
+            self._package = None
+
     def size(self, part: str) -> int:
         return self._entries[part.lower()].file_size
 
     def chunks(self, part: str) -> Iterator[bytes]:
         """A part's bytes. A second core unpacks the next chunk while the caller reads this one."""
-        if stamp(self.path) != self._stamp:
-            raise self.refusal("it changed while it was being read. Open it again.")
         with (
-            zipfile.ZipFile(self.path) as package,
+            self.opened() as package,
             package.open(self._entries[part.lower()].filename) as stream,
             ThreadPoolExecutor(1) as unpacker,
         ):

@@ -1,7 +1,7 @@
 """Rectangles of cells, and the A1 notation for them."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from openpyxl.utils import column_index_from_string, get_column_letter
@@ -64,7 +64,7 @@ class Area(NamedTuple):
     def overlap(self, other: "Area") -> "Area | None":
         sheet, row, col, height, width = self
         other_sheet, top, left, down, across = other
-        if sheet != other_sheet:
+        if top >= row + height or row >= top + down or sheet != other_sheet:
             return None
         if top <= row <= top + down - height and left <= col <= left + across - width:
             return self
@@ -103,11 +103,16 @@ def parse_area(text: str, sheet: str = "") -> Area | None:
     if match[1]:
         sheet = match[1][:-1]
         sheet = sheet[1:-1].replace("''", "'") if sheet.startswith("'") else sheet
-    corners = [_CORNER.findall(corner)[0] for corner in match[2].upper().split(":")]
+    extent = _extent(match[2])
+    return extent and Area(sheet, *extent)
+
+
+@lru_cache(2**15)  # most sheets have their blocks in the same places
+def _extent(cells: str) -> tuple[int, int, int, int] | None:
+    """The first row and column of "B2:D7", and its height and width."""
+    corners = [_CORNER.findall(corner)[0] for corner in cells.upper().split(":")]
     cols = [column_number(letters) for letters, _ in corners if letters] or [1, MAX_COLS]
     rows = [int(digits) for _, digits in corners if digits] or [1, MAX_ROWS]
     if max(cols) > MAX_COLS or max(rows) > MAX_ROWS or min(rows) < 1:
         return None
-    row = min(rows)
-    col = min(cols)
-    return Area(sheet, row, col, max(rows) - row + 1, max(cols) - col + 1)
+    return min(rows), min(cols), max(rows) - min(rows) + 1, max(cols) - min(cols) + 1

@@ -40,8 +40,8 @@ class Workbook:
         self._titles: dict[str, str] = {}  # by a sheet's title in lower case
         self._definitions: dict[tuple[str | None, str], str] = {}  # by scope and name
         self._cells: dict[str, Cells] = {}
-        self._checked = False
-        with self._archive.reading():
+        self._loaded = False
+        with self._archive.reading(), self._archive.opened():
             self._read_index()
         for (scope, name), definition in self._definitions.items():
             if scope is None and not name.startswith("_xl"):
@@ -156,15 +156,16 @@ class Workbook:
 
     def load(self, progress: bool = False) -> None:
         """Read every sheet, and so refuse any formula or range that no engine may see."""
+        if self._loaded:
+            return
         unread = [sheet for sheet in self._parts if sheet not in self._cells]
-        with self._archive.reading():
+        with self._archive.reading(), self._archive.opened():
             total = sum(self._archive.size(self._parts[sheet]) for sheet in unread)
-        with progress_bar("Reading", total, "B", progress) as bar:
-            for sheet in unread:
-                self.cells(sheet, bar.update)
-        if not self._checked:
-            self._check_ranges()
-            self._checked = True
+            with progress_bar("Reading", total, "B", progress) as bar:
+                for sheet in unread:
+                    self.cells(sheet, bar.update)
+        self._check_ranges()
+        self._loaded = True
 
     def _check_ranges(self) -> None:
         for area in self.areas.values():
