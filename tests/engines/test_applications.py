@@ -43,7 +43,9 @@ def assert_recalculated(blocks):
 
 
 @pytest.mark.libreoffice
-def test_libreoffice_recalculates_under_a_decimal_comma(spoiled, monkeypatch):
+def test_libreoffice_recalculates_under_a_decimal_comma_and_a_locked_setting(spoiled, monkeypatch):
+    never_on_loading = soffice._SETTINGS.replace("<value>0</value>", "<value>1</value>")
+    monkeypatch.setattr(soffice, "_SETTINGS", never_on_loading)
     for variable in ("LANG", "LC_ALL"):
         monkeypatch.setenv(variable, "de_DE.UTF-8")
     temporary = spoiled.parent / "临时 files"
@@ -56,13 +58,6 @@ def test_libreoffice_recalculates_under_a_decimal_comma(spoiled, monkeypatch):
     assert blocks["texts"].ravel().tolist() == TEXTS
     assert spoiled.read_bytes() == before
     assert sorted(spoiled.parent.rglob("*")) == sorted([spoiled, temporary])
-
-
-@pytest.mark.libreoffice
-def test_libreoffice_recalculates_where_the_profile_is_overruled(spoiled, monkeypatch):
-    never = soffice._SETTINGS.replace("<value>0</value>", "<value>1</value>")
-    monkeypatch.setattr(soffice, "_SETTINGS", never)
-    assert_recalculated(recalculate(open_book(spoiled), "libreoffice"))
 
 
 @pytest.mark.libreoffice

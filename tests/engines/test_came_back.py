@@ -12,12 +12,12 @@ from tests.support import (
     resave_in_openpyxl,
 )
 from tests.support.editing import MAIN
-from tests.verify.conftest import SMALL
 from xlsxformer.verify import verify_workbook
 from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets", "shared_libreoffice")
-ONE_KV_HEAD = {"heads": 2, "kv_heads": 1}
+SMALL = {"layers": 1, "heads": 1, "d_model": 4, "d_ff": 4, "max_tokens": 5, "steps": 2}
+ONE_KV_HEAD = {"heads": 2, "kv_heads": 1, "layout": "compact"}
 
 
 @pytest.fixture
@@ -39,11 +39,11 @@ def assert_passes(path, engine="formulas"):
     return report
 
 
-def assert_still_checked(path):
+def assert_still_checked(path, block="enc_1_attn_q", wrong="=MMULT(enc_in,w_enc_1_attn_k)"):
     """A pass is worth something only if a fault in the same file is found."""
     with edited(path, path) as edit:
-        edit.formula("enc_1_attn_q", "=MMULT(enc_in,w_enc_1_attn_k)")
-    assert verify_workbook(path, trials=0).failure.block == "enc_1_attn_q"
+        edit.formula(block, wrong)
+    assert verify_workbook(path, trials=0).failure.block == block
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,8 @@ def test_saved_by_another_program(original, copy, resave):
 
 
 @pytest.mark.libreoffice
-def test_saved_by_libreoffice_under_a_decimal_comma(original, copy):
+def test_saved_by_libreoffice_under_a_decimal_comma(built, copy):
+    original = built("scoring", settings={"layout": "compact"})
     statements = 'book.Sheets(0).getCellRangeByName("BZ1").Formula = "=CONCATENATE(1/4)"'
     edit_in_libreoffice(original, copy, statements, locale="de-DE")
     book = open_book(copy)
@@ -80,7 +81,7 @@ def test_gnumeric_recalculates_the_templates(built, template, settings, tmp_path
 
 @pytest.mark.libreoffice
 def test_rows_columns_and_sheets_inserted_moved_and_renamed(built, copy):
-    original = built("scoring")  # few sheets: LibreOffice takes long over each
+    original = built("linear")  # few sheets: LibreOffice takes long over each
     edit_in_libreoffice(
         original,
         copy,
@@ -97,14 +98,14 @@ def test_rows_columns_and_sheets_inserted_moved_and_renamed(built, copy):
         book.Sheets.copyByName(book.Sheets(3).Name, "A copy", 1)
         book.Sheets.moveByName(book.Sheets(0).Name, 5)
         book.Sheets.insertNewByName("Notes", 0)
-        book.Sheets(0).getCellRangeByName("A1").Formula = "=SUM(OFFSET(enc_in;0;0))"
+        book.Sheets(0).getCellRangeByName("A1").Formula = "=SUM(OFFSET(out_exp;0;0))"
         """,
     )
     before, after = open_book(original), open_book(copy)
-    assert after.areas["enc_in"].col == before.areas["enc_in"].col + 2
+    assert after.areas["out_exp"].col == before.areas["out_exp"].col + 2
     for engine in ("formulas", "libreoffice"):
         assert verify_workbook(copy, engine, trials=0).ok  # with a reservation on the copied sheet
-    assert_still_checked(copy)
+    assert_still_checked(copy, "out_exp", "=out_logits")
 
 
 @pytest.mark.libreoffice

@@ -9,8 +9,8 @@ from xlsxformer.xlsx.read import open_book
 
 @pytest.mark.libreoffice
 def test_the_very_first_edit_reaches_every_block(built, tmp_path):
-    small = {"layers": 1, "heads": 1, "steps": 1, "d_model": 4, "d_ff": 4}
-    saved = type_in_libreoffice(built("paper", settings=small), tmp_path / "a.xlsx", "a dog")
-    assert open_book(saved).stored("in_text").item() == "a dog"
+    book = built("byhand", settings={"layout": "sheets"})
+    saved = type_in_libreoffice(book, tmp_path / "a.xlsx", "the dog")
+    assert open_book(saved).stored("in_text").item() == "the dog"
     report = verify_workbook(saved, "saved", trials=0)
     assert report.ok, report.failure

@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from tests.checkpoints.tiny import FIXTURES, TASKS, settings_for
+from tests.checkpoints.tiny import FIXTURES, TASKS
 from tests.conformance.excel_rules import breaches
 from xlsxformer import build_workbook, open_workbook, verify_workbook
 from xlsxformer.engines.blockwise import Evaluator
@@ -23,7 +23,7 @@ from xlsxformer.xlsx.read import open_book
 from xlsxformer.xlsx.read.areas import parse_area
 
 FAMILY = "neox_float16"
-SETTINGS = {**settings_for(FAMILY), "steps": 1, "detail": "full"}
+SETTINGS = {"text": "the cat", "max_tokens": 4, "max_bytes": 8, "steps": 1, "detail": "full"}
 
 
 @pytest.fixture
@@ -100,8 +100,8 @@ def test_a_caption_has_one_cell_for_each_font(all_is_large, tmp_path):
 
 
 def test_bare_weights_look_like_weights_and_can_be_edited(large, tmp_path):
-    area, book = open_book(large).areas["w_dec_1_ffn_up"], openpyxl.load_workbook(large)
-    sheet = book[area.sheet]
+    area = open_book(large).areas["w_dec_1_ffn_up"]
+    sheet = openpyxl.load_workbook(large)[area.sheet]
     first, second = (sheet.cell(area.row, area.col + right) for right in (0, 1))
     ((cells, (rule,)),) = ((x.sqref, x.rules) for x in sheet.conditional_formatting)
     assert not second.has_style and parse_area(str(cells), area.sheet) == area
