@@ -1,8 +1,6 @@
-from unittest import mock
-
 import pytest
 
-from xlsxformer import assign_exercises
+from tests.course.work import assign_numbers
 
 NAMES = ["Müller, Jörg", "李明", "=2+2", "A/B", "A/B"]
 
@@ -16,10 +14,8 @@ def roster(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def assigned(roster, tmp_path_factory):
-    """The whole test class, with numbers to work out. Edit only copies."""
-    with mock.patch("xlsxformer.course.assignment.secrets") as secrets:
-        secrets.token_hex.return_value = "0" * 64  # so that every run sees the same numbers
-        return assign_exercises(roster, output=tmp_path_factory.mktemp("class"), kind="numbers")
+    """The whole test class, with five blocks of numbers to work out. Edit only copies."""
+    return assign_numbers(roster, "mlp", output=tmp_path_factory.mktemp("class"))
 
 
 @pytest.fixture(scope="session")

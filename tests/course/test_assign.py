@@ -15,25 +15,22 @@ from xlsxformer.course import writing
 from xlsxformer.course.assignment import Assignment
 from xlsxformer.xlsx.read import open_book
 
-
-@pytest.fixture(scope="module")
-def small(roster, tmp_path_factory):
-    """The test class's files for the model that is quickest to write."""
-    return assign_exercises(roster, "mlp", output=tmp_path_factory.mktemp("small"))
+pytestmark = pytest.mark.usefixtures("remembered_sheets")
+NUMBERS = {"source": "mlp", "kind": "numbers"}  # the options of the test class
 
 
 @pytest.fixture
-def folder(small, tmp_path):
-    return shutil.copytree(small[0].handout.parents[1], tmp_path / "class")
+def folder(teachers_folder, tmp_path):
+    return shutil.copytree(teachers_folder, tmp_path / "class")
 
 
 def test_each_student_gets_numbers_of_their_own(assigned):
-    queries = [open_book(each.key).stored("dec_1_attn_q") for each in assigned]
-    assert len({q.tobytes() for q in queries}) == len(NAMES)
+    answers = [open_book(each.key).stored("hidden_z") for each in assigned]
+    assert len({z.tobytes() for z in answers}) == len(NAMES)
 
 
-def test_a_key_is_an_ordinary_workbook(small):
-    assert verify_workbook(small[0].key, trials=0).ok
+def test_a_key_is_an_ordinary_workbook(assigned):
+    assert verify_workbook(assigned[0].key, trials=0).ok
 
 
 def test_a_name_stays_text_in_its_cell_and_is_safe_in_its_file(assigned):
@@ -41,7 +38,7 @@ def test_a_name_stays_text_in_its_cell_and_is_safe_in_its_file(assigned):
         book = open_book(each.handout)
         assert book.stored("exercise_student").item() == name
         assert not book.has_formula("exercise_student").any()
-        assert re.fullmatch(r"\w[\w-]*-byhand-numbers-[0-9a-f]{8}\.xlsx", each.handout.name)
+        assert re.fullmatch(r"\w[\w-]*-mlp-numbers-[0-9a-f]{8}\.xlsx", each.handout.name)
     assert len(list(assigned[0].handout.parent.iterdir())) == len(NAMES)
 
 
@@ -73,18 +70,18 @@ def test_a_title_shows_in_the_handout_and_in_a_file_name_that_fits(tmp_path):
         assign_exercises(tmp_path / "roster.csv", output=tmp_path / "b", title=title * 2)
 
 
-def test_the_same_command_writes_the_same_files(folder, roster, small):
+def test_the_same_command_writes_the_same_files(folder, roster, assigned):
     before = contents(folder)
-    (folder / "handouts" / small[1].handout.name).unlink()
-    (folder / "keys" / small[2].key.name).unlink()
-    assign_exercises(roster, "mlp", output=folder)
+    (folder / "handouts" / assigned[1].handout.name).unlink()
+    (folder / "keys" / assigned[2].key.name).unlink()
+    assign_exercises(roster, **NUMBERS, output=folder)
     assert contents(folder) == before
 
 
 def test_a_late_student_changes_nobody_elses_files(folder, tmp_path):
     before = {path: x for path, x in contents(folder).items() if path.suffix == ".xlsx"}
     (tmp_path / "late.csv").write_text("Name\nNew Student\n李明\n", "utf-8")
-    run = run_cli("assign", tmp_path / "late.csv", "mlp", "-o", folder)
+    run = run_cli("assign", tmp_path / "late.csv", "mlp", "--kind", "numbers", "-o", folder)
     assert run.exit_code == 0, run.output
     assert before.items() <= contents(folder).items()
     assert len(contents(folder)) == len(before) + 3
@@ -108,27 +105,27 @@ def test_a_late_student_changes_nobody_elses_files(folder, tmp_path):
 def test_another_assignment_is_refused(folder, roster, difference, options):
     before = contents(folder)
     with pytest.raises(XlsxformerError, match=f"differs in .*{difference}.*--force"):
-        assign_exercises(roster, output=folder, **{"source": "mlp"} | options)
+        assign_exercises(roster, output=folder, **NUMBERS | options)
     assert contents(folder) == before
 
 
-def test_force_replaces_an_assignment_and_its_secret(folder, solo, small):
+def test_force_replaces_an_assignment_and_its_secret(folder, solo, assigned):
     (files,) = assign_exercises(solo, "linear", output=folder, force=True)
     assert set(folder.glob("*/*")) == {files.handout, files.key}
-    assert open_book(files.key).spec.seed != open_book(small[1].key).spec.seed
+    assert open_book(files.key).spec.seed != open_book(assigned[1].key).spec.seed
 
 
-def test_an_edited_handout_is_replaced_only_by_force(folder, roster, small):
+def test_an_edited_handout_is_replaced_only_by_force(folder, roster, assigned):
     before = contents(folder)
-    own = folder / "handouts" / small[2].handout.name
+    own = folder / "handouts" / assigned[2].handout.name
     with edited(own, own) as edit:
         edit.type("w_out", 77)
-    assign_exercises(roster, "mlp", output=folder)
-    (folder / "keys" / small[2].key.name).unlink()
+    assign_exercises(roster, **NUMBERS, output=folder)
+    (folder / "keys" / assigned[2].key.name).unlink()
     with pytest.raises(XlsxformerError, match="has been edited"):
-        assign_exercises(roster, "mlp", output=folder)
+        assign_exercises(roster, **NUMBERS, output=folder)
     assert open_book(own).stored("w_out")[0, 0] == 77
-    assign_exercises(roster, "mlp", output=folder, force=True)
+    assign_exercises(roster, **NUMBERS, output=folder, force=True)
     assert contents(folder) == before
 
 
@@ -137,7 +134,7 @@ def test_a_lost_secret_is_not_drawn_again_unasked(folder, roster, damage):
     damage(folder / "assignment.json")
     before = contents(folder)
     with pytest.raises(XlsxformerError, match="Restore it"):
-        assign_exercises(roster, "mlp", output=folder)
+        assign_exercises(roster, **NUMBERS, output=folder)
     assert contents(folder) == before
 
 
@@ -154,9 +151,8 @@ def test_a_failure_leaves_no_file(roster, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("source", [[], ["mlp"]], ids=["default", "mlp"])
-def test_from_assign_to_mark_with_no_option(solo, tmp_path, source, in_process):
-    assert run_cli("assign", solo, *source, "-o", tmp_path / "class").exit_code == 0
+def test_from_assign_to_mark_with_no_option(solo, tmp_path, in_process):
+    assert run_cli("assign", solo, "-o", tmp_path / "class").exit_code == 0
     handout, key = sorted(tmp_path.glob("class/*/*.xlsx"))
     book = open_book(handout)
     title = book.stored("exercise_assignment").item()
@@ -184,10 +180,11 @@ def test_a_late_student_draws_again_until_the_numbers_are_nobody_elses(tmp_path,
     assert [open_book(each.handout).spec.seed for each in files] == [3, 1, 2]
 
 
-def test_other_processes_write_the_same_files(small, roster, folder, monkeypatch):
-    monkeypatch.setattr(writing, "_STUDENTS_FOR_A_WORKER", 2)
+def test_other_processes_write_the_same_files(assigned, roster, folder, monkeypatch):
+    monkeypatch.setattr(writing, "_STUDENTS_FOR_A_WORKER", 1)
     monkeypatch.setattr(writing, "cpu_count", lambda: 2)
     before = contents(folder)
-    shutil.rmtree(folder / "handouts")
-    assign_exercises(roster, "mlp", output=folder)
+    for each in assigned[:2]:
+        (folder / "handouts" / each.handout.name).unlink()
+    assign_exercises(roster, **NUMBERS, output=folder)
     assert contents(folder) == before

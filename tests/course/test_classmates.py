@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -55,21 +56,31 @@ def work(matrices, random, rate):
     return typed
 
 
-def marked(matrices, typed):
-    """As marking does it: a number is right if it is true, or follows from the earlier ones."""
+@cache
+def true_numbers(student):
     true = {}
-    marks = []
-    for block, (right, *_) in steps(*matrices).items():
+    for block, (right, *_) in steps(*CLASS[student]).items():
         true[block] = right(true)
+    return true
+
+
+def marked(student, typed):
+    """As marking does it: a number is right if it is true, or follows from the earlier ones."""
+    true = true_numbers(student)
+    marks = []
+    for block, (right, *_) in steps(*CLASS[student]).items():
         off = np.fmin(np.abs(typed[block] - true[block]), np.abs(typed[block] - right(typed)))
-        marks.append(Mark(block, "right" if np.all(off <= HANDOUT.slack) else "wrong"))
+        marks.append(Mark(block, "right" if off.max() <= HANDOUT.slack else "wrong"))
     numbers = {block: Numbers(typed[block], true[block]) for block in true}
     return Submission(Path(), marks=tuple(marks), handout=HANDOUT, numbers=numbers)
 
 
-def named(answers):
+def marked_class(answers):
+    return {Student(name=str(n)): marked(n, typed) for n, typed in enumerate(answers)}
+
+
+def named(files):
     """By each student's number, the numbers of the classmates who are named in their row."""
-    files = {Student(name=str(n)): marked(CLASS[n], typed) for n, typed in enumerate(answers)}
     index = AnswerIndex({student: right_answers(file) for student, file in files.items()})
     found = [index.matches(student, file) for student, file in files.items()]
     return {
@@ -77,31 +88,34 @@ def named(answers):
     }
 
 
-def honest_classes(count):
+@pytest.fixture(scope="module")
+def honest_classes():
     random = np.random.default_rng(0)
     with np.errstate(all="ignore"):
-        for rate in np.linspace(0.1, 0.8, count):
-            yield named([work(matrices, random, rate) for matrices in CLASS])
+        return [
+            marked_class([work(matrices, random, rate) for matrices in CLASS])
+            for rate in np.linspace(0.1, 0.8, 20)
+        ]
 
 
-def test_an_honest_class_accuses_nobody():
-    assert not any(honest_classes(20))
+def test_an_honest_class_accuses_nobody(honest_classes):
+    assert not any(map(named, honest_classes))
 
 
-def test_one_block_would_be_no_evidence(monkeypatch):
+def test_one_block_would_be_no_evidence(honest_classes, monkeypatch):
     monkeypatch.setattr(classmates, "FEWEST_BLOCKS", 1)
     monkeypatch.setattr(classmates, "FEWEST_CELLS", 1)
-    assert any(honest_classes(20))
+    assert any(map(named, honest_classes))
 
 
 def test_every_copy_of_a_right_answer_is_found():
     random = np.random.default_rng(0)
     answers = [work(matrices, random, 0) for matrices in CLASS[::2]]
     twice = [typed for typed in answers for _ in range(2)]
-    assert named(twice) == {n + 1: [n] for n in range(0, len(CLASS), 2)}
+    assert named(marked_class(twice)) == {n + 1: [n] for n in range(0, len(CLASS), 2)}
 
 
-@pytest.mark.usefixtures("in_process")
+@pytest.mark.usefixtures("in_process", "remembered_sheets")
 @pytest.mark.parametrize("is_returned", [True, False])
 def test_the_evidence_is_in_the_students_row(assigned, teachers_folder, tmp_path, is_returned):
     copier, source = assigned[:2]
@@ -114,6 +128,6 @@ def test_the_evidence_is_in_the_students_row(assigned, teachers_folder, tmp_path
     (row,) = (row for row in grades.rows if row.classmates)
     assert (row.student, row.classmates) == (copier.student, (source.student,))
     assert f"right for that of {source.student}" in row.notes[0]
-    assert grades.block_titles["dec_1_attn_q"] in row.notes[0]
-    assert 0 < row.marked.score < 7
+    assert grades.block_titles["hidden_z"] in row.notes[0]
+    assert 0 < row.marked.score < 5
     assert grades.exit_status == 2

@@ -15,9 +15,9 @@ from xlsxformer.features.exercises.handout import Handout
 from xlsxformer.xlsx.format import SPEC_NAME, check_code
 from xlsxformer.xlsx.read import Workbook, open_book
 
-PATTERN, Z = "dec_1_attn_h1_pattern", "dec_1_attn_h1_z"
+PROBS, ERRORS = "out_probs", "out_errors"
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = pytest.mark.usefixtures("in_process", "remembered_sheets")
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +27,8 @@ def returned(assigned, tmp_path_factory):
     final = solve(assigned[0], folder / "upload" / "final.xlsx")
     resave_in_openpyxl(final, final)
     with solving(assigned[1].handout, assigned[1].key, folder / "b.xlsx") as edit:
-        edit.type(PATTERN, 7)
-        edit.type(Z, None)
+        edit.type(PROBS, 7)
+        edit.type(ERRORS, None)
     shutil.copy(assigned[2].handout, folder / "c1.xlsx")
     solve(assigned[2], folder / "c2.xlsx")
     with edited(assigned[4].handout, folder / "e.xlsx") as edit:
@@ -56,19 +56,19 @@ def test_the_gradebook_has_each_student_and_each_problem(returned, teachers_fold
     gradebook = openpyxl.load_workbook(output)
     grades, reasons, hardest, _, problems = (list(sheet.values) for sheet in gradebook)
     assert [row[:5] for row in grades[1:]] == [
-        (NAMES[0], None, 7, 7, "byhand numbers"),
-        (NAMES[1], None, 5, 7, "byhand numbers"),
-        (NAMES[2], None, 7, 7, "byhand numbers"),
+        (NAMES[0], None, 5, 5, "mlp numbers"),
+        (NAMES[1], None, 3, 5, "mlp numbers"),
+        (NAMES[2], None, 5, 5, "mlp numbers"),
         ("A/B", None, None, None, None),
-        ("A/B", "#2", 0, 7, "byhand numbers"),
+        ("A/B", "#2", 0, 5, "mlp numbers"),
     ]
-    assert grades[2][grades[0].index(titles[PATTERN])] == 0
-    assert len(reasons) - 1 == 2 + 7
+    assert grades[2][grades[0].index(titles[PROBS])] == 0
+    assert len(reasons) - 1 == 2 + 5
     assert all(row[2] for row in reasons)
-    assert hardest[1:3] == [(titles[PATTERN], 2, 4), (titles[Z], 2, 4)]
+    assert hardest[1:3] == [(titles[PROBS], 2, 4), (titles[ERRORS], 2, 4)]
     notes = dict(problems[1:])
     assert list(notes) == ["=2+2", "A/B", *(str(returned / x) for x in ("broken.xlsx", "key.xlsx"))]
-    assert "c1.xlsx (0/7)" in notes["=2+2"] and "c2.xlsx (7/7)" in notes["=2+2"]
+    assert "c1.xlsx (0/5)" in notes["=2+2"] and "c2.xlsx (5/5)" in notes["=2+2"]
     assert notes["A/B"].startswith("Missing")
     assert all(note in run.output for note in notes.values())
     assert not any(cell.data_type == "f" for sheet in gradebook for row in sheet for cell in row)
@@ -78,10 +78,10 @@ def test_no_text_of_a_csv_gradebook_is_a_formula(returned, tmp_path):
     titles = mark_class(returned, tmp_path / "grades.csv").block_titles
     rows = list(csv.DictReader((tmp_path / "grades.csv").read_text("utf-8-sig").splitlines(True)))
     marks = {row["Student"]: row["Marks"] for row in rows if row["Student"]}
-    assert marks == {"'=2+2": "7", "A/B": "0", NAMES[0]: "7", NAMES[1]: "5"}
-    assert f"{titles[Z]}: it is empty" in rows[1]["Reasons"]
+    assert marks == {"'=2+2": "5", "A/B": "0", NAMES[0]: "5", NAMES[1]: "3"}
+    assert f"{titles[ERRORS]}: it is empty" in rows[1]["Reasons"]
     assert "broken.xlsx" in rows[4]["Notes"]
-    assert f"{titles[Z]} (2/4)" in rows[-1]["Notes"]
+    assert f"{titles[ERRORS]} (2/4)" in rows[-1]["Notes"]
 
 
 @pytest.mark.parametrize("name", ["grades.csv", "grades.xlsx"])
@@ -92,7 +92,7 @@ def test_a_gradebook_is_no_returned_file_and_is_kept_once_edited(assigned, back,
     mark_class(back, path)
     assert mark_class(back).exit_status == 0
     if name.endswith("csv"):
-        path.write_bytes(path.read_bytes().replace(b",7,", b",6,"))
+        path.write_bytes(path.read_bytes().replace(b",5,", b",4,"))
     else:
         resave_in_openpyxl(path, path)
     before = path.read_bytes()
@@ -113,7 +113,7 @@ def test_a_roster_may_have_changed_since(assigned, back, tmp_path):
     solve(assigned[1], back / "b.xlsx")
     (tmp_path / "roster.csv").write_text("Name,ID\n李明,71\nNew Student,72\n", "utf-8")
     grades = mark_class(back, roster=tmp_path / "roster.csv")
-    assert scores(grades) == [("李明 (71)", 7), (NAMES[0], 7)]
+    assert scores(grades) == [("李明 (71)", 5), (NAMES[0], 5)]
     assert list(map(str, grades.missing)) == ["New Student (72)"]
     assert grades.rows[2].notes == ("Not on the roster.",)
 
@@ -134,12 +134,12 @@ def test_a_changed_owner_is_noticed(assigned, back):
 
 
 def test_a_file_of_another_assignment_is_named(assigned, teachers_folder, solo, back, tmp_path):
-    (practice,) = assign_exercises(solo, "mlp", output=tmp_path / "p", title="byhand numbers")
+    (practice,) = assign_exercises(solo, "linear", output=tmp_path / "p", title="mlp numbers")
     shutil.copy(practice.handout, back / "practice.xlsx")
     shutil.copy(assigned[1].handout, back)
     level = mark_class(back)
     assert level.exit_status == 2
-    assert len({row.title for row in level.rows}) == 2  # though both are "byhand numbers"
+    assert len({row.title for row in level.rows}) == 2  # though both are "mlp numbers"
     assert all("another assignment" in row.notes[0] for row in level.rows)
 
     solve(assigned[0], back / "a.xlsx")
@@ -151,7 +151,7 @@ def test_a_file_of_another_assignment_is_named(assigned, teachers_folder, solo, 
 
     grades = mark_class(back, assignment=teachers_folder)
     assert grades.exit_status == 2
-    assert scores(grades) == [(NAMES[0], 7), (NAMES[1], 0)]
+    assert scores(grades) == [(NAMES[0], 5), (NAMES[1], 0)]
     assert "practice.xlsx: it is of another assignment" in grades.rows[1].notes[0]
 
 
@@ -171,7 +171,7 @@ def forge_spec(edit, key, value):
     [
         lambda edit: forge_handout(edit, decimals=0),
         lambda edit: forge_handout(edit, kind="formulas"),
-        lambda edit: forge_spec(edit, "exercise", [Z]),
+        lambda edit: forge_spec(edit, "exercise", [ERRORS]),
         lambda edit: edit.type("w_out", edit.book.stored("w_out")[0, 0] + 1e-5),
     ],
     ids=["decimals", "kind", "blocks", "weights"],
@@ -255,5 +255,5 @@ def test_a_file_beside_a_handout_is_that_students(assigned, back):
     solve(assigned[1], back / "upload 17" / "a.xlsx")
     (back / "upload 17" / "scan.pdf").touch()
     (row,) = mark_class(back).rows
-    assert row.marked.score == 7
+    assert row.marked.score == 5
     assert "scan.pdf" in row.notes[0]

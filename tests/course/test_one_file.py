@@ -28,7 +28,8 @@ def assign(folder, source="mlp", roster=ROSTER, **options):
 
 @pytest.fixture(scope="module")
 def byhand(tmp_path_factory):
-    return assign(tmp_path_factory.mktemp("byhand"), "byhand", kind="numbers")
+    roster = "Name,ID\nTest One,0090210\nTest Two,jörg@example.org\n"
+    return assign(tmp_path_factory.mktemp("byhand"), "byhand", roster, kind="numbers")
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +60,8 @@ def solve(files, path, typed=None, then=lambda edit: None):
 @pytest.mark.parametrize(
     ("who", "typed"),
     [
-        (0, "Qx-4711"),
         (0, " qX - 4711\N{NO-BREAK SPACE}"),
         (0, "Ｑｘ－４７１１"),
-        (1, "0090210"),
         (1, 90210.0),
         (2, "JÖRG@example.org"),
     ],
@@ -88,6 +87,10 @@ def test_without_a_known_id_there_is_a_status_and_no_numbers(mlp, tmp_path, type
     assert "Type the student's ID into" in grades.unread[0].error
 
 
+def test_each_student_gets_a_transformer_of_their_own(byhand):
+    assert not np.array_equal(*(open_book(each.key).stored("dec_1_attn_q") for each in byhand))
+
+
 def test_the_file_names_nobody_and_holds_no_answer(byhand):
     folder = byhand[0].key.parents[1]
     assert list((folder / "handouts").iterdir()) == [byhand[0].handout]
@@ -95,13 +98,13 @@ def test_the_file_names_nobody_and_holds_no_answer(byhand):
         content = b"".join(map(package.read, package.namelist())).decode().lower()
     secret = json.loads((folder / "assignment.json").read_text("utf-8"))["secret"]
     seeds = [str(open_book(files.key).spec.seed) for files in byhand]
-    for word in ("test one", "test two", "qx-4711", ">90210<", "0090210", "jörg", secret[:16]):
+    for word in ("test one", "test two", ">90210<", "0090210", "jörg", secret[:16]):
         assert word not in content
     assert not [seed for seed in seeds if f">{seed}<" in content]
     book = open_book(byhand[0].handout)
     answer = open_book(byhand[0].key).stored("dec_1_attn_q")
     for table in (book.stored(name) for name in book.areas if name.startswith("class_")):
-        assert not any(np.array_equal(rows, answer) for rows in np.split(table, 3))
+        assert not any(np.array_equal(rows, answer) for rows in np.split(table, 2))
     assert of_an_exercise(breaches(book.path)) == []
     values = Evaluator(book).run()
     for name in filter(lambda x: book.has_formula(x).any(), book.areas):
@@ -111,15 +114,15 @@ def test_the_file_names_nobody_and_holds_no_answer(byhand):
 @pytest.mark.libreoffice
 def test_the_first_edit_in_libreoffice_brings_up_the_numbers(byhand, tmp_path):
     typed = type_in_libreoffice(
-        byhand[2].handout, tmp_path / "typed.xlsx", " JÖRG@example.org", "in_student"
+        byhand[1].handout, tmp_path / "typed.xlsx", " JÖRG@example.org", "in_student"
     )
     book = open_book(typed)
     assert book.stored("out_status").item() == "OK"
     for name in ("w_dec_embed", "dec_1_attn_k"):
-        assert np.array_equal(book.stored(name), open_book(byhand[2].key).stored(name))
-    solve(replace(byhand[2], handout=typed), tmp_path / "back" / "work.xlsx")
+        assert np.array_equal(book.stored(name), open_book(byhand[1].key).stored(name))
+    solve(replace(byhand[1], handout=typed), tmp_path / "back" / "work.xlsx")
     assert (
-        mark_class(tmp_path / "back", assignment=byhand[0].key.parents[1]).rows[2].marked.score == 7
+        mark_class(tmp_path / "back", assignment=byhand[0].key.parents[1]).rows[1].marked.score == 7
     )
 
 

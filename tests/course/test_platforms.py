@@ -8,12 +8,11 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 import openpyxl
 import pytest
 
-from tests.course.work import solve, solving
+from tests.course.work import assign_numbers, solve, solving
 from tests.support import run_cli
 from xlsxformer import XlsxformerError, assign_exercises, mark_class
 from xlsxformer.course.senders import accounts_of
@@ -24,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("in_process", "remembered_sheets")
 # One is right, Two is late and leaves a block out, Three sends two files, Four a damaged one,
 # and Five nothing but the solved handout of Two.
 PEOPLE = ["One", "Two", "Three", "Four", "Five"]
+BLOCKS = ["hidden_z", "hidden_h", "out_logits"]  # three, so that a scaled mark must be rounded
 
 
 class Platform(NamedTuple):
@@ -49,7 +49,7 @@ CANVAS = Platform(
     ",,,,,Manual Posting,,\n    Points Possible,,,,,10.00,20.00,(read only)\n",
     '"{last}, Test",10{n},004{n},t_{n},A,9.00,{grade},90.00\n',
     lambda n, name: f"{PEOPLE[n].lower()}test_{'LATE_' if n == 1 else ''}10{n}_5{len(name)}_{name}",
-    ["20.00", "17.14", "20.00"],
+    ["20.00", "13.33", "20.00"],
     foot=f'"Student, Test",199,,{"a" * 40},A,,,\n',
 )
 MOODLE = Platform(
@@ -59,7 +59,7 @@ MOODLE = Platform(
     '"Participant 73{n}","Test {last}",t{n}@example.org,"Submitted for grading",{grade},10.00,Yes,'
     '"Monday, 5 January 2026, 9:00 AM",-,{comment}\r\n',
     lambda n, name: f"Test {PEOPLE[n]}_73{n}_assignsubmission_file/{name}",
-    ["10.00", "8.57", "10.00"],
+    ["10.00", "6.67", "10.00"],
 )
 PLATFORMS = {
     "canvas": CANVAS,
@@ -67,7 +67,7 @@ PLATFORMS = {
         head="\ufeffLastName;FirstName;ID;SIS User ID;SIS Login ID;Section;Attention (13)\n"
         "    Points Possible;;;;;;2,50\n",
         row="{last};Test;10{n};004{n};t_{n};A;{grade}\n",
-        grades=["2,50", "2,14", "2,50"],
+        grades=["2,50", "1,67", "2,50"],
         foot="",
     ),
     "moodle": MOODLE,
@@ -76,31 +76,30 @@ PLATFORMS = {
         '"Zuletzt geändert (Bewertung)"\n',
         'Teilnehmer/in73{n},"Test {last}",t{n}@example.org,Abgegeben,{grade},"10,00",-\n',
         lambda n, name: f"Test {PEOPLE[n]}_73{n}_assignsubmission_file_{name}",
-        ['"10,00"', '"8,57"', '"10,00"'],
+        ['"10,00"', '"6,67"', '"10,00"'],
     ),
     "blackboard": Platform(
         '\ufeff"Last Name"\t"First Name"\t"Username"\t"Student ID"\t'
         '"Total [Total Pts: up to 20 Score] |4710"\t"Attention [Total Pts: 20 Score] |4711"\r\n',
         '"{last}"\t"Test"\t"t_{n}"\t"004{n}"\t""\t"{grade}"\r\n',
         lambda n, name: f"Attention_t_{n}_attempt_2026-01-0{n + 1}-09-00-00_{name}",
-        ["20.00", "17.14", "20.00"],
+        ["20.00", "13.33", "20.00"],
         "utf-16-le",
     ),
     "classroom": Platform(
         "Last Name,First Name,Email Address,Attention\nDate,,,5-Jan-2026\nPoints,,,100\n",
         "{last},Test,t{n}@example.org,{grade}\n",
         lambda n, name: f"Attention/Test {PEOPLE[n]} - {name}",
-        ["100.00", "85.71", "100.00"],
+        ["100.00", "66.67", "100.00"],
     ),
 }
 
 
 def hand_out(folder, export):
-    with mock.patch("xlsxformer.course.assignment.secrets") as secrets:
-        secrets.token_hex.return_value = "0" * 64
-        assigned = assign_exercises(export, output=folder, kind="numbers", title="Attention")
+    settings = {"exercise": BLOCKS}
+    assigned = assign_numbers(export, "mlp", output=folder, title="Attention", settings=settings)
     with solving(assigned[1].handout, assigned[1].key, folder / "slip.xlsx") as edit:
-        edit.type("dec_1_attn_h1_z", None)
+        edit.type(BLOCKS[-1], None)
     right = [
         solve(files, folder / f"{n}.xlsx").read_bytes() for n, files in enumerate(assigned[:3])
     ]
@@ -145,8 +144,8 @@ def test_from_the_export_to_the_filled_export(name, course, tmp_path):
 
     comments = []
     if name == "moodle":
-        lost = grades.block_titles["dec_1_attn_h1_z"]
-        comments = ["7 of 7 right.", f"6 of 7 right. Look again at: {lost}", "7 of 7 right."]
+        lost = grades.block_titles[BLOCKS[-1]]
+        comments = ["3 of 3 right.", f"2 of 3 right. Look again at: {lost}", "3 of 3 right."]
         assert grades.rows[1].folder == "Test Two_731_assignsubmission_file"
     assert upload.read_bytes() == platform.export(platform.grades, comments)
     assert export.read_bytes() == platform.export()
@@ -181,17 +180,17 @@ def fill(course, tmp_path):
 def test_grades_and_comments_are_replaced_only_with_force(fill):
     run, upload = fill(MOODLE.export(["", "3.00"], ['"Well, done\r\nindeed"']))
     assert upload == MOODLE.export(["10.00", "3.00"], ['"Well, done\r\nindeed"'])
-    assert "3.00 is there already and stays. --force would write 8.57" in run.output
+    assert "3.00 is there already and stays. --force would write 6.67" in run.output
     assert "Test Three (t2@example.org): not filled, since no file" in run.output
     assert run.exit_code == 2
     run, upload = fill(CANVAS.export(["EX", "3.00", "1.00"]), "--force")
-    assert (upload, run.exit_code) == (CANVAS.export(["EX", "17.14", "1.00"]), 0)
+    assert (upload, run.exit_code) == (CANVAS.export(["EX", "13.33", "1.00"]), 0)
 
 
 def test_an_earlier_copy_is_replaced_unless_it_was_edited(fill, tmp_path):
     (tmp_path / "upload.csv").write_bytes(CANVAS.export(["20.00"]))
-    assert fill(CANVAS.export())[1] == CANVAS.export(["20.00", "17.14"])
-    edited = CANVAS.export(["20.00", "17.14", "5"])
+    assert fill(CANVAS.export())[1] == CANVAS.export(["20.00", "13.33"])
+    edited = CANVAS.export(["20.00", "13.33", "5"])
     (tmp_path / "upload.csv").write_bytes(edited)
     run, upload = fill(CANVAS.export())
     assert upload == edited
@@ -201,16 +200,16 @@ def test_an_earlier_copy_is_replaced_unless_it_was_edited(fill, tmp_path):
 @pytest.mark.parametrize(
     ("export", "options", "expected"),
     [
-        ("Name,Ü,W3 (7)\nTest One,01\n", ["--column", "w3"], "Name,Ü,W3 (7)\nTest One,01,7\n"),
+        ("Name,Ü,W3 (7)\nTest One,01\n", ["--column", "w3"], "Name,Ü,W3 (7)\nTest One,01,3\n"),
         (
-            "sep=;\rName;Attention;X\r\rPoints Possible;3\r Test Two ;Needs Grading;1,5",
+            "sep=;\rName;Attention;X\r\rPoints Possible;4\r Test Two ;Needs Grading;1,5",
             [],
-            "sep=;\rName;Attention;X\r\rPoints Possible;3\r Test Two ;2,57;1,5",
+            "sep=;\rName;Attention;X\r\rPoints Possible;4\r Test Two ;2,67;1,5",
         ),
         (
             "Name,ID,Attention\nTest One,77,\nTest One,0040,\nRenamed,0041,\n",
             [],
-            "Name,ID,Attention\nTest One,77,\nTest One,0040,7\nRenamed,0041,6\n",
+            "Name,ID,Attention\nTest One,77,\nTest One,0040,3\nRenamed,0041,2\n",
         ),
         (
             "Name,ID,Attention\nTest One,1,\nTest One,2,\nTest Three,0041,\n",
@@ -255,7 +254,7 @@ def test_a_block_that_is_left_to_the_teacher_leaves_the_grade_empty(course, tmp_
     folder = course[0]
     handout = next(folder.glob("handouts/One*"))
     with solving(handout, next(folder.glob("keys/One*")), tmp_path / "in" / "a.xlsx") as edit:
-        edit.define("dec_1_attn_h1_z", "#REF!")
+        edit.define(BLOCKS[-1], "#REF!")
     grades = mark_class(tmp_path / "in", tmp_path / "up.csv", fill=folder / "export.csv")
     assert grades.rows[0].marked.not_judged == 1
     assert (tmp_path / "up.csv").read_bytes() == CANVAS.export()
@@ -277,7 +276,7 @@ def test_a_copy_from_somebody_else_never_raises_a_mark(course, tmp_path, own, co
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(upload[2])
     grades = mark_class(tmp_path, assignment=folder)
-    assert all(row.marked.score == 6 for row in grades.rows if row.marked)
+    assert all(row.marked.score == 2 for row in grades.rows if row.marked)
     assert "counts for neither" in "".join(grades.rows[1].notes)
 
 
@@ -293,7 +292,7 @@ def test_a_file_that_a_student_named_accuses_nobody(course, tmp_path):
     for name, upload in zip(names, uploads, strict=False):
         (tmp_path / name).write_bytes(upload[2])
     grades = mark_class(tmp_path, assignment=folder)
-    assert [(row.marked.score, row.notes) for row in grades.rows[:3]] == [(7, ()), (6, ()), (7, ())]
+    assert [(row.marked.score, row.notes) for row in grades.rows[:3]] == [(3, ()), (2, ()), (3, ())]
 
 
 def test_the_gradebook_of_a_chinese_assignment_is_in_chinese(solo, tmp_path):

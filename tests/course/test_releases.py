@@ -10,7 +10,7 @@ from xlsxformer import XlsxformerError, assign_exercises, mark_class
 
 OLD = STORED / "0.2.0"
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = pytest.mark.usefixtures("in_process", "remembered_sheets")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tests.support import resave_in_libreoffice
 from xlsxformer import XlsxformerError, mark_class
 from xlsxformer.course import unpacking
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = pytest.mark.usefixtures("in_process", "remembered_sheets")
 
 
 def zipped(path, members):
@@ -28,7 +28,7 @@ def test_nothing_is_written_where_a_zip_says(assigned, tmp_path, monkeypatch):
     archive = zipped(tmp_path / "in.zip", members | {"__MACOSX/._a.xlsx": "", "..": ""})
     before = contents(tmp_path)
     (row,) = mark_class(archive).rows
-    assert row.notes[0].count("(0/7)") == 3
+    assert row.notes[0].count("(0/5)") == 3
     assert row.submission.path.is_relative_to(archive)
     assert contents(tmp_path) == before
 
@@ -65,7 +65,7 @@ def test_an_ods_is_marked_like_its_xlsx(assigned, teachers_folder, tmp_path, sha
     archive = zipped(tmp_path / "in.zip", {"a.ods": (tmp_path / "a.ods").read_bytes()})
     grades = mark_class(archive, assignment=teachers_folder)
     assert grades.exit_status == 0, str(grades)
-    assert (grades.rows[0].marked.score, grades.rows[0].marked.path) == (7, archive / "a.ods")
+    assert (grades.rows[0].marked.score, grades.rows[0].marked.path) == (5, archive / "a.ods")
 
 
 def ods(path, body, **parts):

@@ -1,9 +1,18 @@
 """What students do with a handout, and a way to see that files have not changed."""
 
 from contextlib import contextmanager
+from unittest import mock
 
 from tests.support import edited
+from xlsxformer import assign_exercises
 from xlsxformer.xlsx.read import open_book
+
+
+def assign_numbers(roster, source, **options):
+    """With a fixed secret, so that every run sees the same numbers."""
+    with mock.patch("xlsxformer.course.assignment.secrets") as secrets:
+        secrets.token_hex.return_value = "0" * 64
+        return assign_exercises(roster, source, kind="numbers", **options)
 
 
 @contextmanager

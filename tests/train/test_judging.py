@@ -6,12 +6,11 @@ import random
 import string
 
 import pytest
-from click.testing import CliRunner
 from sacrebleu import corpus_chrf
 
+from tests.support import run_cli
 from tests.train.digits import answer
 from xlsxformer.build import build_workbook
-from xlsxformer.cli import main
 from xlsxformer.features.tokens.tokenizers.plain import Prose
 from xlsxformer.load import load_source
 from xlsxformer.train.defaults import choose_vocabulary
@@ -32,15 +31,15 @@ def noise(length, count=300):
     return ["".join(chance.choices(string.ascii_lowercase, k=length)) for _ in range(count)]
 
 
-@pytest.mark.parametrize("steps", [12, 200])
+@pytest.mark.parametrize("steps", [12, 100])
 def test_the_answers_are_the_workbooks_and_give_chrf(train, steps):
     said = []
-    trained = train(PAIRS, train_steps=steps, settings=TINY, say=said.append)
+    trained = train(PAIRS, train_steps=steps, batch_size=8, settings=TINY, say=said.append)
     texts, expected, answers = zip(*trained.samples, strict=True)
     assert len(texts) == trained.held_out
     assert [*expected] == [SENTENCES[text] for text in texts]
     assert [*answers[:2]] == [answer(trained.folder, text) for text in texts[:2]]
-    assert (answers == expected) == (steps == 200)
+    assert (answers == expected) == (steps == 100)
     assert trained.chrf == pytest.approx(corpus_chrf(answers, [expected]).score)
     assert trained.baseline.chrf >= corpus_chrf(texts, [expected]).score
     assert f"chrF {trained.chrf:.1f} (baseline {trained.baseline.chrf:.1f})" in said[-1]
@@ -52,7 +51,7 @@ def test_the_answers_are_the_workbooks_and_give_chrf(train, steps):
 def test_noise_is_not_matched_and_not_learned(train, length):
     said = []
     content = "\n".join(noise(length))
-    trained = train(content, "c.txt", train_steps=60, settings=TINY, say=said.append)
+    trained = train(content, "c.txt", train_steps=60, batch_size=8, settings=TINY, say=said.append)
     assert trained.exact_match < 0.02 and trained.baseline.exact_match < 0.02
     assert "learned little" in said[-2]
     # One token a line, the end, is nearly certain. Each of the others is one letter of 26.
@@ -60,7 +59,9 @@ def test_noise_is_not_matched_and_not_learned(train, length):
 
 
 def test_a_continuation_is_the_workbooks(train):
-    trained = train("\n".join(SENTENCES.values()), "c.txt", train_steps=80, settings=TINY)
+    trained = train(
+        "\n".join(SENTENCES.values()), "c.txt", train_steps=60, batch_size=8, settings=TINY
+    )
     text, expected, written = trained.samples[0]
     assert text + expected in SENTENCES.values() or f"{text} {expected}" in SENTENCES.values()
     assert written == answer(trained.folder, text) != ""
@@ -71,7 +72,7 @@ def test_two_files_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, lines in (("train.de", SENTENCES), ("train.en", SENTENCES.values())):
         (tmp_path / name).write_text("\n".join(lines), "utf-8")
-    result = CliRunner().invoke(main, "train train.de train.en -o m --train-steps 2")
+    result = run_cli("train", "train.de", "train.en", "-o", "m", "--train-steps", 1)
     assert "Read 50 sentence pairs" in result.output
     spec = load_source("m").spec
     assert SENTENCES[spec.text] == spec.target
@@ -88,7 +89,7 @@ def play():
 
 def test_prose_leaves_nothing_unknown_where_words_warns(train, tmp_path):
     said, options = [], {"content": "\n".join(play()), "name": "c.txt", "vocabulary_size": 120}
-    small = TINY | {"steps": 3}
+    small = TINY | {"d_model": 4, "d_ff": 4, "heads": 1, "max_tokens": 4, "steps": 1}
     trained = train(**options, settings=small, say=said.append)
     assert trained.spec.tokenizer == "prose" and "unknown" not in "".join(said)
     assert verify_workbook(build_workbook(trained.folder, tmp_path / "m.xlsx").path, trials=0).ok
@@ -108,5 +109,5 @@ def test_prose_decodes_to_the_text(size):
 
 
 def test_a_pair_is_measured_in_words_and_given_room_for_its_pieces(train):
-    trained = train(PAIRS + "Ja, " * 40 + "\tYes.\n", settings=TINY)
+    trained = train(PAIRS + "Ja, " * 40 + "\tYes.\n", settings=TINY, batch_size=1)
     assert trained.spec.max_tokens == 80

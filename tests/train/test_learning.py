@@ -5,7 +5,7 @@ from itertools import repeat
 import numpy as np
 import pytest
 
-from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.load import load_source
 from xlsxformer.train.examples import Example, endless_batches, hold_out
 from xlsxformer.train.fit import Adam, Schedule, fit, rate_at
@@ -29,20 +29,21 @@ def example(source, text, target=""):
         ("paper", {"layers": 1, "positions": "relative", "scoring": "additive"}),
         ("paper", {"layers": 1, "positions": "learned", "tied_embeddings": True, "norm": "before"}),
         ("llama", {"shift_text": True, "window": 3, "qk_norm": True}),
-        ("llama", {"experts": 3}),
-        ("llama", {"mask_value": -1e100}),
+        ("llama", {"experts": 3, "mask_value": -1e100}),
         ("llama", {"positions": "learned", "tied_embeddings": True, "activation": "gelu"}),
     ],
 )
 def test_a_batchs_gradient_is_the_mean_of_the_sheets(template, settings):
     lines = TEXTS if template == "paper" else PROMPTS
+    settings = settings | {"steps": 0}
     source = load_source(template, settings)
     loss, gradients = Network(source).gradients(
         source.weights, [example(source, *x) for x in lines]
     )
 
-    typed = ({"text": text, "target": target, "backward": True} for text, target in lines)
-    sheets = [evaluate(build_graph(load_source(template, settings | keys))) for keys in typed]
+    graph = build_graph(load_source(template, settings | {"backward": True}))
+    typed = np.array(lines, object)[:, :, None, None]
+    sheets = [run(graph.order, {"in_text": text, "in_target": target}) for text, target in typed]
     tokens = [values["out_scored_count"].item() for values in sheets]
 
     def mean(name):
@@ -55,16 +56,11 @@ def test_a_batchs_gradient_is_the_mean_of_the_sheets(template, settings):
 
 
 def test_exact_match_is_what_the_sheets_generate():
-    source = load_source("translate")
+    source = load_source("translate", {"text": "他爱我", "steps": 6})
     network, outcomes = Network(source), set()
-    for text, target in [
-        ("他爱我", "he loves me"),
-        ("他爱我", "he loves"),
-        ("他爱我", "he loves me at home"),
-        ("他爱我", "she loves me"),
-    ]:
-        generated = evaluate(build_graph(load_source("translate", {"text": text})))["out_text"]
-        scores = network.score(source.weights, [example(source, text, target)])
+    generated = evaluate(build_graph(source))["out_text"]
+    for target in ("he loves me", "he loves", "he loves me at home", "she loves me"):
+        scores = network.score(source.weights, [example(source, source.spec.text, target)])
         assert scores.exact_match == (generated.item() == target)
         outcomes.add(scores.exact_match)
     assert outcomes == {0, 1}

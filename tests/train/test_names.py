@@ -15,14 +15,14 @@ from xlsxformer.train import train_model
 from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.verify import verify_workbook
 
-NAMES = [*map("".join, itertools.product("BDLM", "aeo", ("n", "r", "ss"), "ai"))]
+NAMES = [*map("".join, itertools.product("BDLM", "aeo", ("n", "r", "ss")))]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("names") / "names.txt"
     path.write_text("\n".join(NAMES))
-    settings = {"d_model": 16, "d_ff": 16, "layers": 1}
+    settings = {"d_model": 16, "d_ff": 16, "layers": 1, "heads": 1}
     return train_model(path, path.parent / "model", settings=settings, train_steps=200).folder
 
 
@@ -38,12 +38,12 @@ def test_each_seed_draws_a_name(folder):
     assert "Dos" + answer(folder, "Dos") in NAMES
 
 
-def test_an_emptied_workbook_verifies(folder, tmp_path):
-    built = build_workbook(folder, tmp_path / "m.xlsx", text="")
+def test_an_emptied_workbook_verifies(folder, tmp_path, remembered_sheets):
+    built = build_workbook(folder, tmp_path / "m.xlsx", text="", settings={"layout": "compact"})
     assert built.answer in NAMES
     assert verify_workbook(built.path, trials=0).ok
     with edited(built.path, tmp_path / "typed.xlsx") as edit:
-        edit.type("in_text", "Lessa")  # which fills every row
+        edit.type("in_text", "Less")  # which fills every row
     assert verify_workbook(tmp_path / "typed.xlsx", trials=0).ok
 
 

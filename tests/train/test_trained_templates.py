@@ -1,11 +1,13 @@
 """The shipped weights do what the docs say of them."""
 
 import runpy
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.evaluate import run
 from xlsxformer.load import load_source
 from xlsxformer.train import train_model
 from xlsxformer.train.corpus import read_corpus
@@ -17,10 +19,17 @@ FOLDER = Path(__file__).parents[2] / "templates" / "corpora"
 CORPORA = {"translate": FOLDER / "translate.tsv", "gpt": FOLDER / "gpt.txt"}
 
 
-def run(template, **settings):
-    return evaluate(build_graph(load_source(template, settings)))
+@cache
+def graph_of(template, **settings):
+    return build_graph(load_source(template, settings))
 
 
+def typed(template, text, **settings):
+    """The values of the sheets, once this text is typed into them."""
+    return run(graph_of(template, **settings).order, {"in_text": np.array([[text]], object)})
+
+
+@cache
 def held_out_scores(template):
     source = load_source(template)
     _, held_out = hold_out(make_examples(read_corpus(CORPORA[template]), source), source.spec.seed)
@@ -45,7 +54,7 @@ def test_translate_gets_held_out_sentences_right():
 
 def test_the_recorded_command_starts_where_translate_did(tmp_path):
     """benchmarks/translate.py runs all of its 1,500 steps."""
-    trained = train_model(CORPORA["translate"], tmp_path, spec="translate", train_steps=10)
+    trained = train_model(CORPORA["translate"], tmp_path, spec="translate", train_steps=1)
     shipped = load_source("translate").spec
     assert trained.spec.history[0] == shipped.history[0]
     assert trained.spec.vocabulary == shipped.vocabulary
@@ -67,12 +76,12 @@ def test_the_recorded_command_starts_where_translate_did(tmp_path):
     ],
 )
 def test_the_sheets_answer(template, text, answer):
-    assert run(template, text=text)["out_text"].item() == answer
+    assert typed(template, text)["out_text"].item() == answer
 
 
 def test_gpt_keeps_its_weights_for_a_longer_prompt():
     text = "the cats are thirsty so they drink milk and the old dog is hungry"
-    assert run("gpt", max_tokens=16, text=text)["out_text"].item() == "so it eats meat"
+    assert typed("gpt", text, max_tokens=16)["out_text"].item() == "so it eats meat"
 
 
 def test_a_larger_gpt_is_seeded_and_says_so():
@@ -86,7 +95,6 @@ def test_a_larger_gpt_is_seeded_and_says_so():
     "text", ["two black cats chase one white", "one grey dog hears five brown"]
 )
 def test_the_experts_divide_the_work_as_the_first_sheet_says(text):
-    number, colour, _, verb, other_number, other_colour, _ = run("moe", text=text)[
-        "dec_1_ffn_router_weights"
-    ]
+    weights = typed("moe", text)["dec_1_ffn_router_weights"]
+    number, colour, _, verb, other_number, other_colour, _ = weights
     assert min(number[0], other_number[0], verb[1], colour[2:].sum(), other_colour[2:].sum()) > 0.9

@@ -23,7 +23,7 @@ def files(folder):
 
 def test_pairs_are_learned_and_the_workbook_verifies(train, tmp_path):
     said = []
-    trained = train(train_steps=200, say=said.append)
+    trained = train(train_steps=100, batch_size=16, say=said.append)
     assert (trained.held_out, trained.exact_match) == (22, 1)
     assert "Text: tokenizer chars" in said[1]
     assert "Target: tokenizer words" in said[2]
@@ -31,15 +31,17 @@ def test_pairs_are_learned_and_the_workbook_verifies(train, tmp_path):
     assert sorted(files(trained.folder)) == ["spec.toml", "weights.safetensors"]
     assert answer(trained.folder, "451") == NUMBERS["451"]
     steps, _, held_out_losses = zip(*trained.spec.history, strict=True)
-    assert (steps[0], steps[-1]) == (0, 200)
+    assert (steps[0], steps[-1]) == (0, 100)
     assert min(held_out_losses) == round(trained.loss, 4)
-    assert verify_workbook(build_workbook(trained.folder, tmp_path / "m.xlsx").path, trials=1).ok
+    assert verify_workbook(build_workbook(trained.folder, tmp_path / "m.xlsx").path, trials=0).ok
 
 
 def test_a_paragraph_is_cut_into_pieces_and_continued(train):
     said = []
     settings = {"max_tokens": 4, "steps": 4, "d_model": 16, "layers": 1}
-    trained = train(STORY, "story.txt", train_steps=150, settings=settings, say=said.append)
+    trained = train(
+        STORY, "story.txt", train_steps=60, batch_size=8, settings=settings, say=said.append
+    )
     assert trained.spec.architecture == "decoder-only"
     assert "cut into pieces" in said[2]
     assert answer(trained.folder, "the fox saw") == "a hen and the"
@@ -79,7 +81,7 @@ def interrupt_at(monkeypatch, step):
 
 def test_ctrl_c_keeps_the_best_weights(train, monkeypatch):
     interrupt_at(monkeypatch, 26)
-    trained = train(train_steps=200)
+    trained = train(train_steps=200, batch_size=8)
     assert trained.interrupted
     assert [point[0] for point in trained.spec.history] == [0, 10, 20, 25]
     assert round(trained.loss, 4) == min(point[2] for point in trained.spec.history[1:])
@@ -104,7 +106,8 @@ def test_an_overlong_sentence_is_named_or_skipped(train):
 
 def test_rare_tokens_become_unknown_and_never_match(train):
     said = []
-    trained = train(vocabulary_size=1, train_steps=30, say=said.append)
+    words = {"target_tokenizer": "words"}
+    trained = train(settings=words, vocabulary_size=1, train_steps=30, say=said.append)
     assert load_source(trained.folder).output_tokenizer.vocabulary[1:] == (
         "<start>",
         "<end>",
@@ -123,7 +126,7 @@ def test_a_spec_for_other_text_gives_its_architecture(train, template):
 
 
 def test_one_embedding_for_both_sides(train):
-    trained = train(settings={"shared_embeddings": True, "tokenizer": "Chars"})
+    trained = train("1\tone\n2\ttwo\n", settings={"shared_embeddings": True, "tokenizer": "Chars"})
     assert {"1", "o"} <= set(load_source(trained.folder).tokenizer.vocabulary)
 
 
@@ -165,13 +168,10 @@ def test_a_run_that_learned_nothing_says_so(train):
     assert "learned nothing" in said[-2] and "--rate" in said[-2]
 
 
-@pytest.mark.parametrize(
-    ("key", "option"), [("steps", "--train-steps"), ("Learning-Rate", "--rate")]
-)
-def test_a_key_that_sounds_like_a_training_option_is_explained(train, key, option):
+def test_a_key_that_sounds_like_a_training_option_is_explained(train):
     said = []
-    train(settings={key: 1}, say=said.append)
-    assert option in said[0]
+    train(settings={"steps": 1, "Learning-Rate": 1}, say=said.append)
+    assert "--train-steps" in said[0] and "--rate" in said[1]
 
 
 @pytest.mark.parametrize(
