@@ -107,7 +107,8 @@ def test_an_overlong_sentence_is_named_or_skipped(train):
 def test_rare_tokens_become_unknown_and_never_match(train):
     said = []
     words = {"target_tokenizer": "words"}
-    trained = train(settings=words, vocabulary_size=1, train_steps=30, say=said.append)
+    content = "".join(f"{text}\tnumber {text}\n" for text in NUMBERS)  # each is "number <unk>"
+    trained = train(content, settings=words, vocabulary_size=1, train_steps=20, say=said.append)
     assert load_source(trained.folder).output_tokenizer.vocabulary[1:] == (
         "<start>",
         "<end>",
