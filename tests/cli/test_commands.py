@@ -17,10 +17,10 @@ def run(tmp_path, monkeypatch):
 
 
 def test_the_main_job(run, tmp_path, remembered_sheets):
-    built = run("build", "--text", "我爱苹果")
+    built = run("build", "--text", "我爱苹果", "--set", "max_tokens=4", "--set", "steps=4")
     assert built.exit_code == 0 and "Answer: I love apples" in built.stdout
     (tmp_path / "out" / "~$translate.xlsx").write_bytes(b"a lock file")
-    verified = run("verify")
+    verified = run("verify", "--trials", "1")
     assert verified.exit_code == 0 and "OK: all" in verified.stdout
     assert "enc_1_attn_h2_pattern" in run("show", "out/translate.xlsx").stdout
     assert "苹" in run("show", "out/translate.xlsx", "enc_1_attn_h2_pattern").stdout
@@ -43,7 +43,7 @@ def test_the_same_input_gives_the_same_file(run, tmp_path):
         (["build", "papr"], "nearest template is paper"),
         (["build", "paper", "--set", "head=2"], "nearest is heads"),
         (["build", "paper", "--set", "heads"], "KEY=VALUE"),
-        (["build", "gpt", "--target", "a"], "has no target"),
+        (["build", "byhand", "--target", "a"], "has no target"),
         (["build", "linear", "--text", "a"], "reads a vector"),
         (["build", "linear", "-o", "a.xls"], "Use a.xlsx"),
         (["build", "scoring", "--backward"], "no loss"),
@@ -66,14 +66,14 @@ def test_a_note_for_no_block_is_pointed_out(run):
 
 
 def test_a_text_that_does_not_fit_builds_and_says_so(run):
-    result = run("build", "walkthrough", "--text", "机器学习机", "--verify")
-    assert result.exit_code == 0 and "Status: " in result.stdout and "5 tokens" in result.stdout
+    result = run("build", "byhand", "--text", "the cat says meow", "--verify")
+    assert result.exit_code == 0 and "Status: " in result.stdout and "4 tokens" in result.stdout
 
 
 @pytest.mark.parametrize("fate", ["edited", "resaved", "foreign"])
 def test_only_our_untouched_file_is_replaced_without_force(run, built, tmp_path, fate):
     path = tmp_path / "mine.xlsx"
-    shutil.copy(built("walkthrough"), path)
+    shutil.copy(built("mlp"), path)
     assert run("build", "linear", "-o", path).exit_code == 0
     if fate == "edited":
         with edited(built("linear"), path) as edit:

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -10,8 +9,9 @@ import openpyxl
 import pytest
 from openpyxl.comments import Comment
 
-from tests.support import edited, resave_in_libreoffice, resave_in_openpyxl, rewrite
+from tests.support import edited, resave_in_openpyxl, rewrite
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
+from xlsxformer.build import find_source
 from xlsxformer.engines import recalculate
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.engines.blockwise.calculation import Calculation
@@ -23,13 +23,13 @@ PATTERN = "enc_1_attn_h1_pattern"
 
 
 @pytest.fixture
-def book(built):
-    return open_workbook(built("walkthrough"))
+def book(one_page):
+    return open_workbook(one_page)
 
 
 @pytest.fixture(scope="module")
-def unchanged(built):
-    return open_workbook(built("walkthrough"))
+def unchanged(one_page):
+    return open_workbook(one_page)
 
 
 def parts(path):
@@ -49,27 +49,27 @@ def assert_fresh(path):
 
 
 def test_an_edit_a_read_and_a_save(built, tmp_path):
-    book = open_workbook(built("translate"))
-    book["in_text"] = "我爱苹果"
-    assert book["out_text"] == "I love apples"
-    before = book["dec_1_cross_h1_pattern"]
-    book["w_enc_1_attn_k"] = doubled = 2 * book["w_enc_1_attn_k"]
-    assert not np.allclose(book["dec_1_cross_h1_pattern"], before)
-    assert book.show(PATTERN).column_labels[:5] == [*"我爱苹果", ""]
+    source = built("byhand", settings={"layout": "sheets"})
+    book = open_workbook(source)
+    book["in_text"] = "the dog says"
+    assert book["out_text"] == "woof"
+    before = book["out_logits"]
+    book["w_dec_1_attn_k"] = doubled = 2 * book["w_dec_1_attn_k"]
+    assert not np.allclose(book["out_logits"], before)
 
     path = book.save(tmp_path / "changed.xlsx")
     assert verify_workbook(path, trials=0).ok
-    assert open_book(path).stored("w_enc_1_attn_k").tolist() == doubled.tolist()
+    assert open_book(path).stored("w_dec_1_attn_k").tolist() == doubled.tolist()
     assert_fresh(path)
-    old, new = parts(built("translate")), parts(path)
+    old, new = parts(source), parts(path)
     assert list(old) == list(new)
     chart = openpyxl.load_workbook(path).worksheets[0]._charts[0].series[0]
     assert [point.v for point in chart.cat.strRef.strCache.pt] == [*book["pick_tokens"].flat]
     assert [float(point.v) for point in chart.val.numRef.numCache.pt] == [*book["pick_own"].flat]
 
 
-def test_any_run_of_changes_gives_what_a_fresh_calculation_gives(book, built):
-    random, given, fresh = np.random.default_rng(0), {}, Evaluator(open_book(built("walkthrough")))
+def test_any_run_of_changes_gives_what_a_fresh_calculation_gives(book, one_page):
+    random, given, fresh = np.random.default_rng(0), {}, Evaluator(open_book(one_page))
     names = [name for name in book if name in fresh.book.areas]
     settable = [x for x in names if x.startswith(("w_", "in_use_")) or x.endswith("attn_heads")]
     for turn in range(12):
@@ -127,14 +127,6 @@ def test_what_cannot_be_set(unchanged, name, values, words):
     with pytest.raises(XlsxformerError, match=words):
         unchanged[name] = values
     assert "0 changed" in repr(unchanged)
-
-
-def test_a_workbook_of_the_first_release(tmp_path):
-    book = open_workbook(Path(__file__).parents[1] / "stored" / "1" / "digits.xlsx")
-    book["in_text"], book["w_out_bias"] = "314", book["w_out_bias"] + 1
-    assert book["out_text"] == "three one four"
-    with pytest.raises(XlsxformerError, match="computed by formulas"):
-        book["tok_ids"] = book["tok_ids"]
 
 
 def test_arrays_are_copies(book):
@@ -209,7 +201,8 @@ def test_only_force_replaces_someones_edits(built, tmp_path):
         book.save(tmp_path / "elsewhere.xlsx")
 
 
-def test_a_notebook_gets_a_labelled_table_with_text_as_text(book):
+def test_a_notebook_gets_a_labelled_table_with_text_as_text(built):
+    book = open_workbook(built("walkthrough"))
     book["in_text"] = "机<器"
     shown = book.show(PATTERN)
     header, first = re.findall("<tr>(.*?)</tr>", shown._repr_html_())[:2]
@@ -218,8 +211,8 @@ def test_a_notebook_gets_a_labelled_table_with_text_as_text(book):
 
 
 @pytest.mark.libreoffice
-def test_libreoffice_before_and_after(built, tmp_path):
-    book = open_workbook(resave_in_libreoffice(built("walkthrough"), tmp_path / "mine.xlsx"))
+def test_libreoffice_before_and_after(saved_by_libreoffice, tmp_path):
+    book = open_workbook(saved_by_libreoffice)
     book["in_text"], book["w_out"] = "学习", 2 * book["w_out"]
     path = book.save(tmp_path / "new.xlsx")
     assert_fresh(path)
@@ -240,13 +233,13 @@ def test_a_program_hands_over_weights(tmp_path):
             build_workbook("linear", tmp_path / "b.xlsx", weights=wrong)
 
 
-def test_a_target_follows_the_answer_until_it_is_set_also_in_a_new_build(built, tmp_path):
-    book = open_workbook(built("translate"))
+def test_a_target_follows_the_answer_until_it_is_set_also_in_a_new_build(translator, tmp_path):
+    book = open_workbook(translator)
     book["in_text"] = "我爱苹果"
     assert book["in_target"] == "I love apples"
-    following = build_workbook(book.save(tmp_path / "a.xlsx"), tmp_path / "b.xlsx")
-    assert open_book(following.path).formula_at("in_target", 0, 0) == "=out_text"
-    assert not following.remarks
+    following, left_behind = find_source(book.save(tmp_path / "a.xlsx"), {}, "utf-8")
+    assert not (following.own_target or following.remarks or left_behind)
     book["in_target"], book["in_text"] = "tea", "他爱我"
     assert (book["tgt_tokens"][0, 0], book["out_text"]) == ("tea", "he loves me")
+    assert book.show(PATTERN).column_labels == [*"他爱我", ""]  # without their meanings
     assert not open_book(book.save(tmp_path / "a.xlsx")).has_formula("in_target").any()

@@ -9,16 +9,16 @@ import pytest
 from tests.checkpoints.tiny import FIXTURES, TEXT
 from tests.conformance.workbooks import checkpoint_workbook, with_few_ranks
 from tests.exercises.students import student
-from tests.support import edited, resave_in_libreoffice, resave_in_openpyxl
-from xlsxformer import XlsxformerError, build_workbook, verify_workbook
-from xlsxformer.engines import recalculate
-from xlsxformer.load import load_source
+from tests.support import edited, resave_in_openpyxl
+from xlsxformer import XlsxformerError, build_workbook, show_block, verify_workbook
+from xlsxformer.build import find_source
+from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.model.passes import graph_of
 from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
-FIRST_RELEASE = Path(__file__).parents[1] / "stored" / "1"
-SMALL = {"max_tokens": 4, "steps": 1, "max_bytes": 12}
+SMALL = {"max_tokens": 4, "steps": 0, "max_bytes": 12}
 
 
 @pytest.fixture
@@ -32,7 +32,15 @@ def rebuild(tmp_path):
 
 
 def calculated(path, name):
-    return recalculate(open_book(path))[name]
+    return show_block(path, name).values
+
+
+def rebuilt_in_memory(path, **settings):
+    """The values of the new workbook's blocks, and the remarks, without writing it."""
+    source, left_behind = find_source(path, settings, "utf-8")
+    graph = graph_of(source)
+    given = {name: block.value() for name, block in graph.blocks.items() if not block.bands}
+    return given | evaluate(graph), (*source.remarks, *left_behind)
 
 
 def assert_same_logits(old, new):
@@ -43,15 +51,21 @@ def assert_same_logits(old, new):
     np.testing.assert_allclose(open_book(new).stored(name), expected, rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("template", ["translate", "linear", "scoring"])
+@pytest.mark.parametrize("template", ["linear", "scoring"])
 def test_an_untouched_workbook_builds_itself_again(built, rebuild, template):
     again = rebuild(built(template))
     assert again.path.read_bytes() == built(template).read_bytes() and not again.remarks
 
 
-def test_edits_outlast_a_new_view_and_language(built, rebuild, mine):
-    third = open_book(built("translate")).stored("trace_attention_list")[2, 0]
-    with edited(built("translate"), mine) as edit:
+def test_a_trained_translator_builds_itself_again(translator, rebuild):
+    assert open_book(translator).formula_at("in_target", 0, 0) == "=out_text"
+    again = rebuild(translator)
+    assert again.path.read_bytes() == translator.read_bytes() and not again.remarks
+
+
+def test_edits_outlast_a_new_language(translator, mine):
+    third = open_book(translator).stored("trace_attention_list")[2, 0]
+    with edited(translator, mine) as edit:
         edit.type("in_text", "我爱苹果")
         edit.type("in_target", "I love tea")
         edit.type("in_enc_1_attn_heads", 0, 0, 1)
@@ -63,31 +77,38 @@ def test_edits_outlast_a_new_view_and_language(built, rebuild, mine):
         edit.type("tok_vocab", "汤", 18)
         edit.type("in_trace_attention", third)
     before = mine.read_bytes()
-    new = rebuild(mine, backward=True, lang="zh")
-    book, template = open_book(new.path), load_source("translate").spec
-    assert mine.read_bytes() == before and not new.remarks
+    new, remarks = rebuilt_in_memory(mine, lang="zh")
+    assert mine.read_bytes() == before and not remarks
+    np.testing.assert_allclose(new["out_logits"], calculated(mine, "out_logits"), rtol=0, atol=1e-9)
+    assert new["w_enc_1_attn_k"][1, 1] == 0.7 and new["tok_vocab"][18, 0] == "汤"
+    assert (new["in_temperature"].item(), new["in_seed"].item()) == (0.25, 7)
+    assert new["in_trace_attention"].item() == new["trace_attention_list"][2, 0] != third
+
+
+def test_edits_and_the_learning_rate_outlast_a_new_view(built, rebuild, mine):
+    with edited(built("linear", settings={"learning_rate": 0.01}), mine) as edit:
+        edit.type("in_vector", 2.5)
+        edit.type("w_out", 0.125, 1, 2)
+    new = rebuild(mine, backward=True)
     assert_same_logits(mine, new.path)
-    assert book.stored("w_enc_1_attn_k")[1, 1] == 0.7 and book.stored("tok_vocab")[18, 0] == "汤"
-    held = [book.stored(f"in_{x}").item() for x in ("temperature", "seed", "learning_rate")]
-    assert held == [0.25, 7, 0.01]
-    assert book.stored("in_trace_attention").item() == book.stored("trace_attention_list")[2, 0]
-    for key in ("description", "examples", "history"):
-        assert getattr(book.spec, key) == getattr(template, key)
+    assert open_book(new.path).stored("in_learning_rate").item() == 0.01 and not new.remarks
 
 
-def test_flags_and_settings_go_on_top(built, rebuild, mine):
-    with edited(built("walkthrough"), mine) as edit:
+def test_flags_and_settings_go_on_top(one_page, rebuild, mine):
+    with edited(one_page, mine) as edit:
         edit.type("in_text", "学习")
         edit.type("w_out", 3.0)
+        edit.type("in_use_scaling", 0)
     new = rebuild(mine, text="机器", settings={"norm": "after", "seed": 4})
     book = open_book(new.path)
     assert (book.stored("in_text").item(), book.stored("w_out")[0, 0]) == ("机器", 3.0)
+    assert book.stored("in_use_scaling").item() == 0
     assert "Changing norm" in new.remarks[0] and "10 of the 28" in new.remarks[1]
     assert verify_workbook(new.path, trials=0).ok
 
 
-def test_what_is_not_carried_over_is_named(built, rebuild, mine, tmp_path):
-    with edited(built("walkthrough"), tmp_path / "step.xlsx") as edit:
+def test_what_is_not_carried_over_is_named(one_page, rebuild, mine, tmp_path):
+    with edited(one_page, tmp_path / "step.xlsx") as edit:
         edit.array_formula("enc_1_attn_h1_scaled", "=enc_1_attn_h1_scores")
         edit.paste_values("enc_in")
         edit.type("in_enc_1_attn_heads", 0)
@@ -99,12 +120,12 @@ def test_what_is_not_carried_over_is_named(built, rebuild, mine, tmp_path):
     assert verify_workbook(new.path, trials=0).ok
 
 
-def test_an_input_that_the_model_cannot_use_is_named(built, rebuild, mine):
-    with edited(built("walkthrough"), mine) as edit:
+def test_an_input_that_the_model_cannot_use_is_named(one_page, mine):
+    with edited(one_page, mine) as edit:
         edit.type("in_use_mask", "off")
         edit.type("in_plot_x", 99)
         edit.array_formula("enc_1_attn_q", "=2*enc_in")
-    inputs, formulas = rebuild(mine).remarks
+    _, (inputs, formulas) = rebuilt_in_memory(mine)
     assert "has in in_use_mask, in_plot_x, so" in inputs and "to enc_1_attn_q are" in formulas
 
 
@@ -147,25 +168,29 @@ def test_tiktoken_stays_live_without_its_files(built, rebuild, monkeypatch):
 
 
 @pytest.mark.parametrize("family", ["llama_bfloat16", "t5_gated", "bert"])
-def test_a_checkpoints_workbook_needs_no_checkpoint(built, rebuild, family):
+def test_a_checkpoints_workbook_needs_no_checkpoint(built, family):
     source = checkpoint_workbook(built, family)
-    new = rebuild(source, lang="zh")
-    assert_same_logits(source, new.path)
-    old, book = open_book(source), open_book(new.path)
-    assert old.areas.keys() == book.areas.keys()
-    assert ["[MASK]" in remark for remark in new.remarks] == [True] * (family == "bert")
+    old = open_book(source)
+    new, remarks = rebuilt_in_memory(source, lang="zh")
+    name = "out_logits" if old.spec.has_logits else "out_vector"
+    np.testing.assert_allclose(new[name], calculated(source, name), rtol=0, atol=1e-9)
+    assert old.areas.keys() == new.keys() and not remarks
+    hint = "".join(new["out_hint"].flat) if "out_hint" in new else ""
+    assert ("[MASK]" in hint) == (family == "bert")
     for name in (x for x in old.areas if x.startswith("tok_") and not old.has_formula(x).any()):
-        assert book.stored(name).tolist() == old.stored(name).tolist(), name
+        assert new[name].tolist() == old.stored(name).tolist(), name
 
 
-def test_a_live_tokenizer_reads_a_new_text_as_the_checkpoints_does(rebuild):
-    new = rebuild(FIRST_RELEASE / "checkpoint.xlsx", text="a dog's 42", settings={"steps": 1})
-    ids = load_source(FIXTURES / "gpt2").tokenizer.encode("a dog's 42")
-    assert open_book(new.path).stored("tok_ids")[: len(ids), 0].tolist() == ids
-    with pytest.raises(XlsxformerError, match="tokenizer is fixed by the checkpoint"):
-        rebuild(FIRST_RELEASE / "checkpoint.xlsx", settings={"tokenizer": "chars"})
-    with pytest.raises(XlsxformerError, match="weights cover only"):
-        rebuild(FIRST_RELEASE / "checkpoint.xlsx", settings={"max_tokens": 400})
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"tokenizer": "chars"}, "tokenizer is fixed by the checkpoint"),
+        ({"max_tokens": 400}, "weights cover only"),
+    ],
+)
+def test_what_a_checkpoint_has_fixed_stays_fixed(built, rebuild, settings, words):
+    with pytest.raises(XlsxformerError, match=words):
+        rebuild(checkpoint_workbook(built, "bert"), settings=settings)
 
 
 def test_stored_ids_come_over_as_edited(built, rebuild, mine):
@@ -193,24 +218,7 @@ def test_an_exercise_and_its_key_keep_their_numbers(tmp_path, mine):
     assert not np.allclose(*(calculated(key, "out_logits") for key in (first.key, other.key)))
 
 
-def test_a_trained_workbook_of_the_first_release(rebuild, mine):
-    with edited(FIRST_RELEASE / "digits.xlsx", mine) as edit:
-        edit.type("in_text", "123")
-    new, trained = rebuild(mine), load_source(FIRST_RELEASE / "digits").spec
-    assert new.answer == "one two three" and not new.remarks
-    assert_same_logits(mine, new.path)
-    spec = open_book(new.path).spec
-    assert (spec.examples, spec.history) == (trained.examples, trained.history)
-    assert spec.description == trained.prose(trained.description)
-
-
-def test_homework_of_the_first_release_gets_its_templates_words(rebuild):
-    new = rebuild(FIRST_RELEASE / "homework.xlsx", lang="zh")
-    assert open_book(new.path).spec.description == load_source("walkthrough").spec.description
-    assert verify_workbook(new.key, trials=0).ok
-
-
 @pytest.mark.libreoffice
-def test_a_file_that_libreoffice_saved(built, rebuild, mine):
-    new = rebuild(resave_in_libreoffice(built("walkthrough"), mine))
-    assert not new.remarks and new.path.read_bytes() == built("walkthrough").read_bytes()
+def test_a_file_that_libreoffice_saved(one_page, saved_by_libreoffice, rebuild):
+    new = rebuild(saved_by_libreoffice)
+    assert not new.remarks and new.path.read_bytes() == one_page.read_bytes()

@@ -11,7 +11,7 @@ import pytest
 
 from tests.layout.laid_out import graph_for
 from tests.stored import make_promises as today
-from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.evaluate import needed, run
 from xlsxformer.transformer.spec import Spec
 
 PROMISED = json.loads(today.PROMISES.read_text("utf-8"))
@@ -53,7 +53,7 @@ def test_a_model_keeps_the_manual_s_names_and_its_results(model, monkeypatch, re
     monkeypatch.chdir(request.config.rootpath)  # a checkpoint's path starts there
     graph = graph_for(model["source"], model["settings"] | UPGRADES.get(model["source"], {}))
     assert [name for name in model["names"].split() if name not in graph] == [], "these are gone"
-    values = evaluate(graph)
+    values = run(needed(graph, model["values"]), {})
     for name, old in model["values"].items():
         expected = old if isinstance(old, str) else pytest.approx(old, rel=1e-9, abs=1e-9)
         assert today.digest(values[name]) == expected, name
