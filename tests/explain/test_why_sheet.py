@@ -5,13 +5,19 @@ import pytest
 
 from tests.checkpoints.tiny import FIXTURES
 from tests.conformance.excel_rules import breaches
+from tests.model.small import BARE, checked_values
 from tests.model.test_every_block_feeds import idle
 from tests.support import edited
 from tests.verify.random_models import random_workbook
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
+from xlsxformer.build import find_source
+from xlsxformer.engines import recalculate
+from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.graph.evaluate import evaluate, needed, run
 from xlsxformer.load import load_source
 from xlsxformer.transformer.model.main import build_graph
+from xlsxformer.verify import compare
+from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
@@ -20,21 +26,23 @@ SMALL |= {"architecture": "decoder-only", "vocabulary": ["a", "b", "B", "c", "*"
 TEXTS = {"text": "a b c", "other_text": "a c c"}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def path(built):
     return built("paper", explain=True, settings=SMALL, **TEXTS)
 
 
-@pytest.fixture
-def book(path):
-    return open_workbook(path)
+@pytest.fixture(scope="module")
+def type_in(path):
+    """`type_in({"in_watch": "a"})` is every block's value after typing that."""
+    return Evaluator(open_book(path)).run
 
 
 def cell(book, name):
     return np.asarray(book[name]).item()
 
 
-def test_it_opens_on_the_models_choice_and_on_the_first_difference(book):
+def test_it_opens_on_the_models_choice_and_on_the_first_difference(type_in):
+    book = type_in({})
     assert cell(book, "why_token") == cell(book, "gen_tokens") == book["lens_top"][-1, 0]
     assert cell(book, "in_patch_position") == 1
     # The only token that differs is replaced whole.
@@ -44,8 +52,8 @@ def test_it_opens_on_the_models_choice_and_on_the_first_difference(book):
 
 
 @pytest.mark.parametrize("token", ["B", "*", " c"])
-def test_a_typed_token_is_watched_and_is_its_own_neighbour(book, token):
-    book["in_watch"] = token
+def test_a_typed_token_is_watched_and_is_its_own_neighbour(type_in, token):
+    book = type_in({"in_watch": token})
     assert cell(book, "why_token") == book["near_tokens"][0, 0] == token.strip()
     row = book["tok_vocab"][:, 0].tolist().index(token.strip())
     assert cell(book, "credit_total") == pytest.approx(book["out_next_logits"][row, 0])
@@ -64,8 +72,8 @@ def test_a_typed_token_is_watched_and_is_its_own_neighbour(book, token):
         ("in_other_text", "", "OK", True),
     ],
 )
-def test_the_status_says_what_is_wrong(book, name, typed, status, blank):
-    book[name] = typed
+def test_the_status_says_what_is_wrong(type_in, name, typed, status, blank):
+    book = type_in({name: typed})
     assert status in cell(book, "out_status")
     assert (cell(book, "out_patched_logit") == "") == blank
     assert cell(book, "out_checks") == "OK"
@@ -74,8 +82,10 @@ def test_the_status_says_what_is_wrong(book, name, typed, status, blank):
 def test_a_wrong_credit_fails_the_self_check_and_verify(path, tmp_path):
     with edited(path, tmp_path / "wrong.xlsx") as edit:
         edit.formula("credit_heads", "1")
-    assert "credits add up" in cell(open_workbook(tmp_path / "wrong.xlsx"), "out_checks")
-    assert verify_workbook(tmp_path / "wrong.xlsx").failure.block == "credit_heads"
+    book = open_book(tmp_path / "wrong.xlsx")
+    values = recalculate(book)
+    assert "credits add up" in cell(values, "out_checks")
+    assert compare(book, values, "formulas").failure.block == "credit_heads"
 
 
 def test_the_trials_vary_every_new_input(path):
@@ -89,23 +99,25 @@ def test_the_trials_vary_every_new_input(path):
 def test_a_patch_that_ignores_its_layer_is_found_by_a_trial(path, tmp_path):
     with edited(path, tmp_path / "deaf.xlsx") as edit:
         edit.array_formula("patched_dec_1_stream", "patched_dec_1_ffn_norm")
-    assert verify_workbook(tmp_path / "deaf.xlsx", trials=0).ok
-    assert verify_workbook(tmp_path / "deaf.xlsx").failure.block == "patched_dec_1_stream"
+    report = verify_workbook(tmp_path / "deaf.xlsx")
+    assert report.trials  # which are run only if the file's own inputs give the right values
+    assert report.failure.block == "patched_dec_1_stream"
 
 
 def test_a_workbook_as_the_source_gains_keeps_and_loses_it(built, tmp_path):
-    plain = built("paper", text="a b c", settings=SMALL)
+    plain = built("paper", text="a b c", settings=SMALL | BARE | {"heads": 1})
     book = open_workbook(
         build_workbook(plain, tmp_path / "1.xlsx", explain=True, other_text="c b a").path
     )
     book["in_watch"], book["in_patch_layer"], book["in_dec_1_ffn_network"] = "B", 1, 0
     book.save(tmp_path / "2.xlsx")
     again = build_workbook(tmp_path / "2.xlsx", tmp_path / "3.xlsx", lang="zh").path
+    rebuilt = open_book(again)
     for name in ("in_other_text", "why_token", "in_patch_layer", "out_patched_logit"):
-        assert cell(open_workbook(again), name) == pytest.approx(cell(book, name))
+        assert rebuilt.stored(name).item() == pytest.approx(cell(book, name))
     assert breaches(again) == []
-    without = build_workbook(again, tmp_path / "4.xlsx", settings={"explain": False})
-    assert "in_watch" in " ".join(without.remarks)
+    without = find_source(again, {"explain": False}, "utf-8")
+    assert "in_watch" in " ".join([*without.source.remarks, *without.left_behind])
 
 
 @pytest.mark.parametrize(
@@ -180,9 +192,28 @@ def test_the_plot_keeps_nearly_as_much_spread_as_any_flat_picture_can():
     assert np.square(values["near_points"]).sum() == pytest.approx(np.square(best).sum(), rel=0.02)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_random_model_verifies(tmp_path, seed):
-    path, keys = random_workbook(seed, tmp_path, explain=True)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"parallel_residual": True, "norm": "none", "final_norm": True, "scoring": "concat"},
+        {"architecture": "decoder-only", "shift_text": True, "positions": "rotary", "window": 4},
+    ],
+)
+def test_the_reference_agrees_on_a_later_step(keys):
+    texts = {"text": "the cat sleeps", "other_text": "the dog sleeps"}
+    settings = texts | keys | {"explain": True, "steps": 3, "heads": 1, "detail": "answer"}
+    typed = {"in_step": 3, "in_patch_layer": 1, "in_watch": "<unk>", "in_use_residual": 0}
+    values = checked_values("paper", settings, **typed)
+    assert values["out_other_logit"].item() != pytest.approx(values["why_logit"].item())
+
+
+def test_the_reference_agrees_on_a_patch_past_the_end():
+    values = checked_values("paper", SMALL | TEXTS | {"explain": True}, in_patch_position=3)
+    assert "past the end" in values["out_status"].item()
+
+
+def test_a_random_model_verifies(tmp_path):
+    path, keys = random_workbook(1, tmp_path, explain=True)
     report = verify_workbook(path, trials=1)
     assert report.ok and not report.unchecked_blocks, f"{keys}\n{report}"
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tests.checkpoints.oracle import differences
-from tests.checkpoints.tiny import FIXTURES, NAMES, TASKS, settings_for
+from tests.checkpoints.tiny import FIXTURES, TASKS, settings_for
 from tests.conformance.excel_rules import breaches
+from tests.model.small import BARE, values_of
 from tests.support import (
     edit_in_libreoffice,
     resave_in_gnumeric,
@@ -15,17 +16,19 @@ from tests.support import (
     verify_planted,
 )
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
-from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.engines import recalculate
+from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.load import load_source
 from xlsxformer.spec import weights
 from xlsxformer.transformer.model.main import build_graph
+from xlsxformer.verify import compare
 from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
 ANSWER = {"detail": "answer"}
 WORDS = ["<end>", "<unk>", "the", "cat", "sat"]
-TINY = {"d_model": 4, "heads": 2, "d_ff": 4, "layers": 2, "max_tokens": 3, "steps": 3}
+TINY = {"d_model": 4, "heads": 2, "d_ff": 4, "layers": 2, "max_tokens": 4, "steps": 3}
 
 
 def with_tokens(count, **keys):
@@ -36,13 +39,11 @@ def with_tokens(count, **keys):
 
 
 LARGE = with_tokens(300, **ANSWER)
+SHALLOW = BARE | ANSWER | {"layers": 1, "heads": 1}  # for what happens after the layers
 
 
-def values_of(source, settings):
-    return evaluate(build_graph(load_source(source, settings)))
-
-
-@pytest.mark.parametrize("name", [x for x in NAMES if "bert" not in x])
+# Between them, they have every kind of step that can be inlined.
+@pytest.mark.parametrize("name", ["gpt2", "mistral", "mixtral", "neox_float16", "qwen3", "t5"])
 def test_a_checkpoint_gives_the_logits_and_the_tokens_of_transformers(name):
     settings = {key: x for key, x in settings_for(name).items() if key != "target"}
     values = values_of(FIXTURES / name, settings | ANSWER)
@@ -55,17 +56,17 @@ def test_a_checkpoint_gives_the_logits_and_the_tokens_of_transformers(name):
 @pytest.mark.parametrize(
     ("source", "settings"),
     [
-        ("paper", {"layers": 2}),
-        ("llama", {"layers": 2, "qk_norm": True}),
-        ("moe", {"layers": 2}),
-        ("gpt", with_tokens(300, explain=True)),
+        ("paper", {"layers": 2, "steps": 2}),
+        ("llama", {"layers": 2, "steps": 2, "heads": 2, "qk_norm": True}),
+        ("moe", {"layers": 2, "steps": 2}),
+        ("gpt", with_tokens(300, steps=2, explain=True)),
         (TASKS / "bert_alike", {}),
     ],
 )
 def test_it_is_the_full_workbook_less_the_blocks_that_it_can_name(source, settings):
     full = values_of(source, settings | {"skip_padding": True})
-    brief = values_of(source, settings | ANSWER)
-    spec = load_source(source, settings | ANSWER).spec
+    model = load_source(source, settings | ANSWER)
+    brief = evaluate(build_graph(model))
     assert brief["out_text"].item() == full["out_text"].item()
     for name in full:
         is_first_layer = name.startswith(("enc_1_", "dec_1_"))
@@ -73,16 +74,16 @@ def test_it_is_the_full_workbook_less_the_blocks_that_it_can_name(source, settin
             np.testing.assert_allclose(brief[name], full[name], atol=1e-12, err_msg=name)
     left_out = full.keys() - brief.keys()
     assert any(name.endswith("_attn_h1_scores") for name in left_out)
-    assert [name for name in left_out if not spec.why_missing(name, brief)] == []
+    assert [name for name in left_out if not model.spec.why_missing(name, brief)] == []
 
 
 def test_only_the_steps_logits_are_as_long_as_the_vocabulary(built):
-    settings = with_tokens(16_300, layers=1, heads=1, d_model=2, steps=1, **ANSWER)
-    book = open_book(path := built("gpt", settings=settings))
+    settings = with_tokens(16_300, d_model=1, steps=1, **SHALLOW)
+    book = open_book(built("gpt", settings=settings))
     formulas = [x for sheet in book.sheets for x in book.cells(sheet).formulas]
     assert sum(prod(x.area.shape) for x in formulas) < 1.2 * 16_300
     assert book.areas["out_next_logits"] == book.areas["gen_logits"]
-    report = verify_workbook(path, trials=0)
+    report = compare(book, recalculate(book), "formulas")
     assert report.ok and not report.reservations, report
 
 
@@ -113,7 +114,7 @@ def test_a_penalty_at_the_build_gives_the_scores_their_cells():
 
 
 def test_many_steps_still_fit_a_formula(tmp_path):
-    settings = with_tokens(300, layers=1, heads=1, max_tokens=2, steps=17, **ANSWER)
+    settings = with_tokens(300, d_model=2, max_tokens=2, steps=17, **SHALLOW)
     path = build_workbook("gpt", tmp_path / "a.xlsx", settings=settings).path
     assert verify_workbook(path, trials=0).ok
 
@@ -126,16 +127,16 @@ def test_the_steps_after_the_end_token_multiply_nothing():
     assert not values["gen_2_ffn_up"].any()
 
 
-def test_a_step_that_was_not_calculated_has_no_chances(built):
-    session = open_workbook(built("gpt", settings=with_tokens(9, forced_bos_token_id=0, **ANSWER)))
-    session["in_text"] = "the"
-    assert session["pick_own"].sum() == pytest.approx(1)
-    session["in_step"] = 2
-    assert not session["pick_probs"].any()
+def test_a_step_that_was_not_calculated_has_no_chances():
+    settings = with_tokens(9, forced_bos_token_id=0, text="the", steps=2, **SHALLOW)
+    graph = build_graph(load_source("gpt", settings))
+    assert evaluate(graph)["pick_own"].sum() == pytest.approx(1)
+    assert not run(graph.order, {"in_step": np.array([[2.0]])})["pick_probs"].any()
 
 
 def test_a_rebuild_keeps_a_typed_penalty_and_takes_it_for_no_edit(built, tmp_path):
-    session = open_workbook(built("gpt", settings=LARGE))
+    session = open_workbook(built("gpt", settings=with_tokens(300, steps=1, **SHALLOW)))
+    assert "gen_scores" not in session
     session["in_repetition_penalty"] = 1.7
     again = build_workbook(session.save(tmp_path / "typed.xlsx"), tmp_path / "again.xlsx")
     assert again.remarks == ()
@@ -167,8 +168,11 @@ def test_the_first_edits_in_libreoffice_reach_every_block(built, tmp_path):
     statements = "\n".join(cell.format(*item) for item in typed.items())
     source = built("gpt", settings=LARGE)
     saved = edit_in_libreoffice(source, tmp_path / "a.xlsx", statements, recalculate=False)
-    assert open_book(saved).stored("in_step").item() == 2
-    assert verify_workbook(saved, "saved", trials=0).ok
+    book = open_book(saved)
+    assert book.stored("in_step").item() == 2
+    assert open_book(source).stored("dec_1_attn_q").any(axis=1).tolist() == [1, 1, 0, 0]
+    assert book.stored("dec_1_attn_q").any(axis=1).tolist() == [1, 1, 1, 0]  # one more row woke
+    assert compare(book, recalculate(book, "saved"), "saved").ok
 
 
 @pytest.mark.gnumeric
@@ -179,17 +183,18 @@ def test_gnumeric_agrees(built, tmp_path):
 
 def test_a_block_that_was_left_out_names_the_remedy(built):
     path = built("gpt", settings=LARGE)
+    session = open_workbook(path)
     for name in ("out_logits", "dec_2_attn_h1_scores"):
         assert "--set detail=full" in run_cli("show", path, name).output
         with pytest.raises(XlsxformerError, match="--set detail=full"):
-            open_workbook(path)[name]
+            session[name]
     for misspelt in ("out_logit", "dec_3_attn_h1_scores", "dec_2_attn_h3_q", "dec_2_ffn_open"):
         assert "The nearest is" in run_cli("show", path, misspelt).output
 
 
 @pytest.mark.parametrize("how", [{"settings": {"detail": "full"}}, {"backward": True}])
 def test_a_rebuild_brings_the_loss_back(built, tmp_path, how):
-    small = built("gpt", settings=with_tokens(6, layers=1, heads=1, steps=1, **ANSWER))
+    small = built("gpt", settings=with_tokens(6, steps=1, **SHALLOW))
     again = build_workbook(small, tmp_path / "a.xlsx", **how)
     book = open_book(again.path)
     assert "out_loss" in book.areas

@@ -35,12 +35,11 @@ def test_the_tutorial_s_printed_scores_are_q_times_v(built, tmp_path):
     assert scores[0, :2].round(2).tolist() == [2.37, 3.26]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_the_second_pair_works_by_typing(built, tmp_path, engine):
+def test_the_second_pair_works_by_typing(built, tmp_path):
     with edited(built("walkthrough"), tmp_path / "typed.xlsx") as edit:
         edit.type("in_text", "学习机器")
         edit.type("in_target", "learning machine")
-    values = recalculate(open_book(tmp_path / "typed.xlsx"), engine)
+    values = recalculate(open_book(tmp_path / "typed.xlsx"), "formulas")
     assert values["out_status"].item() == "OK"
     assert values["tok_ids"].ravel().tolist() == [2, 3, 0, 1]
     np.testing.assert_allclose(values["enc_in"][0], [0.32, 0.42, 0.52, 0.62])

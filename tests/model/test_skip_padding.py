@@ -1,30 +1,31 @@
-"""`skip_padding` saves the products of the padding's rows, and changes no token's numbers."""
+"""`skip_padding` saves the products of the padding's rows, and changes no token's numbers.
+
+`detail = "answer"` implies it, so test_detail.py runs it in LibreOffice and Gnumeric.
+"""
 
 import numpy as np
 import pytest
 
 from tests.checkpoints.tiny import FIXTURES
 from tests.conformance.excel_rules import breaches
-from tests.support import resave_in_gnumeric, type_in_libreoffice
+from tests.model.small import BARE, checked_values, values_of
 from xlsxformer import build_workbook, verify_workbook
-from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
 from xlsxformer.spec import weights
-from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
 SMALL = {"text": "the cat", "max_tokens": 5, "layers": 1, "steps": 2}
 SKIPPING = SMALL | {"skip_padding": True}
-TINY = SKIPPING | {"d_model": 4, "heads": 1, "steps": 1}
+TINY = SKIPPING | BARE | {"d_model": 4, "heads": 1, "steps": 1}
 
 
 @pytest.mark.parametrize("template", ["paper", "llama", "moe"])
 def test_the_tokens_rows_the_loss_and_the_gradients_stay_as_they_are(template):
     shorter = {"target": "der", "text": "the cat sat"} if template == "paper" else {}
     full, skipping = (
-        evaluate(build_graph(load_source(template, settings | shorter | {"backward": True})))
+        values_of(template, settings | shorter | {"backward": True})
         for settings in (SMALL, SKIPPING)
     )
     for name in ("dec_1_attn_q", "dec_1_attn_out"):
@@ -42,23 +43,9 @@ def test_each_row_asks_one_cell_whether_to_multiply(built):
     assert verify_workbook(path, trials=1).ok
 
 
-@pytest.mark.libreoffice
-def test_a_longer_text_wakes_its_rows_at_the_first_edit(built, tmp_path):
-    saved = type_in_libreoffice(built("gpt", settings=TINY), tmp_path / "a.xlsx", "the cat sat on")
-    assert open_book(saved).stored("dec_1_attn_q").any(axis=1).tolist() == [1, 1, 1, 1, 0]
-    assert verify_workbook(saved, "saved", trials=0).ok
-
-
-@pytest.mark.gnumeric
-def test_gnumeric_agrees(built, tmp_path):
-    saved = resave_in_gnumeric(built("gpt", settings=TINY), tmp_path / "saved.xlsx")
-    assert verify_workbook(saved, "saved", trials=0).ok
-
-
-def test_it_holds_through_updates_and_explanations(tmp_path):
+def test_it_holds_through_updates_and_explanations():
     settings = {"skip_padding": True, "updates": 1, "steps": 1, "explain": True, "heads": 1}
-    path = build_workbook("learn", tmp_path / "a.xlsx", settings=settings).path
-    assert verify_workbook(path, trials=0).ok
+    assert checked_values("learn", settings)["out_checks"].item() == "OK"
 
 
 def test_an_exercise_computes_every_row_as_a_student_s_formula_does(tmp_path):

@@ -2,22 +2,33 @@
 
 import pytest
 
+from tests.model.small import BARE, LLAMA, values_of
 from tests.support import edited
-from xlsxformer import build_workbook, verify_workbook
+from xlsxformer import build_workbook
 from xlsxformer.engines import recalculate
 from xlsxformer.engines.blockwise import Evaluator
+from xlsxformer.verify import compare
 from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets", "shared_libreoffice")
 
-SAMPLING = {"temperature": 1, "steps": 2, "max_tokens": 5}
+SAMPLING = BARE | {"temperature": 1, "steps": 1, "max_tokens": 5, "heads": 1, "kv_heads": 1}
+SAMPLING |= {"layout": "compact"}
+UNUSABLE = [
+    ("in_temperature", -1, "a number of 0 or more"),
+    ("in_top_k", 2.5, "a whole number of 0 or more"),
+    ("in_seed", 2**31, "from 0 to 2147483647"),
+    ("in_top_p", None, "a number from 0 to 1"),
+    ("in_use_mask", None, "entries in the list"),
+    ("in_use_scaling", 0.5, "entries in the list"),
+    ("in_dec_1_attn_heads", 7, "entries in the list"),
+    ("in_trace_head", 9, "entries in the list"),
+]
 
 
-@pytest.mark.parametrize(
-    ("template", "options"), [("llama", {"settings": SAMPLING, "backward": True}), ("linear", {})]
-)
-def test_a_word_in_any_input_but_a_text_is_named(built, template, options):
-    book = open_book(built(template, **options))
+@pytest.mark.parametrize(("template", "settings"), [("llama", LLAMA), ("linear", None)])
+def test_a_word_in_any_input_but_a_text_is_named(built, template, settings):
+    book = open_book(built(template, settings=settings))
     run = Evaluator(book).run
     inputs = [x for x in book.areas if x.startswith("in_") and x not in ("in_text", "in_target")]
     assert run()["out_status"].item() == "OK"
@@ -26,25 +37,22 @@ def test_a_word_in_any_input_but_a_text_is_named(built, template, options):
         assert run({name: "lots"})["out_status"].item().startswith(f"{name} holds"), name
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "advice"),
-    [
-        ("in_temperature", -1, "a number of 0 or more"),
-        ("in_top_k", 2.5, "a whole number of 0 or more"),
-        ("in_seed", 2**31, "from 0 to 2147483647"),
-        ("in_temperature", None, "a number of 0 or more"),
-        ("in_use_mask", None, "entries in the list"),
-        ("in_use_scaling", 0.5, "entries in the list"),
-        ("in_dec_1_attn_heads", 7, "entries in the list"),
-        ("in_trace_head", 9, "entries in the list"),
-    ],
-)
+@pytest.mark.parametrize(("name", "value", "advice"), UNUSABLE)
 def test_a_cleared_cell_or_a_number_out_of_range_is_named(built, tmp_path, name, value, advice):
     with edited(built("llama", settings=SAMPLING), tmp_path / "typed.xlsx") as edit:
         edit.type(name, value)
     status = recalculate(open_book(tmp_path / "typed.xlsx"))["out_status"].item()
     assert status.startswith(name) and advice in status
-    assert verify_workbook(tmp_path / "typed.xlsx", trials=0).ok
+
+
+def test_the_reference_finds_the_same_cells_unusable(built, tmp_path):
+    with edited(built("llama", settings=SAMPLING), tmp_path / "typed.xlsx") as edit:
+        for name, value, _ in UNUSABLE:
+            edit.type(name, value)
+    book = open_book(tmp_path / "typed.xlsx")
+    values = recalculate(book)
+    assert values["input_faults"].sum() == len(UNUSABLE)
+    assert compare(book, values, "formulas").ok
 
 
 @pytest.mark.libreoffice
@@ -69,7 +77,7 @@ def test_a_translation_that_runs_out_of_steps_says_so(tmp_path):
     ]
 
 
-def test_a_continuation_that_goes_on_is_no_fault(built):
-    book = open_book(built("gpt", settings={"steps": 2}))
-    assert book.stored("out_status").item() == "OK"
-    assert "cut off" in book.stored("out_cut_off").item()
+def test_a_continuation_that_goes_on_is_no_fault():
+    values = values_of("gpt", {"steps": 2})
+    assert values["out_status"].item() == "OK"
+    assert "cut off" in values["out_cut_off"].item()

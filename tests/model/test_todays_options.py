@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.model.small import values_of
 from tests.support import edited
 from xlsxformer import XlsxformerError, verify_workbook
 from xlsxformer.engines import recalculate
@@ -12,7 +13,8 @@ from xlsxformer.xlsx.read import open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets", "shared_libreoffice")
 
-MIXTURE = {"experts": 3, "steps": 2, "max_tokens": 5}
+MIXTURE = {"experts": 3, "steps": 0, "max_tokens": 5, "heads": 1, "kv_heads": 1, "d_ff": 3}
+MIXTURE |= {"layout": "compact"}
 ENGINES = ["formulas", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
 
 
@@ -42,15 +44,13 @@ def test_a_switch_takes_out_just_its_expert_s_share(built):
     assert on["dec_1_ffn_out"] - off["dec_1_ffn_out"] == pytest.approx(share)
 
 
-def test_the_window_shows_in_the_mask_of_the_layers_that_have_it(built):
+def test_the_window_shows_in_the_mask_of_the_layers_that_have_it():
     band = np.tri(5) - np.tri(5, k=-2)
     keys = {"window": 2, "max_tokens": 5, "steps": 0, "heads": 2}
-    everywhere = open_book(built("llama", settings=keys))
-    assert ((everywhere.stored("dec_mask") == 0) == band).all()
-    keys |= {"layers": 2, "window_layers": [2]}
-    second = open_book(built("llama", settings=keys))
-    assert ((second.stored("dec_1_attn_h1_pattern") > 0) == np.tri(5)).all()
-    assert ((second.stored("dec_2_attn_h1_pattern") > 0) == band).all()
+    assert ((values_of("llama", keys)["dec_mask"] == 0) == band).all()
+    second = values_of("llama", keys | {"layers": 2, "window_layers": [2]})
+    assert ((second["dec_1_attn_h1_pattern"] > 0) == np.tri(5)).all()
+    assert ((second["dec_2_attn_h1_pattern"] > 0) == band).all()
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,22 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.model.small import BARE, checked_values
 from tests.support import edited
 from xlsxformer.engines import recalculate
 from xlsxformer.engines.blockwise import Evaluator
-from xlsxformer.graph.evaluate import evaluate
+from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.graph.formula import Place
 from xlsxformer.load import load_source
 from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.verify import compare
 from xlsxformer.xlsx.read import open_book
 
-SMALL = {"steps": 0, "layers": 1, "max_tokens": 3, "d_model": 4, "d_ff": 2}
+SMALL = BARE | {"steps": 0, "layers": 1, "max_tokens": 3, "d_model": 4}
 PAIR = SMALL | {"vocabulary": ["a", "b"], "target_vocabulary": [], "examples": []}
 PAIR |= {"tokenizer": "words", "target_tokenizer": "words", "text": "a b a", "target": "b b a"}
 MODELS = {
-    "rotary, grouped": ("llama", {"steps": 0, "max_tokens": 3, "text": "the cat the"}),
+    "rotary, grouped": ("llama", SMALL | {"text": "the cat the"}),
     "relative": ("paper", PAIR | {"positions": "relative", "decoder_layers": 2}),
     "bilinear": ("paper", PAIR | {"scoring": "bilinear", "positions": "rotary"}),
     "concat": ("paper", PAIR | {"scoring": "concat", "positions": "rotary", "kv_heads": 1}),
@@ -25,43 +26,51 @@ MODELS = {
 }
 
 
-def book_of(built, model):
-    template, settings = MODELS[model]
+@pytest.fixture(scope="module")
+def book(built):
+    template, settings = MODELS["relative"]
     return open_book(built(template, settings=settings))
 
 
+def after_typing(graph, cells):
+    given = {
+        name: np.array([[x]], object if isinstance(x, str) else float) for name, x in cells.items()
+    }
+    return run(graph.order, given)
+
+
 @pytest.mark.parametrize("model", MODELS)
-def test_the_steps_end_in_the_chosen_cell_of_the_pattern(built, model):
-    book = book_of(built, model)
-    evaluator, random = Evaluator(book), np.random.default_rng(0)
-    names = zip(book.spec.attentions, book.stored("trace_attention_list").flat, strict=True)
-    for (attention, words), head in itertools.product(names, range(1, book.spec.heads + 1)):
-        pattern = book.stored(f"{attention}_h{head}_pattern")
-        i, j = len(pattern) - 1 - random.integers(2), random.integers(pattern.shape[1])
-        choice = {"attention": words, "head": float(head), "query": f"{i} · x", "key": f"{j} · x"}
-        values = evaluator.run({f"in_trace_{name}": value for name, value in choice.items()})
-        scores = book.stored(f"{attention}_h{head}_scores")
+def test_the_steps_end_in_the_chosen_cell_of_the_pattern(model):
+    source = load_source(*MODELS[model])
+    graph, random = build_graph(source), np.random.default_rng(0)
+    names = zip(source.spec.attentions, graph["trace_attention_list"].value().flat, strict=True)
+    for (attention, words), head in itertools.product(names, range(1, source.spec.heads + 1)):
+        rows, cols = graph[f"{attention}_h{head}_pattern"].shape
+        i, j = rows - 1 - random.integers(2), random.integers(cols)
+        choice = {"attention": words, "head": head, "query": f"{i} · x", "key": f"{j} · x"}
+        typed = {f"in_trace_{name}": value for name, value in choice.items()}
+        values = after_typing(graph, typed)
+        scores, pattern = (values[f"{attention}_h{head}_{x}"] for x in ("scores", "pattern"))
         assert values["trace_products"].sum() == pytest.approx(scores[i, j])
         assert values["trace_weight"].item() == pytest.approx(pattern[i, j])
         assert values["trace_cell"].item() == pytest.approx(pattern[i, j])
-    assert compare(book, values, "formulas").ok
+    checked_values(*MODELS[model], **typed)
 
 
-def test_the_steps_follow_the_switches(built):
-    book = book_of(built, "rotary, grouped")
-    evaluator, choice = Evaluator(book), {"in_trace_query": "1 · cat", "in_trace_key": "2 · the"}
-    assert evaluator.run(choice)["trace_weight"].item() == 0
+def test_the_steps_follow_the_switches():
+    graph = build_graph(load_source(*MODELS["rotary, grouped"]))
+    choice = {"in_trace_query": "1 · cat", "in_trace_key": "2 · the"}
+    assert after_typing(graph, choice)["trace_weight"].item() == 0
     weights = set()
     for switch in ("in_use_mask", "in_use_scaling", "in_use_positions"):
         choice[switch] = 0.0
-        values = evaluator.run(choice)
+        values = after_typing(graph, choice)
         weights.add(weight := values["trace_weight"].item())
         assert weight == pytest.approx(values["dec_1_attn_h1_pattern"][1, 2])
     assert len(weights - {0}) == 3
 
 
-def test_the_lists_tell_repeats_apart_and_follow_the_sublayer(built):
-    book = book_of(built, "bilinear")
+def test_the_lists_tell_repeats_apart_and_follow_the_sublayer(book):
     assert book.stored("trace_query_list").ravel().tolist() == ["0 · a", "1 · b", "2 · a", ""]
     cross = {"in_trace_attention": "Decoder layer 1, cross-attention", "in_text": "b b"}
     values = Evaluator(book).run(cross)
@@ -69,8 +78,8 @@ def test_the_lists_tell_repeats_apart_and_follow_the_sublayer(built):
     assert values["trace_key_list"].ravel().tolist() == ["0 · b", "1 · b", "", ""]
 
 
-def test_a_stale_choice_falls_back_on_a_real_token(built):
-    evaluator = Evaluator(book_of(built, "bilinear"))
+def test_a_stale_choice_falls_back_on_a_real_token(book):
+    evaluator = Evaluator(book)
     for typed, text in itertools.product(["2 · a", "99 · a", "", "cat", -1.0, 1.5], ["b", ""]):
         cells = {f"in_trace_{name}": typed for name in ("attention", "head", "query", "key")}
         values = evaluator.run(cells | {"in_text": text})
@@ -79,20 +88,20 @@ def test_a_stale_choice_falls_back_on_a_real_token(built):
 
 
 @pytest.mark.libreoffice
-def test_libreoffice_reads_the_drop_downs(built, tmp_path, shared_libreoffice):
+def test_libreoffice_reads_the_drop_downs(book, tmp_path, shared_libreoffice):
     choice = {"attention": "Decoder layer 2, cross-attention", "head": 2, "query": "3 · a"}
-    with edited(book_of(built, "relative").path, tmp_path / "chosen.xlsx") as edit:
+    with edited(book.path, tmp_path / "chosen.xlsx") as edit:
         for name, value in (choice | {"key": "3 · stale"}).items():
             edit.type(f"in_trace_{name}", value)
-    book = open_book(tmp_path / "chosen.xlsx")
-    values = recalculate(book, "libreoffice")
+    chosen = open_book(tmp_path / "chosen.xlsx")
+    values = recalculate(chosen, "libreoffice")
     assert values["trace_weight"].item() == pytest.approx(values["dec_2_cross_h2_pattern"][3, 2])
-    assert compare(book, values, "libreoffice").ok
+    assert compare(chosen, values, "libreoffice").ok
 
 
 def test_formulas_stay_short_with_more_heads_than_choose_takes():
     sizes = {"layers": 30, "heads": 9, "kv_heads": 3, "d_head": 2, "max_tokens": 2, "steps": 0}
-    graph = build_graph(load_source("llama", sizes | {"text": "the cat"}))
+    graph = build_graph(load_source("llama", BARE | sizes | {"text": "the cat"}))
     values = evaluate(graph)
     assert len(values["trace_all_q"]) == 270
     assert values["trace_weight"].item() == pytest.approx(values["dec_1_attn_h1_pattern"][1, 0])
