@@ -2,6 +2,8 @@
 
 A third of the students write LET, which needs the second engine, and a third make a slip in every
 block, which needs both. The baseline only opens the same files in openpyxl.
+
+With `--ways`, it instead tries each way to write a formula in every block that the way fits.
 """
 
 import argparse
@@ -13,6 +15,8 @@ import openpyxl
 
 from benchmarks.measure import Table, function, xlsxformer
 from tests.exercises.students import student
+from tests.exercises.ways import FAMILIES, SETTINGS, misjudged
+from xlsxformer import build_workbook
 from xlsxformer.xlsx.read import open_book
 
 WAYS = ("{}", "_xlfn.LET(_xlpm.x,{},_xlpm.x)", "({})+1")
@@ -31,10 +35,31 @@ def fill_in(handout: Path, key: Path, returned: Path, way: str) -> None:
             edit.array_formula(formula.area, way.format(formula.source))
 
 
+def try_every_way(table: Table) -> None:
+    """The right ways must all get their marks. Of the wrong ones, every third is tried."""
+    files: dict[tuple[str, int], dict[str, str]] = {}
+    for blocks, right, wrong in FAMILIES:
+        for verdict, ways in (("right", right), ("wrong", wrong[::3])):
+            for number, way in enumerate(ways):
+                files.setdefault((verdict, number), {}).update(dict.fromkeys(blocks, way))
+    faults = []
+    with tempfile.TemporaryDirectory() as folder:
+        exercise = build_workbook("byhand", Path(folder, "book.xlsx"), settings=SETTINGS).path
+        for (verdict, _), chosen in files.items():
+            faults += misjudged(exercise, Path(folder, "back.xlsx"), chosen, verdict)
+    print(*faults, sep="\n")
+    table.at_most(f"misjudged, of {sum(map(len, files.values()))} blocks", len(faults), 0, "")
+    table.finish()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=100)
-    count, table = parser.parse_args().students, Table()
+    parser.add_argument("--ways", action="store_true")
+    options = parser.parse_args()
+    count, table = options.students, Table()
+    if options.ways:
+        return try_every_way(table)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         roster, returned, grades = folder / "roster.csv", folder / "returned", folder / "grades.csv"

@@ -1,3 +1,5 @@
+import shutil
+from functools import cache
 from typing import NamedTuple
 
 import pytest
@@ -24,14 +26,18 @@ def editions(kind, source="byhand", exam=False, **settings):
 @pytest.fixture(scope="session")
 def one(once):
     """`one("numbers", exam=True)` is a student's handout and its key."""
+    opened = cache(open_book)
 
     def one(kind, source="byhand", exam=False, **settings):
         def write(folder):
             handout, key = editions(kind, source, exam, **settings)
             write_workbook(folder / "book.xlsx", *handout)
-            write_workbook(folder / "book-key.xlsx", *key)
+            # The keys to one model's handouts differ only in a remark, so one serves them all.
+            name = repr(("key", source, settings))
+            shared = once(name, lambda shared: write_workbook(shared / "key.xlsx", *key))
+            shutil.copy(shared / "key.xlsx", folder / "book-key.xlsx")
 
         folder = once(repr(("handout", kind, source, exam, settings)), write)
-        return Files(open_book(folder / "book.xlsx"), open_book(folder / "book-key.xlsx"))
+        return Files(opened(folder / "book.xlsx"), opened(folder / "book-key.xlsx"))
 
     return one

@@ -16,8 +16,10 @@ def key_of(exercise):
 @contextmanager
 def student(exercise, path, solved=(), key=None):
     """An editor of a copy in which some blocks already hold the key's formulas."""
-    book, key = open_book(exercise), open_book(key) if key else key_of(exercise)
+    if solved:
+        key = open_book(key) if key else key_of(exercise)
     with edited(exercise, path) as edit:
+        book = edit.book
         for name in solved:
             area = key.areas[name]
             edit.fill(name, np.full(area.shape, None))

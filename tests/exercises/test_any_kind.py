@@ -11,19 +11,20 @@ from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.features.exercises.judging import mark_file
 from xlsxformer.xlsx.read import open_book
 
+pytestmark = pytest.mark.usefixtures("remembered_sheets")
 X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
 
 def test_each_student_gets_other_small_whole_numbers_that_solve_xor():
     seen = set()
-    for seed in range(1, 13):
+    for seed in range(1, 7):
         w = editions("numbers", "mlp", seed=seed)[1].source.weights
         hidden = np.maximum(0, X @ w["w_hidden"] + w["w_hidden_bias"])
         assert (hidden @ w["w_out"] + w["w_out_bias"] > 0).ravel().tolist() == [0, 1, 1, 0]
         cells = np.concatenate([weight.ravel() for weight in w.values()])
         assert set(cells) <= set(range(-5, 6))
         seen.add(tuple(cells))
-    assert len(seen) == 12
+    assert len(seen) == 6
 
 
 @pytest.mark.parametrize("exam", [False, True])

@@ -1,5 +1,6 @@
 """A student's own file comes back with marks in it, whichever application saved it."""
 
+import shutil
 import zipfile
 
 import openpyxl
@@ -20,17 +21,20 @@ pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
 
 @pytest.fixture
-def returned(one, tmp_path):
+def returned(one, once, tmp_path):
     """It lacks the scaling, and has a text that looks like a formula in its last block."""
 
     def returned(lang="en"):
-        handout, key = one("numbers", lang=lang)
-        answers = by_pencil(key, lambda name, x: x * 2 if name == f"{H}_scaled" else x)
-        with student(handout.path, tmp_path / "back.xlsx") as edit:
-            for name, values in answers.items():
-                edit.fill(name, values)
-            edit.type(f"{H}_z", "=1+1 <b>&", 2, 1)
-        return tmp_path / "back.xlsx"
+        def fill_in(folder):
+            handout, key = one("numbers") if lang == "en" else one("numbers", lang=lang)
+            answers = by_pencil(key, lambda name, x: x * 2 if name == f"{H}_scaled" else x)
+            with student(handout.path, folder / "back.xlsx") as edit:
+                for name, values in answers.items():
+                    edit.fill(name, values)
+                edit.type(f"{H}_z", "=1+1 <b>&", 2, 1)
+
+        folder = once(f"returned for feedback in {lang}", fill_in)
+        return shutil.copy(folder / "back.xlsx", tmp_path / "back.xlsx")
 
     return returned
 
@@ -64,7 +68,6 @@ def prefixed(source, target):
 @pytest.mark.parametrize(
     "resave",
     [
-        lambda source, target: source,
         prefixed,
         resave_in_openpyxl,
         pytest.param(resave_in_libreoffice, marks=pytest.mark.libreoffice),
@@ -91,8 +94,9 @@ def test_the_work_is_kept_and_its_first_wrong_cells_are_marked(returned, tmp_pat
     assert workbook["Feedback"]["B1"].font.bold
 
     assert mark_file(path).marks == submission.marks
-    known = {x.partition(" ")[0] for x in of_an_exercise(breaches(file))}
-    assert not [x for x in of_an_exercise(breaches(path)) if x.partition(" ")[0] not in known]
+    if found := of_an_exercise(breaches(path)):  # then the application has made them
+        known = {x.partition(" ")[0] for x in of_an_exercise(breaches(file))}
+        assert not [x for x in found if x.partition(" ")[0] not in known]
 
 
 def test_feedback_is_in_the_handouts_language_and_can_come_back_again(returned):

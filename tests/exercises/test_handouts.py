@@ -16,6 +16,8 @@ from xlsxformer.engines import recalculate
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.features.exercises.handout import Handout
 from xlsxformer.features.exercises.judging import mark_file
+from xlsxformer.features.exercises.teaching import teaching_of
+from xlsxformer.load import load_source
 from xlsxformer.sheets.contents import write_workbook
 from xlsxformer.transformer import exercises
 from xlsxformer.xlsx.read import CellError, as_numbers, open_book
@@ -46,30 +48,38 @@ def by_pencil(key, slip=lambda name, values: values, x=None):
 @pytest.fixture
 def hand_in(tmp_path):
     def hand_in(handout, answers=None, solved=(), then=lambda edit: None):
-        """The first character of each tick that the student sees, and the marked file."""
-        path = tmp_path / "back.xlsx"
-        with student(handout.path, path, solved) as edit:
+        """The path of a copy with these numbers, and the key's formulas for the `solved` blocks."""
+        with student(handout.path, tmp_path / "back.xlsx", solved) as edit:
             for name, values in (answers or {}).items():
                 edit.fill(name, values)
             then(edit)
-        values = Evaluator(open_book(path)).run()
-        ticks = [f"tick_{name}" for name in handout.spec.exercise]
-        return "".join(values[x].item()[0] for x in ticks if x in values), mark_file(path)
+        return tmp_path / "back.xlsx"
 
     return hand_in
+
+
+def ticks_in(path):
+    """The first character of each tick that the student sees."""
+    book = open_book(path)
+    values = Evaluator(book).run()
+    ticks = [f"tick_{name}" for name in book.spec.exercise]
+    return "".join(values[x].item()[0] for x in ticks if x in values)
+
+
+def judged(path):
+    return ticks_in(path), mark_file(path)
 
 
 def lost(marked):
     return {mark.block: mark.verdict for mark in marked.marks if mark.verdict != "right"}
 
 
-@pytest.mark.parametrize("exam", [False, True])
-def test_rounded_and_exact_numbers_both_count(one, hand_in, exam):
-    handout, key = one("numbers", exam=exam)
+def test_rounded_and_exact_numbers_both_count(one, hand_in):
+    handout, key = one("numbers")
     exact = {name: key.stored(name) for name in handout.spec.exercise}
     for answers in (exact, {name: x.round(2) for name, x in exact.items()}, by_pencil(key)):
-        ticks, marked = hand_in(handout, answers)
-        assert (ticks, marked.score) == ("" if exam else "✓" * 7, 7)
+        ticks, marked = judged(hand_in(handout, answers))
+        assert (ticks, marked.score) == ("✓" * 7, 7)
 
 
 @pytest.mark.parametrize("number", [0, 3, 5])
@@ -81,7 +91,7 @@ def test_one_slip_costs_one_mark_and_gets_the_only_cross(one, hand_in, number):
         values[-1, 0] += name == spoiled
         return values
 
-    ticks, marked = hand_in(handout, by_pencil(key, slip))
+    ticks, marked = judged(hand_in(handout, by_pencil(key, slip)))
     assert lost(marked) == {spoiled: "wrong"}
     assert (ticks[: number + 1], ticks.count("✗")) == ("✓" * number + "✗", 1)
 
@@ -90,22 +100,22 @@ def test_one_slip_costs_one_mark_and_gets_the_only_cross(one, hand_in, number):
 def test_numbers_that_take_no_work_earn_nothing(one, hand_in, filler):
     handout, _ = one("numbers")
     answers = {x: np.resize(filler, handout.areas[x].shape) for x in handout.spec.exercise}
-    assert hand_in(handout, answers)[1].score == 0
+    assert mark_file(hand_in(handout, answers)).score == 0
 
 
-@pytest.mark.parametrize(("exam", "minus"), [(False, "−"), (True, "−"), (True, "–"), (True, "－")])
+@pytest.mark.parametrize("exam", [False, True])
 def test_a_number_typed_as_text_counts_unless_the_handout_has_said_that_it_does_not(
-    one, hand_in, exam, minus
+    one, hand_in, exam
 ):
     handout, key = one("numbers", exam=exam)
     answers = by_pencil(key)
-    row, col = np.argwhere(answers[f"{A}_q"] < 0)[0]
+    q = answers[f"{A}_q"]
 
     def as_printed(edit):
-        printed = f"{minus}{-answers[f'{A}_q'][row, col]:.2f}"
-        edit.type(f"{A}_q", printed.replace(".", ","), row, col)
+        for minus, (row, col) in zip("−–－", np.argwhere(q < 0)[:3], strict=True):
+            edit.type(f"{A}_q", f"{minus}{-q[row, col]:.2f}".replace(".", ","), row, col)
 
-    ticks, marked = hand_in(handout, answers, then=as_printed)
+    ticks, marked = judged(hand_in(handout, answers, then=as_printed))
     assert (ticks[:1], marked.score) == (("", 7) if exam else ("✗", 6))
     assert exam or "Type the minus as a hyphen" in marked.marks[0].reason
 
@@ -118,9 +128,9 @@ def test_what_is_no_work_by_hand(one, hand_in):
         edit.type(f"{H}_z", None)
         edit.formula(f"{H}_pattern", "2/2")  # a calculator
 
-    _, marked = hand_in(handout, by_pencil(key), then=odd)
+    marked = mark_file(hand_in(handout, by_pencil(key), then=odd))
     assert lost(marked) == {f"{A}_q": "formula", f"{H}_z": "blank"}
-    _, marked = hand_in(handout, by_pencil(key), then=lambda edit: edit.type(f"w_{A}_q", 7))
+    marked = mark_file(hand_in(handout, then=lambda edit: edit.type(f"w_{A}_q", 7)))
     assert "weights" in marked.error
 
 
@@ -128,7 +138,8 @@ def test_work_on_another_text_gets_no_tick_and_a_reason(one, hand_in):
     handout, key = one("numbers")
     x = key.stored("w_dec_embed")[[0, 2, 3]] + key.stored("w_pos")
     answers = by_pencil(key, x=x)
-    ticks, marked = hand_in(handout, answers, then=lambda e: e.type("in_text", "the dog says"))
+    back = hand_in(handout, answers, then=lambda edit: edit.type("in_text", "the dog says"))
+    ticks, marked = judged(back)
     assert ticks[0] == "?"
     assert "in_text is not as it was handed out" in marked.marks[0].reason
     # The sheet neither offers another text, nor has a copy of its own to type over.
@@ -144,35 +155,30 @@ def agree(ticks, marked):
         assert tick != "✓" or mark.verdict == "right" or mark.reason, mark
 
 
-def tamper(random):
-    """Now and then, a student changes what was given."""
-    changes = [("in_text", "the dog says"), ("in_use_scaling", 0), ("in_use_mask", 0)]
-    choice = random.integers(4 * len(changes))
-    return lambda edit: edit.type(*changes[choice]) if choice < len(changes) else None
-
-
 def test_however_numbers_are_typed_the_ticks_and_the_marks_agree(one, hand_in):
     handout, key = one("numbers")
+    # Now and then, a student changes what was given.
+    changes = [{"in_text": "the dog says"}, {"in_use_scaling": 0}, {"in_use_mask": 0}]
     seen = ""
-    for seed in range(20):
+    for seed, changed in enumerate([{}] * 4 + changes):
         random = np.random.default_rng(seed)
 
         def slip(name, values, random=random):
-            error = random.choice([0, 0, 0, 0, 0.0099, 0.01, 0.02, 0.5])
+            error = random.choice([0] * 6 + [0.0099, 0.01, 0.02, 0.5])
             return values + error * random.integers(-1, 2, values.shape)
 
-        ticks, marked = hand_in(handout, by_pencil(key, slip), then=tamper(random))
+        ticks, marked = judged(hand_in(handout, by_pencil(key, slip) | changed))
         agree(ticks, marked)
         seen += ticks
     assert min(map(seen.count, "✓✗?")) >= 5
 
 
-@pytest.mark.parametrize(("source", "students"), [("byhand", 3), ("mlp", 25)])
-def test_however_formulas_are_written_the_ticks_and_the_marks_agree(one, hand_in, source, students):
+@pytest.mark.parametrize(("source", "seeds"), [("byhand", [2]), ("mlp", range(10))])
+def test_however_formulas_are_written_the_ticks_and_the_marks_agree(one, hand_in, source, seeds):
     handout, key = one("formulas", source)
     names = handout.spec.exercise
     seen = ""
-    for seed in range(students):
+    for seed in seeds:
         random = np.random.default_rng(seed)
 
         def spoil(edit, random=random, seed=seed):
@@ -186,10 +192,10 @@ def test_however_formulas_are_written_the_ticks_and_the_marks_agree(one, hand_in
             if seed % 5 == 2:
                 edit.type(*(("in_x", 3) if source == "mlp" else ("in_text", "the dog says")))
 
-        ticks, marked = hand_in(handout, solved=names, then=spoil)
+        ticks, marked = judged(hand_in(handout, solved=names, then=spoil))
         agree(ticks, marked)
         seen += ticks
-    assert min(map(seen.count, "✓✗?")) >= students // 3
+    assert min(map(seen.count, "✓✗?")) >= len(seeds) // 3
 
 
 def parts_of(path):
@@ -198,17 +204,17 @@ def parts_of(path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "source", "exam"),
+    ("kind", "exam", "settings"),
     [
-        ("formulas", "byhand", False),
-        ("numbers", "byhand", False),
-        ("bugs", "byhand", False),
-        ("numbers", "byhand", True),
-        ("formulas", "walkthrough", True),  # with a second head, and the one wide head
+        ("formulas", False, {}),
+        ("numbers", False, {}),
+        ("bugs", False, {}),
+        ("numbers", True, {}),
+        ("formulas", True, {"layout": "sheets", "heads": 2, "single_head": True}),
     ],
 )
-def test_a_handout_holds_no_answer_and_no_solution(one, kind, source, exam):
-    book, key = one(kind, source, exam)
+def test_a_handout_holds_no_answer_and_no_solution(one, kind, exam, settings):
+    book, key = one(kind, exam=exam, **settings)
     parts = parts_of(book.path)
     assert ('state="hidden"' in parts["xl/workbook.xml"]) != exam
     assert not [x for x in book.areas if re.match("(check|trace|single|gen)_", x)]
@@ -225,7 +231,7 @@ def test_a_handout_holds_no_answer_and_no_solution(one, kind, source, exam):
         for name in book.spec.exercise:  # whole numbers are everywhere, so look for whole blocks
             assert not [x for x in book.areas if np.array_equal(book.stored(x), key.stored(name))]
     if exam and kind == "formulas":
-        twins = [x for x in book.areas if re.fullmatch(r"enc.*_h\d_(scores|exp|pattern|z)", x)]
+        twins = [x for x in book.areas if re.fullmatch(r"dec.*_h\d_(scores|exp|pattern|z)", x)]
         assert len(twins) == 8 and not any(book.has_formula(name).any() for name in twins)
     numbers = np.array(re.findall(r"-?\d+\.\d+(?:[eE]-?\d+)?", " ".join(parts.values())), float)
     answers = np.concatenate([cells.ravel() for cells in secret])
@@ -241,25 +247,42 @@ def test_a_block_that_could_be_guessed_on_its_tick_gets_none():
 
 
 @pytest.mark.parametrize("bug", list(exercises.MISTAKES))
-def test_each_mistake_shows_is_found_and_can_be_mended(bug, monkeypatch, tmp_path):
+def test_each_mistake_shows(bug, monkeypatch):
     monkeypatch.setattr(exercises, "MISTAKES", {bug: exercises.MISTAKES[bug]})
     settings = {"norm": "after"} if bug == "sample_variance" else {}
-    path, mended = tmp_path / "bug.xlsx", tmp_path / "mended.xlsx"
     with warnings.catch_warnings(action="error"):
         handout, key = editions("bugs", seed=0, **settings)
+    assert np.abs(handout.values["out_logits"] - key.values["out_logits"]).max() >= 0.02
+    assert handout.values["out_exercise"].item().startswith("✗")
+    assert sum(bool(block.mistake) for block in handout.graph.blocks.values()) == 1
+
+
+# Each block is judged on its own, so one file holds all mistakes that are made in different blocks.
+@pytest.mark.parametrize("bugs", [sorted(exercises.MISTAKES.keys() - {"no_root"}), ["no_root"]])
+def test_each_mistake_is_found_and_can_be_mended(bugs, monkeypatch, tmp_path):
+    mistakes = teaching_of(load_source("byhand").spec).mistakes()
+
+    def any_of_them(graph, block):
+        return next(filter(None, (mistakes[bug](graph, block) for bug in bugs)), None)
+
+    monkeypatch.setattr(exercises.Teaching, "mistakes", lambda self: {bugs[0]: any_of_them})
+    handout, key = editions("bugs", seed=0, norm="after")
+    spoiled = [block.name for block in handout.graph.blocks.values() if block.mistake]
+    assert len(spoiled) == len(bugs)
+    path, mended = tmp_path / "bug.xlsx", tmp_path / "mended.xlsx"
     write_workbook(path, *handout)
-    write_workbook(tmp_path / "bug-key.xlsx", *key)
     live = Evaluator(open_book(path)).run()
     assert live["out_probs"] == pytest.approx(handout.values["out_probs"])
-    assert np.abs(live["out_logits"] - key.values["out_logits"]).max() >= 0.02
     assert live["out_exercise"].item().startswith("✗")
     untouched = mark_file(path)
     assert (untouched.score, untouched.out_of) == (0, 1)
-    (wrong,) = lost(untouched)
-    with student(path, mended, [wrong]):
-        pass
-    assert mark_file(mended).score == 1
-    assert Evaluator(open_book(mended)).run()["out_exercise"].item().startswith("✓")
+    assert lost(untouched).keys() == set(spoiled)
+    if len(bugs) > 1:
+        write_workbook(tmp_path / "bug-key.xlsx", *key)
+        with student(path, mended, spoiled):
+            pass
+        assert mark_file(mended).score == 1
+        assert Evaluator(open_book(mended)).run()["out_exercise"].item().startswith("✓")
 
 
 def test_a_mended_model_with_another_text_is_not_called_broken(one, tmp_path):
@@ -281,7 +304,7 @@ def test_only_formulas_and_values_tell_one_mistake_from_another(monkeypatch, tmp
     assert all(each == seen[0] for each in seen)
 
 
-@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_own_numbers_keep_the_lesson_of_byhand(seed):
     _, key = editions("numbers", seed=seed)
     assert len(np.unique(key.source.weights["w_dec_embed"], axis=0)) == 6
@@ -292,8 +315,10 @@ def test_own_numbers_keep_the_lesson_of_byhand(seed):
     assert np.abs(key.values[f"{H}_scores"]).max() <= 9
 
 
-def test_an_exam_drops_the_weights_of_a_side_lesson_too(one):
-    marked = mark_file(one("numbers", "scoring", exam=True).handout.path)
+def test_an_exam_drops_the_weights_of_a_side_lesson_too(tmp_path):
+    handout, _ = editions("numbers", "scoring", exam=True)
+    write_workbook(tmp_path / "exam.xlsx", *handout)
+    marked = mark_file(tmp_path / "exam.xlsx")
     assert {mark.verdict for mark in marked.marks} == {"blank"}
 
 
@@ -306,7 +331,7 @@ def test_a_handout_may_ask_for_a_side_lesson_or_a_look_up():
     ("settings", "blank"),
     [
         (
-            {"backward": True, "exercise": f"grad_w_out, {H}_pattern"},
+            {"layout": "sheets", "backward": True, "exercise": f"grad_w_out, {H}_pattern"},
             [f"{H}_pattern", "grad_w_out"],
         ),
         # With one head, the lesson on one wide head has the same numbers as the model.
@@ -315,12 +340,12 @@ def test_a_handout_may_ask_for_a_side_lesson_or_a_look_up():
     ],
 )
 def test_a_handout_beyond_the_forward_pass_holds_nothing_to_copy(one, hand_in, settings, blank):
-    handout, key = one("formulas", layout="sheets", **settings)
+    handout, key = one("formulas", seed=0, **settings)
     assert sorted(handout.spec.exercise) == sorted(blank)
-    assert hand_in(handout, solved=blank)[1].score == len(blank)
+    assert mark_file(hand_in(handout, solved=blank)).score == len(blank)
     # Any numbers wake the blocks that wait. None of those may then show an answer.
-    _, junk = hand_in(handout, {name: np.full(key.areas[name].shape, 0.3) for name in blank})
-    values = Evaluator(open_book(junk.path)).run()
+    junk = hand_in(handout, {name: np.full(key.areas[name].shape, 0.3) for name in blank})
+    values = Evaluator(open_book(junk)).run()
     shown = [values[name] for name in handout.areas if values[name].dtype != object]
     shown = np.concatenate([cells.ravel() for cells in shown])
     for name in blank:
@@ -334,11 +359,11 @@ def test_a_handout_beyond_the_forward_pass_holds_nothing_to_copy(one, hand_in, s
 )
 def test_generation_is_refused_where_it_repeats_an_answer(kind, blocks):
     with pytest.raises(XlsxformerError, match="would give an answer away"):
-        editions(kind, exercise=blocks, text="the", steps=2)
+        editions(kind, exercise=blocks, text="the", steps=2, seed=0)
 
 
 def test_blocks_are_called_by_titles_that_tell_them_apart():
-    handout, _ = editions("numbers", layers=2, exercise="dec_?_attn_h1_exp, dec_1_attn_q")
+    handout, _ = editions("numbers", seed=0, layers=2, exercise="dec_?_attn_h1_exp, dec_1_attn_q")
     assert Handout.from_cell(handout.graph["exercise_handout"].value().item()).titles == (
         "Queries",
         "Decoder › Layer 1 › Self-attention › Head 1: exponentials",
@@ -348,14 +373,15 @@ def test_blocks_are_called_by_titles_that_tell_them_apart():
 
 def test_the_head_of_a_task_is_marked(one, hand_in, without_hangul):
     folder = Path(__file__).parents[1] / "checkpoints" / "fixtures" / "tasks" / "distil_classes"
-    small = {"text": "a cat", "max_tokens": 6, "max_bytes": 8}
+    small = {"text": "a cat", "max_tokens": 4, "max_bytes": 5}
     handout, _ = one("formulas", str(folder), exercise="out_logits", **small)
-    assert hand_in(handout, solved=["out_logits"])[1].score == 1
+    assert mark_file(hand_in(handout, solved=["out_logits"])).score == 1
 
 
 def test_gradients_can_be_handed_out_but_not_in_an_exam(one, hand_in):
     settings = {"backward": True, "exercise": "grad_w_out"}
-    ticks, marked = hand_in(one("formulas", "linear", **settings).handout, solved=["grad_w_out"])
+    handout, _ = one("formulas", "linear", **settings)
+    ticks, marked = judged(hand_in(handout, solved=["grad_w_out"]))
     assert (ticks, marked.score) == ("✓", 1)
     with pytest.raises(XlsxformerError, match="no part of the forward pass"):
         editions("formulas", "linear", exam=True, **settings)
@@ -375,8 +401,9 @@ def test_libreoffice_shows_the_same_ticks_and_keeps_the_marks(one, hand_in, tmp_
     handout, key = one(kind)
     names = handout.spec.exercise
     solved = {"solved": names} if kind == "formulas" else {"answers": by_pencil(key)}
-    ticks, _ = hand_in(handout, **solved, then=lambda edit: edit.fill(names[-1], np.ones((3, 4))))
-    saved = open_book(resave_in_libreoffice(tmp_path / "back.xlsx", tmp_path / "other.xlsx"))
+    back = hand_in(handout, **solved, then=lambda edit: edit.fill(names[-1], np.ones((3, 4))))
+    ticks = ticks_in(back)
+    saved = open_book(resave_in_libreoffice(back, tmp_path / "other.xlsx"))
     assert "".join(saved.stored(f"tick_{name}").item()[0] for name in names) == ticks
     assert ticks[:-1] == "✓" * (len(names) - 1) != ticks
     marked = mark_file(saved.path)

@@ -15,12 +15,21 @@ from xlsxformer.xlsx.read import Area, open_book
 pytestmark = pytest.mark.usefixtures("remembered_sheets")
 Q, SCORES, SCALED = "enc_1_attn_q", "enc_1_attn_h1_scores", "enc_1_attn_h1_scaled"
 CHOSEN = ["enc_embed", "enc_pos", Q, SCORES, SCALED, "enc_1_attn_h1_masked"]
+SMALL = {
+    "architecture": "encoder-only",
+    "heads": 1,
+    "d_head": 6,
+    "single_head": False,
+    "layout": "compact",
+    "target": "",
+    "notes": {},
+}
 PRODUCT = "MMULT(enc_in,w_enc_1_attn_q)"
 
 
 @pytest.fixture
 def exercise(built):
-    return built("walkthrough", settings={"exercise": CHOSEN, "positions": "sinusoidal"})
+    return built("walkthrough", settings=SMALL | {"exercise": CHOSEN, "positions": "sinusoidal"})
 
 
 @pytest.fixture
@@ -108,23 +117,25 @@ def test_right_numbers_that_are_typed_do_not_count(exercise, mark, way):
     assert mark(name, fill).verdict == "typed"
 
 
-def test_a_formula_that_is_right_only_as_set_does_not_count(exercise, mark):
+def test_a_formula_that_is_right_only_as_set_does_not_count(exercise, tmp_path):
     def typed_weights(edit):
         spare = scratch(edit, "w_enc_1_attn_q")
         edit.fill(spare, edit.book.stored("w_enc_1_attn_q"))
         edit.array_formula(Q, f"MMULT(enc_in,{spare})")
 
-    for name, fill in [
-        (Q, typed_weights),
-        ("enc_embed", lambda edit: edit.array_formula("enc_embed", "w_enc_embed")),
-        (CHOSEN[-1], lambda edit: edit.array_formula(CHOSEN[-1], SCALED)),  # forgets the padding
-    ]:
-        assert "not for other weights or another text" in mark(name, fill).reason
+    with student(exercise, tmp_path / "back.xlsx") as edit:
+        typed_weights(edit)
+        edit.array_formula("enc_embed", "w_enc_embed")
+        edit.array_formula(CHOSEN[-1], SCALED)  # forgets the padding
+    reasons = {mark.block: mark.reason for mark in mark_file(tmp_path / "back.xlsx").marks}
+    for name in (Q, "enc_embed", CHOSEN[-1]):
+        assert "not for other weights or another text" in reasons[name]
 
 
 @pytest.mark.parametrize("formula", [f"right_{SCORES}", f"8*{SCALED}", "8*trace_all_exp"])
 def test_reading_the_answer_back_does_not_count(mark, formula):
     def fill(edit):
+        assert formula.removeprefix("8*") in edit.book.areas
         edit.array_formula(SCALED, f"{SCORES}/8")
         edit.array_formula(SCORES, formula)
 

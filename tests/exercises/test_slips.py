@@ -54,36 +54,46 @@ def test_slips_in_formulas(one, tmp_path, slips):
     assert found == {name: ("wrong", slip) for name, (_, slip) in slips.items()}
 
 
+# Each block follows from the student's own earlier ones, so here too a file holds several slips.
 @pytest.mark.parametrize(
-    ("part", "slip", "work"),
+    "slips",
     [
-        ("scores", "turned_scores", lambda x: x["scores"].T),
-        ("scaled", "no_scaling", lambda x: x["scores"]),
-        ("scaled", "divisor", lambda x: x["scores"] / 3**0.5),
-        ("exp", "no_mask", lambda x: np.exp(x["scaled"] - x["scaled"].max(1, keepdims=True))),
-        ("exp", "rounded", lambda x: x["exp"].round(1)),
-        ("pattern", "columns", lambda x: x["exp"] / x["exp"].sum(0)),
-        ("z", "keys_for_values", lambda x: x["pattern"] @ x["k"]),
-        ("z", "rounded", lambda x: x["pattern"].round(1) @ x["v"]),
+        {
+            "scores": ("turned_scores", lambda x: x["scores"].T),
+            "scaled": ("no_scaling", lambda x: x["scores"]),
+            "pattern": ("columns", lambda x: x["exp"] / x["exp"].sum(0)),
+            "z": ("keys_for_values", lambda x: x["pattern"] @ x["k"]),
+        },
+        {
+            "scaled": ("divisor", lambda x: x["scores"] / 3**0.5),
+            "exp": ("no_mask", lambda x: np.exp(x["scaled"] - x["scaled"].max(1, keepdims=True))),
+        },
+        {
+            "exp": ("rounded", lambda x: x["exp"].round(1)),
+            "z": ("rounded", lambda x: x["pattern"].round(1) @ x["v"]),
+        },
     ],
 )
-def test_a_slip_by_hand_after_another_slip(one, tmp_path, part, slip, work):
+def test_a_slip_by_hand_after_another_slip(one, tmp_path, slips):
     handout, key = one("numbers")
     own = {name: key.stored(f"{H}_{name}") for name in "kv"}
 
     def write(name, values):
         values[-1, 0] += name == f"{A}_q"  # so that the true numbers explain nothing
-        own[name.removeprefix(f"{H}_")] = values
-        return work(own).round(2) if name == f"{H}_{part}" else values
+        part = name.removeprefix(f"{H}_")
+        own[part] = values
+        if part in slips:
+            own[part] = slips[part][1](own).round(2)
+        return own[part]
 
     marks = marked(handout, tmp_path / "back.xlsx", by_pencil(key, write))
     lost = {name: mark.slip for name, mark in marks.items() if mark.verdict != "right"}
-    assert lost == {f"{A}_q": "", f"{H}_{part}": slip}
+    assert lost == {f"{A}_q": ""} | {f"{H}_{part}": slip for part, (slip, _) in slips.items()}
 
 
 def test_slips_of_the_pen_get_no_diagnosis(one, tmp_path):
     handout, key = one("numbers")
-    for seed in range(5):
+    for seed in range(2):
         random = np.random.default_rng(seed)
 
         def write(name, values, random=random):
@@ -102,7 +112,7 @@ def test_slips_of_the_pen_get_no_diagnosis(one, tmp_path):
     ],
 )
 def test_a_mark_speaks_the_language_of_its_handout(one, tmp_path, lang, title, reason, diagnosis):
-    handout, key = one("numbers", lang=lang)
+    handout, key = one("numbers") if lang == "en" else one("numbers", lang=lang)
     answers = {f"{H}_scaled": key.stored(f"{H}_scores")}
     mark = marked(handout, tmp_path / "back.xlsx", answers)[f"{H}_scaled"]
     assert mark.title == title

@@ -1,5 +1,4 @@
 import numpy as np
-import openpyxl
 import pytest
 
 from tests.conformance.excel_rules import breaches
@@ -12,7 +11,8 @@ from xlsxformer.spec.parse import parse_setting
 from xlsxformer.xlsx.read import CellError, open_book
 
 pytestmark = pytest.mark.usefixtures("remembered_sheets", "shared_libreoffice")
-LLAMA = {"steps": 2, "layers": 1, "max_tokens": 4, "text": "the cat sat"}
+LLAMA = {"steps": 2, "heads": 2, "kv_heads": 1, "d_model": 4, "d_ff": 3}
+LLAMA |= {"max_tokens": 3, "text": "the cat", "examples": []}
 ENGINES = ["formulas", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
 
 
@@ -50,10 +50,10 @@ def test_an_unfilled_exercise_has_no_error_value_and_is_cached_as_it_calculates(
 @pytest.mark.parametrize(
     ("template", "settings"),
     [
-        ("translate", {"exercise": "dec_1_attn_q"}),  # generation works out the same rows
+        ("translate", {"exercise": "dec_1_attn_q", "steps": 2}),  # generation has the same rows
         ("scoring", {"exercise": "*_1_attn_h1_scores"}),  # and so do the comparison and the trace
         ("linear", {"exercise": "out_probs"}),  # and the chart of the next token
-        ("paper", {}),
+        ("paper", {"steps": 2}),
     ],
 )
 def test_no_block_holds_an_answer(template, settings):
@@ -65,15 +65,10 @@ def test_no_block_holds_an_answer(template, settings):
 
 
 def test_only_a_hidden_sheet_holds_the_solutions(exercise):
-    workbook, solution = openpyxl.load_workbook(exercise), "w_dec_1_attn_q)"
-    holders = {
-        sheet.sheet_state
-        for sheet in workbook
-        for row in sheet.values
-        for cell in row
-        if "MMULT(dec_1_attn_norm," + solution in str(getattr(cell, "text", cell))
-    }
-    assert holders == {"hidden"}
+    book = open_book(exercise)
+    solution = "MMULT(dec_1_attn_norm,w_dec_1_attn_q)"
+    holders = {x for x in book.sheets for f in book.cells(x).formulas if solution in f.text}
+    assert holders and holders <= set(book.hidden_sheets)
 
 
 def test_a_solved_exercise_is_the_whole_model(exercise, tmp_path):
@@ -95,25 +90,30 @@ def test_ticks_go_by_the_students_own_earlier_answers(exercise, tmp_path):
         edit.formula(f"{head}_scaled", f"={scores.address()}/2")
     book = open_book(tmp_path / "own.xlsx")
     assert ticks(book, recalculate(book))[:5] == [
-        "✗ Cells that are right: 0 of 64",
+        "✗ Cells that are right: 0 of 24",
         "✓ Right",
-        "✗ Cells that are right: 1 of 16",
+        "✗ Cells that are right: 1 of 9",
         *["Waits for an earlier exercise"] * 2,
     ]
 
 
-@pytest.mark.parametrize("template", ["linear", "paper", "translate"])
-def test_a_seed_gives_other_answers_and_the_same_ones_again(template):
-    def key(seed):
-        return exercise_and_key(load_source(template, {"seed": seed}))[1]
+def key_with(template, **settings):
+    return exercise_and_key(load_source(template, settings))[1]
 
-    plain, first, again, second = map(key, (0, 1, 1, 2))
+
+@pytest.mark.parametrize(
+    ("template", "settings"),
+    [("linear", {}), ("paper", {"steps": 0, "layers": 1, "heads": 1}), ("translate", {"steps": 0})],
+)
+def test_a_seed_gives_other_answers_and_the_same_ones_again(template, settings):
+    plain, first, again, second = (key_with(template, seed=x, **settings) for x in (0, 1, 1, 2))
     logits = [edition.values["out_logits"] for edition in (plain, first, again, second)]
     assert np.array_equal(logits[1], logits[2])
     assert all((logits[1].round(2) != logits[other].round(2)).mean() > 0.5 for other in (0, 3))
     assert any("nudged" in remark for remark in first.source.remarks) == (template != "paper")
-    if template == "translate":
-        assert first.values["out_text"] == plain.values["out_text"]
+    if template == "translate":  # it still predicts each word of the translation
+        words = int(plain.values["dec_real"].sum())
+        assert np.array_equal(logits[0][:words].argmax(1), logits[1][:words].argmax(1))
 
 
 def test_the_teacher_chooses_by_names_and_patterns():
@@ -135,6 +135,7 @@ def test_the_teacher_chooses_by_names_and_patterns():
     ],
 )
 def test_a_bad_choice_is_refused_before_anything_is_written(tmp_path, choice, message):
+    settings = {"exercise": choice, "steps": 0, "layers": 2 if choice == "*" else 1}
     with pytest.raises(XlsxformerError, match=message):
-        build_workbook("paper", tmp_path / "x.xlsx", settings={"exercise": choice})
+        build_workbook("paper", tmp_path / "x.xlsx", settings=settings)
     assert not list(tmp_path.iterdir())

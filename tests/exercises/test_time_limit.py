@@ -8,16 +8,16 @@ from xlsxformer import mark_exercises
 def test_an_endless_file_and_a_crashing_one_stop_no_other(built, tmp_path):
     exercise = built("linear", exercise=True)
     loops = "REDUCE(0,SEQUENCE(99999),LAMBDA(a,i,REDUCE(a,SEQUENCE(99999),LAMBDA(b,j,b+j))))"
-    for name, formula in [("a", f"out_exp+{loops}"), ("b", "again(out_exp)")]:
+    for name, formula in [("a", "again(out_exp)"), ("c", f"out_exp+{loops}")]:
         with student(exercise, tmp_path / f"{name}.xlsx") as edit:
             edit.define("again", "LAMBDA(x,again(x)+1)")
             edit.formula("out_sum", formula)
-    with student(exercise, tmp_path / "c.xlsx", ["out_logits", "out_exp", "out_sum", "out_probs"]):
+    with student(exercise, tmp_path / "b.xlsx", ["out_logits", "out_exp", "out_sum", "out_probs"]):
         pass
-    endless, deep, sound = mark_exercises(tmp_path, seconds=2).submissions
-    assert "took over 2 seconds" in endless.error
-    assert deep.right == 0
+    deep, sound, endless = mark_exercises(tmp_path, seconds=2).submissions
+    assert "its formulas" in deep.error  # so its process ended, and the next file got a new one
     assert sound.right == 4
+    assert "took over 2 seconds" in endless.error
 
 
 def test_a_script_needs_no_guard_and_imports_nothing_from_the_class(built, tmp_path):

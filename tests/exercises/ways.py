@@ -6,6 +6,14 @@ They are model-written. In a way, `{a}` and `{b}` are the operands' names. One t
 `{a_whole}` and `{a_line}` the sheet's column and row that hold `{a_cell}`.
 """
 
+import re
+
+import numpy as np
+
+from tests.exercises.students import student
+from xlsxformer.features.exercises.judging import mark_file
+from xlsxformer.xlsx.read import Area
+
 ROW_SUM = "LAMBDA(r,SUM(r))"
 
 
@@ -108,19 +116,98 @@ def softmax(by):
 
 _A = "dec_1_attn"
 _H = f"{_A}_h1"
-_PRODUCT = product(), product(wrong=True)
-_QUOTIENT = pairwise("/", "DIVIDE"), pairwise("*", "MULTIPLY")
-_SOFTMAX = _QUOTIENT[0] + softmax("BYROW"), _QUOTIENT[1] + softmax("BYCOL")
-# For each block: its operands, the right ways and the wrong ways.
-WAYS = {
-    f"{_A}_q": ("dec_in", f"w_{_A}_q", *_PRODUCT),
-    f"{_H}_scores": (f"{_H}_q", f"{_H}_kt", *_PRODUCT),
-    f"{_H}_scaled": (f"{_H}_scores", "attn_divisor", *_QUOTIENT),
-    f"{_H}_exp": (f"{_H}_masked", f"{_H}_max", exponential("-"), exponential("+")),
-    f"{_H}_sum": (f"{_H}_exp", f"{_H}_exp", total(), total("TRANSPOSE({a})", "{b_col}")),
-    f"{_H}_pattern": (f"{_H}_exp", f"{_H}_sum", *_SOFTMAX),
-    f"{_H}_z": (f"{_H}_pattern", f"{_H}_v", *_PRODUCT),
-    f"{_A}_add": ("dec_in", f"{_A}_out", pairwise("+", "ADD"), pairwise("-", "MINUS")),
-    "out_logits": ("dec_out", "w_out", *_PRODUCT),
-    "out_probs": ("out_exp", "out_sum", *_SOFTMAX),
-}
+_H2 = f"{_A}_h2"
+# For each family: its blocks with their operands, the right ways and the wrong ways.
+FAMILIES = [
+    (
+        {
+            f"{_A}_q": ("dec_in", f"w_{_A}_q"),
+            f"{_H}_scores": (f"{_H}_q", f"{_H}_kt"),
+            f"{_H}_z": (f"{_H}_pattern", f"{_H}_v"),
+            "out_logits": ("dec_out", "w_out"),
+        },
+        product(),
+        product(wrong=True),
+    ),
+    (
+        {f"{x}_scaled": (f"{x}_scores", "attn_divisor") for x in (_H, _H2)},
+        pairwise("/", "DIVIDE"),
+        pairwise("*", "MULTIPLY"),
+    ),
+    (
+        {f"{x}_exp": (f"{x}_masked", f"{x}_max") for x in (_H, _H2)},
+        exponential("-"),
+        exponential("+"),
+    ),
+    (
+        {f"{x}_sum": (f"{x}_exp", f"{x}_exp") for x in (_H, _H2, "out")},
+        total(),
+        total("TRANSPOSE({a})", "{b_col}"),
+    ),
+    (
+        {
+            f"{_H}_pattern": (f"{_H}_exp", f"{_H}_sum"),
+            f"{_H2}_pattern": (f"{_H2}_exp", f"{_H2}_sum"),
+            "out_probs": ("out_exp", "out_sum"),
+        },
+        pairwise("/", "DIVIDE") + softmax("BYROW"),
+        pairwise("*", "MULTIPLY") + softmax("BYCOL"),
+    ),
+    (
+        {f"{_A}_add": ("dec_in", f"{_A}_out"), "dec_1_ffn_add": (f"{_A}_add", "dec_1_ffn_out")},
+        pairwise("+", "ADD"),
+        pairwise("-", "MINUS"),
+    ),
+]
+OPERANDS = {name: operands for blocks, _, _ in FAMILIES for name, operands in blocks.items()}
+SETTINGS = {"heads": 2, "steps": 0, "exercise": list(OPERANDS)}  # for the template byhand
+
+
+def misjudged(exercise, path, ways, verdict):
+    """Write a way into each block, and list the marks that have another verdict."""
+    with student(exercise, path) as edit:
+        edit.define("named_product", "_xlfn.LAMBDA(_xlpm.x,_xlpm.w,MMULT(_xlpm.x,_xlpm.w))")
+        edit.define("named_total", "_xlfn.LAMBDA(_xlpm.r,SUM(_xlpm.r))")
+        for name, way in ways.items():
+            write(edit, name, way)
+    marks = {mark.block: mark for mark in mark_file(path).marks}
+    return [f"{marks[name]} {way}" for name, way in ways.items() if marks[name].verdict != verdict]
+
+
+def wrapped(formula):
+    """As Google Sheets exports it, in pieces."""
+    pieces = (piece.replace('"', '""') for piece in re.findall(".{1,30}", formula))
+    return 'IFERROR(__xludf.DUMMYFUNCTION("{}"),0.5)'.format('"&"'.join(pieces))
+
+
+def places(book, a, b, r, c):
+    x, y = book.areas[a], book.areas[b]
+    here = x.at(min(r, x.height - 1), min(c, x.width - 1))
+    sheet, column = here.address().split("!")[0], here.cell().rstrip("0123456789")
+    return {
+        "a": a,
+        "b": b,
+        "i": r + 1,
+        "j": c + 1,
+        "a_cell": here,
+        "b_cell": y.at(min(r, y.height - 1), min(c, y.width - 1)),
+        "a_row": Area(x.sheet, x.row + r, x.col, 1, x.width),
+        "b_col": Area(y.sheet, y.row, y.col + c, y.height, 1),
+        "a_whole": f"{sheet}!{column}:{column}",
+        "a_line": f"{sheet}!{here.row}:{here.row}",
+        "a_corner": f"{sheet}!$A$1",
+    }
+
+
+def write(edit, name, way):
+    a, b = OPERANDS[name]
+    each, google = way.startswith("each:"), "google:" in way
+    way = way.rpartition("each:")[2].removeprefix("google:").replace("named_a", f"my_{name}")
+    edit.define(f"my_{name}", f"1*{a}")
+    for r, c in np.ndindex(edit.book.areas[name].shape):
+        formula = way.format(**places(edit.book, a, b, r, c))
+        if google:
+            formula = wrapped(formula if each or (r, c) == (0, 0) else '"COMPUTED_VALUE"')
+        elif not each:
+            return edit.array_formula(name, formula)
+        edit.formula(name, formula, r, c)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from templates.corpora import digits as training
+from tests.exercises.conftest import one  # noqa: F401 (a fixture)
 from tests.exercises.students import student
 from tests.support import edited, verify_planted
 from xlsxformer import (
     XlsxformerError,
-    assign_exercises,
     build_workbook,
     mark_exercises,
     open_workbook,
@@ -29,6 +29,8 @@ INK = np.arange(64).reshape(8, 8) * 7 % 11 / 10
 RIGHT_DIGIT = 6
 SMALL = {"patch": 4, "d_model": 4, "heads": 2, "layers": 1, "d_ff": 3}
 CASES = {"trained": {}, "small": SMALL, "deeper": SMALL | {"patch": 2, "layers": 2}}
+# One head, no history of training, and only the first three examples.
+LEAST = SMALL | {"heads": 1, "history": [], "examples": load_source("digits").spec.examples[:3]}
 EMPTY = np.full((8, 8), "", object)
 
 
@@ -38,7 +40,7 @@ def values_of(settings):
 
 @pytest.fixture
 def small(built):
-    return built("digits", settings=SMALL)
+    return built("digits", settings=LEAST)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -131,7 +133,7 @@ def test_what_does_not_fit_is_refused(settings, message):
 
 
 def test_an_exercise_is_marked(tmp_path, in_process):
-    exercise = build_workbook("digits", tmp_path / "a.xlsx", settings=SMALL, exercise=True).path
+    exercise = build_workbook("digits", tmp_path / "a.xlsx", settings=LEAST, exercise=True).path
     with student(exercise, tmp_path / "done.xlsx", ["enc_embed", "enc_in"]):
         pass
     marks = mark_exercises(tmp_path / "done.xlsx").submissions[0].marks
@@ -139,15 +141,13 @@ def test_an_exercise_is_marked(tmp_path, in_process):
 
 
 @pytest.mark.parametrize("kind", ["formulas", "numbers", "bugs"])
-def test_a_handout_is_marked(tmp_path, kind, in_process):
-    (tmp_path / "roster.csv").write_text("Name,ID\nTest One,s01\n")
-    options = {"output": tmp_path / "class", "kind": kind, "settings": SMALL}
-    (files,) = assign_exercises(tmp_path / "roster.csv", "digits", **options)
-    blocks = open_book(files.handout).spec.exercise
+def test_a_handout_is_marked(one, tmp_path, kind, in_process):  # noqa: F811
+    handout, key = one(kind, "digits", **LEAST)
+    blocks = handout.spec.exercise
     solved = () if kind == "numbers" else blocks
-    with student(files.handout, tmp_path / "done.xlsx", solved, files.key) as edit:
+    with student(handout.path, tmp_path / "done.xlsx", solved) as edit:
         for name in set(blocks) - set(solved):
-            edit.fill(name, open_book(files.key).stored(name).round(2))
+            edit.fill(name, key.stored(name).round(2))
     (marked,) = mark_exercises(tmp_path / "done.xlsx").submissions
     assert {mark.verdict for mark in marked.marks} == {"right"}
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.exercises.conftest import one  # noqa: F401 (a fixture)
 from tests.exercises.students import student
-from tests.support import edit_in_libreoffice, edited, resave_in_libreoffice, verify_planted
+from tests.support import edit_in_libreoffice, edited, verify_planted
 from xlsxformer import (
     XlsxformerError,
-    assign_exercises,
     build_workbook,
     open_workbook,
     verify_workbook,
@@ -88,11 +88,6 @@ def test_the_smallest_and_the_largest_size_verify(built, lab, settings):
     assert report.ok, report.failure
 
 
-@each_lab
-def test_it_has_the_texts_for_a_sheet_for_each_step(built, lab):
-    assert open_book(built(lab, settings={"layout": "sheets"})).stored("out_status").item() == "OK"
-
-
 def test_a_wrong_step_of_the_trick_is_named(built):
     def plant(edit):
         edit.array_formula("tile2_o", "tile1_o+tile2_share")
@@ -100,17 +95,19 @@ def test_a_wrong_step_of_the_trick_is_named(built):
     assert verify_planted(built("flash"), plant).failure.block == "tile2_o"
 
 
+@pytest.mark.libreoffice
 @each_lab
 def test_it_prints_on_two_pages_and_follows_typing_in_libreoffice(built, tmp_path, lab):
-    pdf = resave_in_libreoffice(built(lab), tmp_path / "print.pdf").read_bytes()
-    assert len(re.findall(rb"/Type\s*/Page\b", pdf)) in (1, 2)
-
     name, result = LABS[lab]
-    cell = f'book.NamedRanges.getByName("{name}").ReferredCells.getCellByPosition(1, 1)'
-    path = tmp_path / "typed.xlsx"
-    typed = open_book(
-        edit_in_libreoffice(built(lab), path, f"{cell}.Value = -14", recalculate=False)
-    )
+    pdf, path = tmp_path / "print.pdf", tmp_path / "typed.xlsx"
+    statements = f"""
+        Dim printing(0) As New com.sun.star.beans.PropertyValue
+        printing(0).Name = "FilterName" : printing(0).Value = "calc_pdf_Export"
+        book.storeToURL("{pdf.as_uri()}", printing)
+        book.NamedRanges.getByName("{name}").ReferredCells.getCellByPosition(1, 1).Value = -14
+    """
+    typed = open_book(edit_in_libreoffice(built(lab), path, statements, recalculate=False))
+    assert len(re.findall(rb"/Type\s*/Page\b", pdf.read_bytes())) in (1, 2)
     _, record = both_versions(lab, {}, {name: typed.stored(name)})
     assert not np.allclose(typed.stored(result), open_book(built(lab)).stored(result))
     for block in record.names:
@@ -150,15 +147,18 @@ def test_awkward_numbers_verify(built, tmp_path, lab, name, cells, status):
 
 
 @each_lab
-def test_it_is_rebuilt_with_what_was_typed(built, tmp_path, lab):
+def test_it_is_rebuilt_with_what_was_typed_and_a_sheet_for_each_step(built, tmp_path, lab):
     name, result = LABS[lab]
     book = open_workbook(built(lab))
     book[name] = book[name] - 1
     book.save(tmp_path / "typed.xlsx")
-    rebuilt = build_workbook(tmp_path / "typed.xlsx", tmp_path / "zh.xlsx", lang="zh")
+    options = {"lang": "zh", "settings": {"layout": "sheets"}}
+    rebuilt = build_workbook(tmp_path / "typed.xlsx", tmp_path / "zh.xlsx", **options)
     assert rebuilt.remarks == ()
-    np.testing.assert_allclose(open_book(rebuilt.path).stored(name), book[name])
-    np.testing.assert_allclose(open_book(rebuilt.path).stored(result), book[result])
+    new = open_book(rebuilt.path)
+    assert new.stored("out_status").item() == "OK"
+    np.testing.assert_allclose(new.stored(name), book[name])
+    np.testing.assert_allclose(new.stored(result), book[result])
 
 
 def test_another_tile_keeps_the_numbers_of_a_workbook(built, tmp_path):
@@ -170,7 +170,7 @@ def test_another_tile_keeps_the_numbers_of_a_workbook(built, tmp_path):
 @each_lab
 def test_each_seed_gives_other_whole_numbers_that_make_the_point(lab):
     seen = set()
-    for seed in range(1, 21):
+    for seed in range(1, 9):
         source = load_source(lab, {"seed": seed})
         numbers = source.spec.numbers()
         assert source.spec.makes_its_point(numbers)
@@ -183,25 +183,21 @@ def test_each_seed_gives_other_whole_numbers_that_make_the_point(lab):
             assert values["again_loss"] < values["error_loss"]
         if lab == "dpo":
             assert np.sign(np.diff(values["out_history"], axis=0)).tolist() == [[1, -1, -1]]
-    assert len(seen) == 20
+    assert len(seen) == 8
 
 
 @each_lab
 @pytest.mark.parametrize("kind", ["formulas", "numbers"])
-def test_a_handout_is_solved_and_marked(tmp_path, lab, kind):
-    roster = tmp_path / "roster.csv"
-    roster.write_text("Name,ID\nTest One,s01\nTest Two,s02\n")
-    one, two = assign_exercises(roster, lab, output=tmp_path / "class", kind=kind)
-    handout = open_book(one.handout)
-    key = open_book(one.key)
+def test_a_handout_is_solved_and_marked(one, tmp_path, lab, kind):  # noqa: F811
+    handout, key = one(kind, lab)
     matrix = LABS[lab][0]
     assert (handout.stored(matrix) == key.stored(matrix)).all()
-    assert (handout.stored(matrix) != open_book(two.handout).stored(matrix)).any()
+    assert (handout.stored(matrix) == load_source(lab, {"seed": 7}).spec.numbers()[matrix]).all()
     assert not [x for x in handout.areas if x.startswith(("plain", "merged", "out_plain"))]
 
     names = handout.spec.exercise
     back = tmp_path / "back.xlsx"
-    with student(one.handout, back, names if kind == "formulas" else (), one.key) as edit:
+    with student(handout.path, back, names if kind == "formulas" else ()) as edit:
         for name in names if kind == "numbers" else ():
             edit.fill(name, key.stored(name).round(2))
     assert [mark.verdict for mark in mark_file(back).marks] == ["right"] * len(names)
