@@ -24,7 +24,7 @@ class Address(NamedTuple):
         stack = "" if self.run == GENERATION else self.stack
         head = self.head and f"h{self.head}"
         words = (self.aspect, self.run, stack, self.layer, self.sublayer, head, self.part)
-        return "_".join(str(word) for word in words if word)
+        return "_".join([str(word) for word in words if word])
 
     def __str__(self) -> str:
         return self.name
@@ -36,7 +36,7 @@ class Address(NamedTuple):
 
     def weight(self, part: str = "") -> "Address":
         """Every run and every head at a place has the same weights."""
-        return (self / part)._replace(run="", head=None, aspect="w")
+        return Address((self / part).part, self.stack, self.layer, self.sublayer, aspect="w")
 
     def __truediv__(self, part: str) -> "Address":
         """A part of this one: `norm` / "gain" is `norm_gain`."""

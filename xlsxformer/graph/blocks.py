@@ -186,9 +186,9 @@ def blocks_in(expr: Expr) -> list[Block]:
         x = waiting.pop()
         if x not in seen:
             seen.add(x)
-            waiting += reversed(x.operands)
-            if type(x) is Block:
+            if isinstance(x, Block):
                 found.append(x)
+            waiting += x.operands[::-1]
     return found
 
 

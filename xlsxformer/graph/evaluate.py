@@ -29,9 +29,9 @@ def needed(graph: Graph, wanted: Iterable[str]) -> Bands:
 
 def value_of(expr: Expr, known: Mapping[str, Array]) -> Array:
     """The expression's value, given the values of the results that it reads, by name."""
-    if type(expr) is Block and expr.name in known:  # several times as fast as isinstance
+    if isinstance(expr, Block) and expr.name in known:
         return known[expr.name]
-    if type(expr) is Elementwise and expr.function is ARRAY_IF:
+    if isinstance(expr, Elementwise) and expr.function is ARRAY_IF:
         return _chosen(expr, known)
     return expr.value(*[value_of(operand, known) for operand in expr.operands])
 

@@ -7,7 +7,7 @@ module has the arithmetic of Python's operators, and the primitives that change 
 from __future__ import annotations
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ Array: TypeAlias = NDArray[Any]
 Operand: TypeAlias = "Expr | float | str"
 
 
-class Expr(ABC):
+class Expr:  # not an ABC, which would slow down every isinstance
     """A matrix that is computed from its operands. Each primitive is a subclass."""
 
     def __init__(self, rows: Axis, cols: Axis, *operands: Expr) -> None:
@@ -190,11 +190,12 @@ class Function:
 
     def __call__(self, *operands: Operand) -> Expr:
         given = [as_expr(operand) for operand in operands]
-        rows = _common_axis([x.rows for x in given])
-        cols = _common_axis([x.cols for x in given])
+        whole = Elementwise(self, *given)
         # An operator repeats a row or a column anyway, so a Broadcast moves to the outside.
         bare = [x.operands[0] if isinstance(x, Broadcast) else x for x in given]
-        return broadcast(Elementwise(self, *bare), rows, cols)
+        if bare == given:
+            return whole
+        return broadcast(Elementwise(self, *bare), whole.rows, whole.cols)
 
 
 def _common_axis(axes: Sequence[Axis]) -> Axis:
