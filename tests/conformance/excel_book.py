@@ -10,6 +10,7 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 from tests.conformance.excel_package import RELATIONSHIP_ID, related
 
 ROWS, COLS = 1_048_576, 16_384
+_ESCAPE = re.compile("_x[0-9A-Fa-f]{4}_")
 _REFERENCE = re.compile(
     r"(?:'((?:[^']|'')+)'!|([^\W\d][\w.]*)!)?"
     r"\$?([A-Z]{1,3})?\$?(\d+)?(:\$?([A-Z]{1,3})?\$?(\d+)?)?"
@@ -18,7 +19,7 @@ _REFERENCE = re.compile(
 
 def units(text):
     """The length of a text as Excel counts it."""
-    decoded = re.sub("_x[0-9A-Fa-f]{4}_", "?", text or "")
+    decoded = _ESCAPE.sub("?", text or "")
     return len(decoded.encode("utf-16-le")) // 2
 
 
@@ -49,6 +50,12 @@ def parse_area(text, title=None):
 
 
 @lru_cache(200_000)  # every sheet has the same addresses
+def _position(address):
+    parts = _parse_reference(address)
+    return parts[1:3] if parts else (0, 0)
+
+
+@lru_cache(20_000)
 def _parse_reference(text):
     if not (match := _REFERENCE.fullmatch(text)):
         return None
@@ -81,11 +88,8 @@ class Sheet:
             number = int(row.get("r"))
             position = number, 0
             for cell in row:
-                if "r" in cell.attrib:
-                    area = self.area(cell.get("r"))
-                    position = (area.top, area.left) if area else (0, 0)
-                else:
-                    position = position[0], position[1] + 1
+                address = cell.get("r")
+                position = (position[0], position[1] + 1) if address is None else _position(address)
                 placed.append((number, position, cell))
         return placed
 
@@ -94,12 +98,21 @@ class Sheet:
         return {position: cell for _, position, cell in self.placed}
 
     @cached_property
+    def with_formula(self):
+        """Each <f>, with its cell and that cell's row and column."""
+        return [
+            (position, cell, formula)
+            for position, cell in self.cells.items()
+            if len(cell)
+            for formula in cell.findall("f")
+        ]
+
+    @cached_property
     def formulas(self):
         """Each formula's text, with the cells that it fills."""
         return [
             (self.area(f.get("ref")) or Area(self.title, *position, *position), f.text or "")
-            for position, cell in self.cells.items()
-            for f in cell.findall("f")
+            for position, _, f in self.with_formula
         ]
 
 
@@ -111,6 +124,8 @@ class Book:
             Sheet(entry.get("name"), parts[links[entry.get(RELATIONSHIP_ID)]])
             for entry in self.root.iterfind("sheets/sheet")
         ]
+        self.cell_styles = list(self.styles.find("cellXfs"))
+        self.number_formats = [xf.get("numFmtId") for xf in self.cell_styles]
         self.by_title = {sheet.title: sheet for sheet in self.sheets}
         self.names = {
             name.get("name").lower(): parse_area(name.text)

@@ -151,7 +151,8 @@ def _call_breaches(call):
 def is_excel_number(text):
     if not _NUMBER.fullmatch(text or ""):
         return False
-    return float(text) == 0 or 2.2250738585072014e-308 <= abs(float(text)) < float("inf")
+    size = abs(float(text))
+    return size == 0 or 2.2250738585072014e-308 <= size < np.inf
 
 
 def dependency_breaches(book):

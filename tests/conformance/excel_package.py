@@ -2,10 +2,14 @@
 
 import posixpath
 import re
+from operator import attrgetter
 from xml.etree import ElementTree
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 RELATIONSHIP_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+_CHECKED = {"count", "rgb", RELATIONSHIP_ID}  # the attributes that have a rule
+_SHEET_START = b'<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+_TAG = attrgetter("tag")
 
 _AXIS = (
     "axId! scaling! delete axPos! majorGridlines minorGridlines title numFmt majorTickMark "
@@ -94,15 +98,24 @@ def read_parts(path):
             if member.extract_version >= 45 and member.file_size < 2**31:
                 found.append(f"{name} uses Zip64 without need")
             try:
-                parts[name] = ElementTree.fromstring(package.read(member))
+                parts[name], has_namespace = _parse(package.read(member))
             except ElementTree.ParseError as error:
                 found.append(f"{name} is not valid XML: {error}")
                 continue
-            if not parts[name].tag.startswith("{http://schemas.openxmlformats.org/"):
+            if not has_namespace:
                 found.append(f"{name} has no namespace")
-            for element in parts[name].iter():
-                element.tag = element.tag.rpartition("}")[2]
     return parts, found
+
+
+def _parse(xml):
+    """Sheets are most of a file, so their one namespace is left off before they are parsed."""
+    if _SHEET_START in xml and xml.count(b"xmlns") == 1:
+        return ElementTree.fromstring(xml.replace(_SHEET_START, b"<worksheet")), True
+    root = ElementTree.fromstring(xml)
+    has_namespace = root.tag.startswith("{http://schemas.openxmlformats.org/")
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return root, has_namespace
 
 
 def related(parts, name):
@@ -122,23 +135,34 @@ def package_breaches(parts):
     yield from (f"{name} is mentioned but missing" for name in (typed | reached) - content)
     yield from (f"nothing points to {name}" for name in content - reached)
     for name in content:
-        links = related(parts, name)
-        yield from (f"{name}: {b}" for e in parts[name].iter() for b in _element(e, links))
+        breaches = [*_order(parts[name]), *_attributes(parts[name], related(parts, name))]
+        yield from (f"{name}: {breach}" for breach in breaches)
 
 
-def _element(element, links):
-    is_drawn_text = element.tag == "rPr" and element.find("rFont") is None  # another schema's
-    if element.tag in _ORDER and not is_drawn_text:
-        children = "".join([f"{child.tag} " for child in element])
-        if not _ORDER[element.tag].fullmatch(children):
-            yield f"wrong children or order in <{element.tag}>: {children[:200]}"
-    if "count" in element.attrib and int(element.get("count")) != len(element):
-        yield f"the count of <{element.tag}> is wrong"
-    if RELATIONSHIP_ID in element.attrib and element.get(RELATIONSHIP_ID) not in links:
-        yield f"<{element.tag}> uses a missing relationship"
-    if "rgb" in element.attrib and not re.fullmatch("[0-9A-Fa-f]{8}", element.get("rgb")):
-        yield f"illegal colour {element.get('rgb')}"
-    if element.tag == "srgbClr" and not re.fullmatch("[0-9A-Fa-f]{6}", element.get("val")):
-        yield f"illegal colour {element.get('val')}"
-    if element.tag == "AppVersion" and not re.fullmatch(r"\d+\.\d+", element.text):
-        yield "AppVersion is not of the form 12.0000"
+def _order(root):
+    """Most elements are cells. An empty one is in order, and equal ones are matched only once."""
+    parents = [x for x in root.iter() if x.tag in _ORDER and (len(x) or x.tag != "c")]
+    forms = {(x.tag, *map(_TAG, x)) for x in parents}
+    for tag, *tags in sorted(forms):
+        is_drawn_text = tag == "rPr" and "rFont" not in tags  # another schema's
+        children = "".join(f"{child} " for child in tags)
+        if not (is_drawn_text or _ORDER[tag].fullmatch(children)):
+            yield f"wrong children or order in <{tag}>: {children[:200]}"
+
+
+def _attributes(root, links):
+    for element in root.iter():
+        if _CHECKED.isdisjoint(element.keys()):
+            continue
+        if "count" in element.attrib and int(element.get("count")) != len(element):
+            yield f"the count of <{element.tag}> is wrong"
+        if RELATIONSHIP_ID in element.attrib and element.get(RELATIONSHIP_ID) not in links:
+            yield f"<{element.tag}> uses a missing relationship"
+        if "rgb" in element.attrib and not re.fullmatch("[0-9A-Fa-f]{8}", element.get("rgb")):
+            yield f"illegal colour {element.get('rgb')}"
+    for colour in root.iter("srgbClr"):
+        if not re.fullmatch("[0-9A-Fa-f]{6}", colour.get("val")):
+            yield f"illegal colour {colour.get('val')}"
+    for version in root.iter("AppVersion"):
+        if not re.fullmatch(r"\d+\.\d+", version.text):
+            yield "AppVersion is not of the form 12.0000"

@@ -9,7 +9,6 @@ from tests.conformance.excel_formulas import formula_breaches, is_excel_number, 
 
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _CHINESE = re.compile("[\u4e00-\u9fff]")
-_OUTER_SPACE = re.compile(r"^[ \t\n]|[ \t\n]$")
 _AS_TEXT = "49"  # the number format "@"
 _VALIDATION_TEXTS = {"promptTitle": 32, "prompt": 255, "errorTitle": 32, "error": 224}
 _EAST_ASIAN = {"DengXian", "Microsoft YaHei", "SimSun"}
@@ -54,18 +53,19 @@ def _grid(book, sheet):
 
 
 def _cells(book, sheet):
-    formats, previous = [xf.get("numFmtId") for xf in book.styles.find("cellXfs")], (0, 0)
+    formats, previous = book.number_formats, (0, 0)
     extent = sheet.area(sheet.root.find("dimension").get("ref"))
     for row, position, cell in sheet.placed:
         if position[0] != row or position <= previous or position[1] > COLS:
             yield f"cell {cell.get('r')} is out of order or off the sheet"
         elif row > extent.bottom or position[1] > extent.right:
             yield f"cell {cell.get('r')} is outside the stated dimension"
-        if int(cell.get("s", 0)) >= len(formats):
+        style = int(cell.get("s", 0))
+        if style >= len(formats):
             yield f"cell {cell.get('r')} uses a missing style"
-        elif formats[int(cell.get("s", 0))] == _AS_TEXT and cell.find("f") is not None:
+        elif formats[style] == _AS_TEXT and cell.find("f") is not None:
             yield f"the formula in {cell.get('r')} would turn into text as soon as it is edited"
-        if breach := _value(cell):
+        if (len(cell) or cell.get("t")) and (breach := _value(cell)):
             yield f"cell {cell.get('r')} {breach}"
         previous = position
 
@@ -78,15 +78,16 @@ def _value(cell):
         pieces = cell.findall("v")
     if not pieces:
         return None if kind == "n" else "has a type but no value"
-    text = "".join(piece.text or "" for piece in pieces)
+    text = "".join([piece.text or "" for piece in pieces])
     if kind == "n":
         return None if is_excel_number(text) else f"holds the impossible number {text}"
     if kind == "b":
         return None if text in ("0", "1") else "is neither true nor false"
     if kind not in ("str", "inlineStr"):
         return f"holds an error or an unknown type: {text}"
-    if any(_OUTER_SPACE.search(p.text or "") and not p.get(_SPACE) for p in pieces):
-        return "would lose its outer spaces"
+    for piece in pieces:
+        if piece.text and piece.text.strip(" \t\n") != piece.text and not piece.get(_SPACE):
+            return "would lose its outer spaces"
     return "is longer than 32767 characters" if units(text) > 32767 else None
 
 
@@ -94,10 +95,8 @@ def _arrays(book, sheet):
     covered, in_arrays = Counter(), set()
     for area, _ in sheet.formulas:
         covered.update(area.cells())
-    for position, cell in sheet.cells.items():
-        for formula in cell.findall("f"):
-            if formula.get("t") != "array":
-                continue
+    for position, cell, formula in sheet.with_formula:
+        if formula.get("t") == "array":
             area = sheet.area(formula.get("ref"))
             if not area or (area.top, area.left) != position:
                 yield f"the array formula in {cell.get('r')} is not in its range's first cell"
@@ -115,10 +114,8 @@ def _arrays(book, sheet):
 
 
 def _forms(book, sheet):
-    for cell in sheet.root.iter("c"):
-        formula, where = cell.find("f"), cell.get("r")
-        if formula is None:
-            continue
+    for _, cell, formula in sheet.with_formula:
+        where = cell.get("r")
         if formula.get("t") == "shared":
             yield f"{where} holds a shared formula, which may not read another sheet"
         elif formula.get("t") != "array":
@@ -129,8 +126,9 @@ def _forms(book, sheet):
 
 
 def _fonts(book, sheet):
+    if not _CHINESE.search("".join(sheet.root.itertext())):
+        return
     fonts = [font.find("name").get("val") for font in book.styles.find("fonts")]
-    by_style = {str(i): int(xf.get("fontId")) for i, xf in enumerate(book.styles.find("cellXfs"))}
     for cell in sheet.root.iter("c"):
         if "t" not in cell.attrib or not _CHINESE.search("".join(cell.itertext())):
             continue
@@ -138,7 +136,8 @@ def _fonts(book, sheet):
             texts = (text.text or "" for text in piece.iter() if text.tag in ("t", "v"))
             if _CHINESE.search("".join(texts)):
                 own = piece.find("rPr/rFont")
-                font = fonts[by_style[cell.get("s", "0")]] if own is None else own.get("val")
+                style = book.cell_styles[int(cell.get("s", 0))]
+                font = fonts[int(style.get("fontId"))] if own is None else own.get("val")
                 if font not in _EAST_ASIAN:
                     yield f"the Chinese text in {cell.get('r')} has no East Asian font"
 
@@ -153,7 +152,8 @@ def _view(book, sheet):
     for pane in view.iter("pane"):
         rows, cols = int(pane.get("ySplit", 0)), int(pane.get("xSplit", 0))
         for ref in (merge.get("ref") for merge in sheet.root.iter("mergeCell")):
-            if len({(row <= rows, col <= cols) for row, col in _covered(sheet, ref)}) > 1:
+            area = sheet.area(ref)
+            if area.top <= rows < area.bottom or area.left <= cols < area.right:
                 yield f"Google Sheets allows no merge across the frozen edge, as in {ref}"
 
 
