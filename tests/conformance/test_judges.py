@@ -19,19 +19,15 @@ def test_the_sdk_finds_no_error(built):
 
 
 @pytest.mark.sdk
-def test_the_sdk_finds_no_error_in_an_exercise(built):
-    assert sdk_errors(built("byhand", exercise=True)) == []
-
-
-@pytest.mark.sdk
-def test_the_sdk_finds_planted_errors(built, tmp_path):
-    path = shutil.copy(built("linear"), tmp_path / "broken.xlsx")
-    rewrite(path, "xl/styles.xml", lambda xml: xml.replace("<font>", '<font><name val="A"/>', 1))
-    rewrite(
-        path, "xl/worksheets/sheet2.xml", lambda xml: "<b/></row>".join(xml.rsplit("</row>", 1))
-    )
-    errors = "\n".join(sdk_errors(path))
-    assert "styles.xml" in errors and "sheet2.xml" in errors
+def test_in_an_exercise_the_sdk_finds_only_the_errors_that_are_planted(built, tmp_path):
+    """Each is in an element that is added, where it cannot hide another."""
+    path = shutil.copy(built("byhand", exercise=True), tmp_path / "broken.xlsx")
+    font = '<font><name val="A"/><sz val="9"/></font></fonts>'
+    rewrite(path, "xl/styles.xml", lambda xml: xml.replace("</fonts>", font))
+    row = '<row r="9999"><b/></row></sheetData>'
+    rewrite(path, "xl/worksheets/sheet2.xml", lambda xml: xml.replace("</sheetData>", row))
+    in_styles, in_sheet = sorted(sdk_errors(path))
+    assert "styles.xml" in in_styles and "sheet2.xml" in in_sheet
 
 
 @pytest.mark.ironcalc

@@ -12,9 +12,9 @@ def test_a_template_conforms(built, template):
     assert breaches(small_workbook(built, template)) == []
 
 
-@pytest.mark.parametrize("family", ["neox_float16", "llama_bfloat16", "t5_gated", "bert"])
+@pytest.mark.parametrize("family", ["neox_float16", "llama_bfloat16", "t5_gated"])
 def test_a_checkpoint_conforms(built, family):
-    """Each has another kind of tokenizer."""
+    """Each has another kind of tokenizer. `tests/checkpoints` has workbooks with BERT's."""
     assert breaches(checkpoint_workbook(built, family)) == []
 
 

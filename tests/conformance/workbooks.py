@@ -13,14 +13,15 @@ _OPTIONS = {
     "gpt": {"settings": _SMALL | {"steps": 2}},
     "learn": {"lang": "zh", "settings": _SMALL | {"updates": 2}},
     "linear": _GRADIENTS,
-    "llama": _GRADIENTS | {"settings": {"layers": 1, "steps": 2, "max_tokens": 4}},
+    "llama": _GRADIENTS | {"settings": _SMALL | {"heads": 2, "kv_heads": 1, "max_tokens": 4}},
     "moe": {"lang": "zh", "settings": {"steps": 1}},
-    "paper": _GRADIENTS | {"settings": _SMALL},
-    "tokens": {"settings": _SMALL | {"max_tokens": 16, "max_bytes": 24}},
+    "paper": {"lang": "zh", "settings": _SMALL | {"steps": 0}},  # `learn` has its gradients
 }
 
 
 def small_workbook(built, template):
+    if template == "tokens":
+        return with_few_ranks(built)
     return built(template, **_OPTIONS.get(template, {}))
 
 
