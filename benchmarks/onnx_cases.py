@@ -3,6 +3,7 @@
     python -m benchmarks.onnx_cases [--store]
 
 A case passes if the workbook's formulas give the standard's results and `verify` accepts it.
+Random small graphs follow.
 `--store` keeps one small case of each operator for the tests.
 """
 
@@ -15,7 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from tests.exported.node_cases import all_cases, run_case, store
+from tests.exported.random_graphs import run_random_graph
 
+_RANDOM_GRAPHS = 40
 _SMALL = 300  # numbers in the inputs of a case that is stored
 
 
@@ -48,7 +51,13 @@ def main():
                 print(f"{case.name}: {refusal}", flush=True)
             else:
                 passed.append(case)
-    print(dict(counts))
+        print(dict(counts))
+        for seed in range(_RANDOM_GRAPHS):
+            try:
+                run_random_graph(seed, Path(folder))
+            except AssertionError as error:
+                counts["wrong"] += 1
+                print(f"random graph {seed}: WRONG. {error}", flush=True)
     if "--store" in sys.argv:
         store(sample(passed))
     sys.exit(int(counts["wrong"] > 0))

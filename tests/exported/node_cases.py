@@ -1,11 +1,12 @@
-"""The ONNX standard's own cases for single operators, each run as a workbook."""
+"""The ONNX standard's own cases for single operators, run as workbooks."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import compose, helper, numpy_helper
 
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
 from xlsxformer.onnx import operators
@@ -79,6 +80,26 @@ def stored_cases():
         yield Case(name, model, parts["in"], list(parts["out"].values()))
 
 
+def side_by_side(cases):
+    """One case for each opset, whose graph has those of all that opset's cases."""
+    for opset, group in groupby(sorted(cases, key=_opset), _opset):
+        graph = onnx.GraphProto()
+        inputs = {}
+        outputs = []
+        for case in group:
+            prefix = f"{case.op}_"
+            graph.MergeFrom(compose.add_prefix_graph(case.model.graph, prefix))
+            graph.node[-1].name = case.name
+            inputs |= {prefix + name: x for name, x in case.inputs.items()}
+            outputs += case.outputs
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+        yield Case(f"opset {opset}", model, inputs, outputs)
+
+
+def _opset(case):
+    return case.model.opset_import[0].version
+
+
 def run_case(case, folder, trials=0):
     """Returns the refusal, or "" if it passes. A wrong result raises AssertionError."""
     path = folder / "case.onnx"
@@ -96,7 +117,7 @@ def run_case(case, folder, trials=0):
         # The cases were worked out in their own precision, and cells have float64.
         coarse = {"float16": 4e-3, "bfloat16": 3e-2}.get(wanted.dtype.name, 0)
         limits = {"rtol": max(case.rtol, coarse), "atol": max(case.atol, 1e-6, coarse)}
-        np.testing.assert_allclose(found, wanted.astype(float), **limits)
+        np.testing.assert_allclose(found, wanted.astype(float), err_msg=port.name, **limits)
     report = verify_workbook(built.path, trials=trials)
     assert not (report.failure or report.unchecked_blocks), report.failure
     return ""

@@ -14,7 +14,7 @@ def verdicts(path):
     return [mark.verdict for mark in submission.marks]
 
 
-def test_an_exercise_is_marked(tmp_path):
+def test_an_exercise_is_marked(tmp_path, in_process):
     built = build_workbook(MODELS / "perceptron.onnx", tmp_path / "e.xlsx", exercise=True)
     first, second, *rest = open_book(built.path).spec.exercise
     with student(built.path, tmp_path / "mine.xlsx", solved=[first]) as edit:

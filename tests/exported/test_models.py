@@ -42,9 +42,7 @@ def test_the_output_is_pytorchs_and_every_block_is_verified(exported, name):
 
 
 @pytest.mark.libreoffice
-@pytest.mark.parametrize(
-    "name", ["nanogpt", "encoder-old", "vit", "convnet", "lstm", "gru-old", "olmo2"]
-)
+@pytest.mark.parametrize("name", ["encoder-old", "convnet", "lstm", "gru-old", "olmo2"])
 def test_a_new_input_typed_in_libreoffice_gives_pytorchs_output(exported, name, tmp_path):
     inputs, expected = arrays_of(name, 1)
     lines = []

@@ -1,8 +1,11 @@
 """Each primitive's formula, value and gradient must agree, whichever way round its blocks lie."""
 
+import re
+
 import numpy as np
 import pytest
 
+from tests.support import resave_in_libreoffice
 from xlsxformer.address import Address
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.graph import functions as f
@@ -11,7 +14,7 @@ from xlsxformer.graph.blocks import FRONT, Graph
 from xlsxformer.graph.evaluate import evaluate, needed, run
 from xlsxformer.graph.expr import Axis, below, beside
 from xlsxformer.graph.formula import GraphError, Place, literal
-from xlsxformer.graph.lookups import Lookup, Pick
+from xlsxformer.graph.lookups import Find, Lookup, Pick
 from xlsxformer.graph.rearranging import Rearranged
 from xlsxformer.graph.reductions import Maximum, Total, row_sum
 from xlsxformer.graph.scope import Scope
@@ -58,19 +61,17 @@ class Operands:
         self.ids = s.constant("ids", [3, 0, 3], Axis("r", 3))
 
 
-def differentiated(case, seed=0):
-    s = Scope(Graph(), FRONT, Address("x"))
+def differentiated(case, seed=0, prefix="x"):
+    s = Scope(Graph(), FRONT, Address(prefix))
     result = s.block("result", "", CASES[case](Operands(s, seed)))
     s.block("loss", "", Total(result * result))
-    return s.graph, add_gradients(s.graph, s.graph["x_loss"])
+    return s.graph, add_gradients(s.graph, s.graph[s.name("loss")])
 
 
-def write(path, graph, flipped):
-    places = {
-        name: Place("S", 2 + 8 * n, 2, name in flipped) for n, name in enumerate(graph.blocks)
-    }
+def write(path, blocks, flipped=()):
+    places = {name: Place("S", 2 + 8 * n, 2, name in flipped) for n, name in enumerate(blocks)}
     grids, names = [], {}
-    for name, block in graph.blocks.items():
+    for name, block in blocks.items():
         place = places[name]
         values = np.zeros(block.shape) if block.bands else block.value()
         fills = [
@@ -86,15 +87,19 @@ def write(path, graph, flipped):
     save(path, [Sheet("S", grids)], names)
 
 
-@pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("seed", range(3))
-def test_formulas_give_the_numpy_values(tmp_path, case, seed):
-    graph, _ = differentiated(case, seed)
+def test_formulas_give_the_numpy_values(tmp_path, seed):
+    """One workbook has all cases. A block's name starts with its case."""
+    blocks, values = {}, {}
+    for case in CASES:
+        graph, _ = differentiated(case, seed, prefix=re.sub(r"\W", "_", case))
+        blocks |= graph.blocks
+        values |= evaluate(graph)
     random = np.random.default_rng(seed)
-    flipped = {name for name in graph.blocks if seed and random.random() < 0.5}
-    write(tmp_path / "graph.xlsx", graph, flipped)
+    flipped = {name for name in blocks if seed and random.random() < 0.5}
+    write(tmp_path / "graph.xlsx", blocks, flipped)
     recalculated = Evaluator(Workbook(tmp_path / "graph.xlsx")).run({})
-    for name, expected in evaluate(graph).items():
+    for name, expected in values.items():
         actual = recalculated[name].T if name in flipped else recalculated[name]
         np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12, err_msg=name)
 
@@ -140,7 +145,18 @@ def test_a_half_is_rounded_away_from_zero_and_the_largest_element_is_found(tmp_p
     x = s.constant("x", [2.5, -2.5, -0.4, 3.5], Axis("r", 2), Axis("c", 2), role="weight")
     s.block("rounded", "", f.ROUND(x, 0))
     s.block("largest", "", Maximum(x))
-    write(tmp_path / "book.xlsx", s.graph, ())
+    write(tmp_path / "book.xlsx", s.graph.blocks)
     for values in (evaluate(s.graph), Evaluator(Workbook(tmp_path / "book.xlsx")).run()):
         assert values["x_rounded"].tolist() == [[3, -3], [0, 4]]
         assert values["x_largest"].item() == 3.5
+
+
+@pytest.mark.libreoffice
+def test_libreoffice_finds_the_only_entry(tmp_path):
+    """The trace of a model with one attention and one head looks through such a list."""
+    s = Scope(Graph(), FRONT, Address("x"))
+    entries = s.constant("entries", "only", style="text")
+    s.block("places", "", beside([Find(entries & "", x, -1) for x in ("only", "other")]) + 5)
+    write(tmp_path / "book.xlsx", s.graph.blocks)
+    saved = Workbook(resave_in_libreoffice(tmp_path / "book.xlsx", tmp_path / "saved.xlsx"))
+    assert saved.read(saved.area("x_places")).tolist() == [[5, 4]]
