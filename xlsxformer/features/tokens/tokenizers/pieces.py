@@ -97,27 +97,21 @@ def _alphabet(normalizer: str, reserved: str, bert: bool) -> Alphabet:
     return Alphabet([*ranges], {key: safe(text) for key, text in accents.items()})
 
 
+@cache
 def _probe(normalizer: str, bert: bool) -> tuple[Any, dict[int, str], dict[int, str]]:
     """The kind of each code point, the texts of those that change, and those of the accents."""
-    from tokenizers import Tokenizer, pre_tokenizers
+    from tokenizers import Tokenizer
 
     described = json.loads(normalizer)
     holder = {"model": {"type": "BPE", "vocab": {}, "merges": []}, "normalizer": described}
     step = Tokenizer.from_str(json.dumps(holder)).normalizer
     normalize = step.normalize_str if step else str
-    assigned = _codes(_ASSIGNED)
-    alike = _codes(_IDEOGRAPHS if bert else ())
-    asked = np.setdiff1d(assigned, alike[alike % 16 > 0], assume_unique=True)
-    chars = "".join(map(chr, asked.tolist())).replace(_BETWEEN, "")
+    chars, blanks, alone = _probe_split(bert)
     results = zip(chars, normalize(_BETWEEN.join(chars)).split(_BETWEEN), strict=True)
     changed = {char: text for char, text in results if text != char}
 
-    split = pre_tokenizers.BertPreTokenizer() if bert else pre_tokenizers.WhitespaceSplit()
-    words = [word for word, _ in split.pre_tokenize_str("a".join(f"a{chars}a"))]
-    blanks = "".join({*chars} - {*"".join(words)})
-    alone = {word for word in words if "a" not in word}
     kinds = np.full(CODE_POINTS, UNSUPPORTED)
-    kinds[assigned] = PART
+    kinds[_codes(_ASSIGNED)] = PART
     if bert:
         # Taking accents off also sorts the marks that stay, which no table of characters can do.
         sorts = normalize("\U0001d16d\U0001d165") != "\U0001d16d\U0001d165"
@@ -131,8 +125,23 @@ def _probe(normalizer: str, bert: bool) -> tuple[Any, dict[int, str], dict[int, 
         found, accents = _for_sentencepiece(described, normalize, chars, changed, blanks)
     for char, (kind, _) in found.items():
         kinds[ord(char)] = kind
+    alike = _codes(_IDEOGRAPHS if bert else ())
     kinds[alike] = kinds[alike - alike % 16]
     return kinds, {ord(char): text for char, (_, text) in found.items() if text != char}, accents
+
+
+@cache
+def _probe_split(bert: bool) -> tuple[str, str, set[str]]:
+    """The characters to try; and of these the blanks, and those that are a word by themselves."""
+    from tokenizers.pre_tokenizers import BertPreTokenizer, WhitespaceSplit
+
+    alike = _codes(_IDEOGRAPHS if bert else ())
+    asked = np.setdiff1d(_codes(_ASSIGNED), alike[alike % 16 > 0], assume_unique=True)
+    chars = asked.astype("<u4").tobytes().decode("utf-32-le").replace(_BETWEEN, "")
+    split = BertPreTokenizer() if bert else WhitespaceSplit()
+    words = [word for word, _ in split.pre_tokenize_str("a".join(f"a{chars}a"))]
+    blanks = "".join({*chars}.difference(*words))
+    return chars, blanks, {word for word in words if "a" not in word}
 
 
 def _codes(spans: Iterable[tuple[int, int]]) -> Any:
@@ -148,7 +157,7 @@ def _for_bert(text: str, blanks: str, alone: set[str], risky: set[str]) -> tuple
         return UNSUPPORTED, ""
     if len(core) == 1 and (core in alone or core == text[1:-1]):
         return ALONE, core
-    is_whole = alone.isdisjoint(text) and not any(char in blanks for char in text)
+    is_whole = alone.isdisjoint(text) and {*text}.isdisjoint(blanks)
     return (PART, text) if is_whole else (UNSUPPORTED, "")
 
 
