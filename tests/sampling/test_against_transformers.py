@@ -26,15 +26,23 @@ EXPECTED = np.load(cases.EXPECTED)
 @cache
 def model(name):
     if name in cases.CHECKPOINTS:
-        sizes = {"text": cases.TEXT, "max_tokens": 7, "max_bytes": 20, "steps": cases.STEPS}
+        sizes = {"text": cases.TEXT, "max_tokens": 7, "max_bytes": 19, "steps": cases.STEPS}
         return load_source(FIXTURES / name, sizes)
     size = int(name)
     keys = {"architecture": "decoder-only", "layers": 1, "heads": 1, "d_model": 2, "d_ff": 2}
+    keys |= {"norm": "none", "positions": "none"}
     keys |= {"vocabulary": [f"w{n}" for n in range(size)], "text": f"w{cases.PROMPT[0]}"}
     keys |= {"end_token": "", "unknown_token": "", "max_tokens": 2, "steps": cases.STEPS}
     source = load_source("paper", keys)
     fixed = {"w_out": np.zeros((2, size)), "w_out_bias": cases.tied_logits(size)[None, :]}
     return replace(source, weights=ChainMap(fixed, source.weights))
+
+
+def steps_for(name, settings):
+    """Fixed logits give every step the same chances, unless the history counts."""
+    if name in cases.CHECKPOINTS:
+        return 4
+    return cases.STEPS if settings.keys() & {"repetition_penalty", "no_repeat_ngram_size"} else 3
 
 
 def drawn_from(values):
@@ -51,10 +59,11 @@ def drawn_from(values):
 @pytest.mark.parametrize(("name", "case"), cases.CASES)
 def test_every_step(name, case):
     settings = cases.SETTINGS[case]
-    spec = model(name).spec.model_copy(update=settings)
+    steps = steps_for(name, settings)
+    spec = model(name).spec.model_copy(update=settings | {"steps": steps})
     graph = build_graph(replace(model(name), spec=spec))
-    ids = EXPECTED[f"{name} {case} ids"]
-    probs = EXPECTED[f"{name} {case} probs"]
+    ids = EXPECTED[f"{name} {case} ids"][:steps]
+    probs = EXPECTED[f"{name} {case} probs"][:steps]
     step = {"in_step": np.array([[3.0]])}
     values = run(graph.order, step)
     if "temperature" in settings:  # the draws are Transformers' own, so follow them
@@ -85,6 +94,6 @@ def test_every_step(name, case):
 
 def test_the_next_logits_stay_the_models_own():
     source = model("12")
-    spec = source.spec.model_copy(update=cases.SETTINGS["everything"])
+    spec = source.spec.model_copy(update=cases.SETTINGS["everything"] | {"steps": 2})
     values = evaluate(build_graph(replace(source, spec=spec)))
     assert values["out_next_logits"][:, 0].tolist() == cases.tied_logits(12).tolist()

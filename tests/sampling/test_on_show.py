@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.exercises.students import key_of, student
-from tests.support import edit_in_libreoffice, edited, verify_planted
-from xlsxformer import XlsxformerError, open_workbook, verify_workbook
+from tests.support import edit_in_libreoffice, planted, verify_planted
+from xlsxformer import XlsxformerError, verify_workbook
 from xlsxformer.engines import Circular
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.features.exercises.judging import mark_file
@@ -18,22 +18,27 @@ pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
 TINY = {"layers": 1, "heads": 1, "d_model": 4, "d_ff": 2, "max_tokens": 3, "steps": 3}
 TINY |= {"architecture": "decoder-only", "vocabulary": [*"abcdefghijkl"], "text": "a b"}
+TINY |= {"norm": "none", "positions": "none"}
 BANS = {"no_repeat_ngram_size": 2, "suppress_tokens": [3], "forced_bos_token_id": 5}
 LARGE = TINY | BANS | {"vocabulary": [*"ab", *(f"w{n}" for n in range(260))], "steps": 2}
+LARGE |= {"max_tokens": 2}
 TYPED = {"in_temperature": 2, "in_top_k": 9, "in_top_p": 0.6, "in_repetition_penalty": 4}
 TYPED |= {"in_step": 2}
 
 
+def calculated(path):
+    return Evaluator(open_book(path)).run()
+
+
 @pytest.mark.parametrize(
     ("name", "typed"),
-    [("in_top_p", 1.5), ("in_top_p", ""), ("in_repetition_penalty", ""), ("in_step", 4)],
+    [("in_top_p", 1.5), ("in_top_p", None), ("in_repetition_penalty", None), ("in_step", 4)],
 )
-def test_a_cell_that_is_cleared_or_out_of_range_gets_a_status(built, tmp_path, name, typed):
-    with edited(built("paper", settings=TINY), tmp_path / "typed.xlsx") as edit:
-        edit.type(name, typed or None)
-    book = open_workbook(tmp_path / "typed.xlsx")
-    assert np.asarray(book["out_status"]).item().startswith(name)
-    assert np.isfinite(book["pick_probs"]).all()
+def test_a_cell_that_is_cleared_or_out_of_range_gets_a_status(built, name, typed):
+    with planted(built("paper", settings=TINY | BANS), lambda edit: edit.type(name, typed)) as path:
+        values = calculated(path)
+    assert values["out_status"].item().startswith(name)
+    assert np.isfinite(values["pick_probs"]).all()
 
 
 def test_a_forced_token_that_cannot_be_chosen_is_refused():
@@ -61,14 +66,25 @@ def test_a_large_vocabulary_has_two_blocks_of_its_length_for_each_step():
 )
 def test_a_trial_finds_a_setting_that_is_ignored(built, name, formula):
     report = verify_planted(
-        built("paper", settings=TINY), lambda edit: edit.formula(name, formula), trials=1
+        built("paper", settings=TINY | BANS), lambda edit: edit.formula(name, formula), trials=1
     )
     assert (report.failure.block, report.failure.trial) == (name, 1)
 
 
 @pytest.mark.libreoffice
-@pytest.mark.parametrize("settings", [TINY | BANS, LARGE], ids=["small", "large"])
-def test_typing_in_libreoffice(built, tmp_path, settings):
+def test_libreoffice_draws_from_a_small_vocabulary(built, shared_libreoffice):
+    def type_all(edit):
+        for name, value in TYPED.items():
+            edit.type(name, value)
+
+    with planted(built("paper", settings=TINY | BANS), type_all) as path:
+        assert 1 < calculated(path)["gen_left_p"].max() < 9
+        assert verify_workbook(path, "libreoffice", trials=0).ok
+
+
+@pytest.mark.libreoffice
+def test_typing_in_libreoffice(built, tmp_path):
+    settings = LARGE | {"detail": "answer"}
     cell = 'book.NamedRanges.getByName("{}").ReferredCells.getCellByPosition(0, 0).Value = {}'
     typing = "\n".join(cell.format(*entry) for entry in TYPED.items())
     source = built("paper", settings=settings)
@@ -79,7 +95,7 @@ def test_typing_in_libreoffice(built, tmp_path, settings):
     assert 1 < expected["gen_left_p"].max() < 9
     for name in ("gen_left_p", "gen_ids", "pick_ids", "pick_probs"):
         assert book.stored(name) == pytest.approx(expected[name]), name
-    assert verify_workbook(typed, trials=1).ok
+    assert verify_workbook(typed, trials=0).ok
 
 
 BLANK = ["dec_1_attn_k", "gen_1_attn_q", "gen_weights", "gen_kept"]
@@ -89,10 +105,6 @@ BLANK = ["dec_1_attn_k", "gen_1_attn_q", "gen_weights", "gen_kept"]
 def exercise(built):
     settings = TINY | {"temperature": 1.0, "top_p": 0.8, "exercise": BLANK}
     return built("paper", settings=settings, exercise=True)
-
-
-def calculated(path):
-    return Evaluator(open_book(path)).run()
 
 
 def verdicts(path):

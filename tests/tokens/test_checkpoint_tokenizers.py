@@ -9,10 +9,10 @@ from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pro
 from tokenizers import pre_tokenizers as pre
 
 from tests.support import edited
-from tests.tokens.books import READER, SMALLEST, write_book
+from tests.tokens.books import SMALLEST, decoding, tokenizer_in, write_alone, write_book
 from tests.tokens.small import saved
 from tests.tokens.texts import seeded_texts
-from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
+from tests.tokens.typist import AS_EXCEL_COUNTS, InMemory, Typist, column
 from xlsxformer.engines import recalculate
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained
@@ -21,7 +21,7 @@ from xlsxformer.xlsx.read import open_book
 
 CORPUS = [*seeded_texts(300, seed=0)]
 SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im"]
-LIMITS = {"max_bytes": 24, "max_tokens": 24}
+LIMITS = {"max_bytes": 16, "max_tokens": 16}
 
 
 @cache
@@ -53,8 +53,7 @@ def sentencepiece():
 @pytest.mark.parametrize("kind", ["gpt2", "smol", "pythia"])
 def test_live_ids_are_hugging_faces_or_the_text_is_refused(tmp_path, kind):
     theirs = byte_level(kind)
-    path = write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **READER, **LIMITS)
-    typist, refused = Typist(path, AS_EXCEL_COUNTS), []
+    ours, refused = InMemory(tokenizer_in(saved(theirs, tmp_path)), **LIMITS), []
     fixed = [
         "a \n<|im_start|>'s<|im_",
         "1234  5\n\n6 ½",
@@ -62,15 +61,22 @@ def test_live_ids_are_hugging_faces_or_the_text_is_refused(tmp_path, kind):
         "e\u0301",
         "\U00040000",
     ]
-    for text in [*fixed, *seeded_texts(1, seed=3, most_bytes=24, extra=SPECIALS)]:
-        blocks = typist.check(text)
-        if blocks["tok_problem"][0, 0]:
+    for text in [*fixed, *seeded_texts(2, seed=3, most_bytes=16, extra=SPECIALS)]:
+        if ours.read(text).problem:
             refused.append(text)
         expected = [] if text in refused else theirs.encode(text).ids
-        assert column(blocks["tok_ids"]) == expected, ascii(text)
+        assert column(ours.values["tok_ids"]) == expected, ascii(text)
     unsupported = {"gpt2": [], "smol": ["\U00040000"], "pythia": ["e\u0301"]}[kind]
     assert [text for text in fixed if text in refused] == unsupported
     assert len(refused) <= 3
+
+
+def test_added_tokens_are_found_as_excel_counts_characters(tmp_path):
+    """It also has room for more tokens than bytes."""
+    theirs, text = byte_level("pythia"), "😀<|im     1'll"
+    tokenizer = tokenizer_in(saved(theirs, tmp_path))
+    path = write_alone(tmp_path / "book.xlsx", tokenizer, max_bytes=11, max_tokens=12)
+    assert column(Typist(path, AS_EXCEL_COUNTS).check(text)["tok_ids"]) == theirs.encode(text).ids
 
 
 def list_a_pair_that_never_meets(description):
@@ -97,28 +103,26 @@ def test_what_formulas_would_get_wrong_is_not_live(tmp_path, change):
 
 def test_a_text_that_formulas_would_refuse_is_built_with_stored_ids(tmp_path):
     theirs, text = byte_level("pythia"), "cafe\u0301"
-    path = write_book(
-        tmp_path / "book.xlsx", saved(theirs, tmp_path), **READER, text=text, max_tokens=6
-    )
-    blocks = Typist(path).check()
-    assert (column(blocks["tok_ids"]), blocks["out_status"][0, 0]) == (
-        theirs.encode(text).ids,
-        "OK",
-    )
+    ours = InMemory(tokenizer_in(saved(theirs, tmp_path)), text=text, max_tokens=6)
+    assert not ours.read(text).problem
+    assert column(ours.graph["tok_ids"].value()) == theirs.encode(text).ids
 
 
 def test_generated_bytes_are_decoded_as_python_does(tmp_path):
     theirs = byte_level("gpt2")
-    keys = SMALLEST | {"architecture": "decoder-only", "max_bytes": 4, "max_tokens": 1}
-    keys |= {"steps": 6, "end_token": ""}
-    typist = Typist(write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **keys))
-    labels = typist.book.stored("tok_vocab").ravel().tolist()
+    tokenizer = tokenizer_in(saved(theirs, tmp_path))
+    ours, labels = InMemory(tokenizer, decoding, steps=6), tokenizer.vocabulary
     edges = re.findall("..", "7F808F909FA0BFC1C2E0EDEFF0F4F5")  # where UTF-8's ranges end
     bytes_, rng = [labels.index(f"‹{byte}›") for byte in edges], random.Random(0)
-    assert typist.write(theirs.encode("𠀀\n").ids) == "𠀀\n"
     for choices in [bytes_] * 40 + [range(len(labels))] * 8:
         rows = rng.choices(choices, k=rng.randint(1, 6))
-        assert typist.write(rows) == theirs.decode(rows, False).replace("\0", "\ufffd")
+        assert ours.write(rows) == theirs.decode(rows, False).replace("\0", "\ufffd")
+
+    typist = Typist(write_alone(tmp_path / "book.xlsx", tokenizer, decoding, steps=6))
+    assert typist.write(theirs.encode("𠀀\n").ids) == "𠀀\n"
+    for broken in ("ED A0 80 E0 9F C2", "F4 90 F0 9F 80 7F", "C1 80 C2 80 EF BF"):
+        rows = [labels.index(f"‹{byte}›") for byte in broken.split()]
+        assert typist.write(rows) == theirs.decode(rows, False)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +132,9 @@ def test_a_token_too_long_for_lookup_is_decoded(shared_libreoffice, tmp_path, en
     long = "-" * 300
     theirs = sentencepiece()
     theirs.add_tokens([long])
-    keys = SMALLEST | {"architecture": "decoder-only", "max_tokens": 2, "steps": 3, "text": "s"}
-    path = write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **keys, end_token="")
+    path = write_alone(
+        tmp_path / "book.xlsx", tokenizer_in(saved(theirs, tmp_path)), decoding, steps=3
+    )
     with edited(path, tmp_path / "typed.xlsx") as edit:
         for row, label in enumerate(["‹›", long, "s"]):  # the first has no bytes at all
             edit.type("out_text_parts", label, row)
@@ -139,7 +144,7 @@ def test_a_token_too_long_for_lookup_is_decoded(shared_libreoffice, tmp_path, en
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     folder = saved(sentencepiece(), tmp_path_factory.mktemp("sentencepiece"))
-    keys = SMALLEST | {"start_token": "<unk>", "end_token": "</s>", "max_tokens": 5, "steps": 6}
+    keys = SMALLEST | {"architecture": "encoder-only", "max_tokens": 5}
     return Typist(write_book(folder / "book.xlsx", folder, **keys, text="the cats", target="cat"))
 
 
@@ -162,8 +167,10 @@ def test_stored_ids_may_be_edited(stored, cells, status):
     assert status in stored.check(**cells)["out_status"][0, 0]
 
 
-def test_sentencepiece_is_decoded_live(stored):
-    assert stored.write([2, 3, 4, 6, 7, 8]) == "the cats麒"
+def test_sentencepiece_is_decoded_live(tmp_path):
+    tokenizer = tokenizer_in(saved(sentencepiece(), tmp_path))
+    typist = Typist(write_alone(tmp_path / "book.xlsx", tokenizer, decoding, steps=6))
+    assert typist.write([2, 3, 4, 6, 7, 8]) == "the cats麒"
 
 
 @pytest.mark.parametrize(

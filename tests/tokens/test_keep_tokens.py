@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from tests.checkpoints.tiny import FIXTURES, TEXT
+from tests.checkpoints.tiny import FIXTURES
 from tests.tokens.books import rows_of
 from tests.tokens.folders import write_folder
 from tests.tokens.small import saved, unigram, word_piece
@@ -19,7 +19,7 @@ from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.load import load_source
 from xlsxformer.transformer.model.main import build_graph
 
-TINY = {"max_bytes": 4, "max_tokens": 2, "steps": 1}
+TINY = {"max_bytes": 4, "max_tokens": 2, "steps": 0, "detail": "answer"}
 
 
 def cut(folder, count, rows=None):
@@ -29,7 +29,7 @@ def cut(folder, count, rows=None):
 
 @pytest.mark.parametrize("name", ["gpt2", "neox_serial", "t5_gated"])
 def test_the_kept_logits_are_the_whole_models(name):
-    settings = {"text": TEXT, "target": "the cat", "steps": 0, "max_bytes": 48}
+    settings = {"text": "the cat sat", "target": "the cat", "steps": 0, "max_bytes": 12}
     small = load_source(FIXTURES / name, settings | {"keep_tokens": 3})
     whole = load_source(FIXTURES / name, settings | {"max_tokens": small.spec.max_tokens})
     kept = np.array([*map(whole.tokenizer.vocabulary.index, small.tokenizer.vocabulary)])

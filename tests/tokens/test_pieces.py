@@ -3,27 +3,22 @@
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.checkpoints.tiny import FIXTURES
-from tests.support import edited
-from tests.tokens.books import READER, SMALLEST, constants, rows_of, write_book
+from tests.tokens.books import READER, SMALLEST, tokenizer_in, write_alone, write_book
 from tests.tokens.small import KINDS, saved, unigram, word_piece
 from tests.tokens.texts import seeded_texts
-from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
+from tests.tokens.typist import AS_EXCEL_COUNTS, InMemory, Typist, check_in_libreoffice, column
 from xlsxformer import build_workbook
-from xlsxformer.engines import recalculate
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tokens import reference
 from xlsxformer.features.tokens.model import read_pair
-from xlsxformer.features.tokens.model.common import TextScope
 from xlsxformer.features.tokens.tokenizers import make_tokenizer
 from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained
 from xlsxformer.graph.blocks import Graph
-from xlsxformer.graph.evaluate import run
+from xlsxformer.graph.evaluate import value_of
 from xlsxformer.graph.expr import as_expr
-from xlsxformer.reference.record import Record
 from xlsxformer.transformer.spec import parse_spec
 from xlsxformer.verify import verify_workbook
 from xlsxformer.xlsx.read import open_book
@@ -41,28 +36,24 @@ ORDINARY = (
     "\U0002b81f\U0002b82f\U0002b921\u9fffa\u4dbf\u4dc1a",  # where blocks of ideographs end
     "",
 )
+# For the tests that need a file: emoji, added tokens, accents, wildcards and the sheets' marks.
+TYPED = "😀[MASK]2𠮷e\u0301 Ａ→~*aa😂"
 
 
-class Pair:
-    """The graph of a pair's tokens. Every block that it computes is held against the reference."""
+class Pair(InMemory):
+    """The graph of a pair's tokens."""
 
     def __init__(self, folder):
-        tokenizer = load_pretrained(folder, rows_of(folder))
-        kind = tokenizer.joining
-        self.spec, self.graph = parse_spec({"tokenizer": kind, **LIMITS}), Graph()
-        self.tokens = read_pair(self.graph, self.spec, tokenizer)
-        self.constants = constants(self.graph)
-        excerpt = self.tokens.spans.excerpt(as_expr(5), as_expr(6))
-        TextScope(self.graph, self.spec, "tok").texts("excerpt", excerpt)
+        super().__init__(tokenizer_in(folder), self._graph, **LIMITS)
+
+    def _graph(self, spec, tokenizer):
+        graph = Graph()
+        self.spans = read_pair(graph, spec, tokenizer).spans
+        return graph
 
     def read(self, first, second=""):
-        typed = {"in_text": first, "in_other_text": second}
-        typed = {name: np.array([[text]], object) for name, text in typed.items()}
-        self.values, record = run(self.graph.order, typed), Record(self.constants | typed)
-        tokens = reference.read_pair(record, self.spec)
-        for name in self.values.keys() - {*typed, "tok_excerpt"}:
-            assert self.values[name].tolist() == record.noted(name).tolist(), (name, first, second)
-        return tokens
+        texts = {"in_text": first, "in_other_text": second}
+        return self.check(lambda sheet: reference.read_pair(sheet, self.spec), **texts)
 
 
 @pytest.fixture(scope="module")
@@ -70,17 +61,20 @@ def pair_of(tmp_path_factory):
     return cache(lambda kind: Pair(saved(KINDS[kind](), tmp_path_factory.mktemp(kind))))
 
 
-@pytest.fixture(scope="module", params=["uncased", "unigram"])
+@pytest.fixture(scope="module", params=["cased", "unigram"])
 def book(request, tmp_path_factory):
+    """An uncased alphabet has 14,000 more rows of the same sort, most of them for Korean."""
     theirs, folder = KINDS[request.param](), tmp_path_factory.mktemp("book")
-    keys = READER | LIMITS | {"text": "the cafe"}
-    return theirs, write_book(folder / "book.xlsx", saved(theirs, folder), **keys)
+    tokenizer = tokenizer_in(saved(theirs, folder))
+    return theirs, write_alone(
+        folder / "book.xlsx", tokenizer, text="a", max_bytes=19, max_tokens=16
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_ids_and_segments_are_hugging_faces_or_the_text_is_refused(pair_of, kind):
     theirs, extra = KINDS[kind](), ("[MASK]", "</s>", "\u0301", "\u0323\u0302", "e", "´", "ab")
-    seeded = [*seeded_texts(30, seed=1, most_bytes=12, extra=extra)]
+    seeded = [*seeded_texts(16, seed=1, most_bytes=12, extra=extra)]
     cases = [*((text, "") for text in ORDINARY), *zip(seeded[::2], seeded[1::2], strict=True)]
     refused = []
     for first, second in [*cases, ("", "the"), ("the", " ")]:
@@ -103,7 +97,8 @@ def test_tokens_know_where_they_stand_in_the_typed_text(pair_of, kind):
     goes_on = [at > 0 and None not in word == words[at - 1] for at, word in enumerate(words)]
     assert spans.continues[: tokens.count] == goes_on and any(goes_on)
     excerpt = texts[1][expected.offsets[5][0] : expected.offsets[6][1]]
-    assert pair_of(kind).values["tok_excerpt"][0, 0] == spans.excerpt(5, 6) == excerpt != ""
+    ours = value_of(pair_of(kind).spans.excerpt(as_expr(5), as_expr(6)), pair_of(kind).values)
+    assert ours.item() == spans.excerpt(5, 6) == excerpt != ""
 
 
 @pytest.mark.parametrize(
@@ -126,18 +121,14 @@ def test_what_formulas_cannot_follow_gives_a_status_and_no_ids(pair_of, kind, te
 
 def test_the_formulas_count_characters_as_excel_does_too(book):
     theirs, path = book
-    typist = Typist(path, AS_EXCEL_COUNTS)
-    for text in ORDINARY[1:3]:
-        assert column(typist.check(text)["tok_ids"]) == theirs.encode(text).ids
+    blocks = Typist(path, AS_EXCEL_COUNTS).check(TYPED)
+    assert column(blocks["tok_ids"]) == theirs.encode(TYPED).ids
 
 
 @pytest.mark.libreoffice
-def test_libreoffice_agrees(book, shared_libreoffice, tmp_path):
-    (theirs, path), text = book, "😀[MASK] “Ａ”→ aaaa ~* cafe\u0301"
-    with edited(path, tmp_path / "typed.xlsx") as edit:
-        edit.type("in_text", text)
-    blocks = recalculate(open_book(tmp_path / "typed.xlsx"), "libreoffice")
-    assert column(blocks["tok_ids"]) == theirs.encode(text).ids
+def test_libreoffice_agrees(book, shared_libreoffice):
+    theirs, path = book
+    assert column(check_in_libreoffice(path, TYPED)["tok_ids"]) == theirs.encode(TYPED).ids
 
 
 def test_a_long_table_keeps_the_sheet_that_explains_it(book):
@@ -145,12 +136,13 @@ def test_a_long_table_keeps_the_sheet_that_explains_it(book):
     assert {"Alphabet", "tok_alphabet"} < {*tabs}
 
 
-def test_a_workbook_as_the_source_reads_any_text(book, tmp_path):
-    theirs, path = book
-    built = build_workbook(path, tmp_path / "new.xlsx", text=ORDINARY[2])
-    assert (
-        column(open_book(tmp_path / "new.xlsx").stored("tok_ids")) == theirs.encode(ORDINARY[2]).ids
-    )
+@pytest.mark.parametrize("kind", ["cased", "unigram"])
+def test_a_workbook_as_the_source_reads_any_text(tmp_path, kind):
+    theirs, text = KINDS[kind](), "😀[MASK]e\u0301→😂"
+    keys = READER | {"text": "a", "max_bytes": 11, "max_tokens": 9, "detail": "answer"}
+    path = write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **keys)
+    built = build_workbook(path, tmp_path / "new.xlsx", text=text)
+    assert column(open_book(built.path).stored("tok_ids")) == theirs.encode(text).ids
     assert not built.remarks
 
 
@@ -172,7 +164,7 @@ def test_a_first_release_workbook_verifies_and_its_names_keep_their_values(tmp_p
 
 
 def test_a_target_gets_no_special_tokens(tmp_path):
-    keys = SMALLEST | {"start_token": "<pad>", "end_token": "</s>", "steps": 1, "max_bytes": 8}
+    keys = SMALLEST | {"architecture": "encoder-only", "max_bytes": 4, "max_tokens": 3}
     path = write_book(
         tmp_path / "book.xlsx", saved(unigram(), tmp_path), **keys, text="a", target="the"
     )

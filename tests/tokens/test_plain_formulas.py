@@ -1,12 +1,14 @@
 """Plain tokenizers as formulas. `Typist.check` compares each block with the reference."""
 
+from functools import cache
+
 import pytest
 
 from tests.support import edited
-from tests.tokens.books import SMALLEST
+from tests.tokens.books import write_alone
 from tests.tokens.texts import seeded_texts
-from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
-from xlsxformer.verify import verify_workbook
+from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, check_in_libreoffice, column
+from xlsxformer.features.tokens.tokenizers import make_tokenizer
 from xlsxformer.xlsx.read import CellError
 
 VOCABULARIES = {
@@ -17,10 +19,12 @@ VOCABULARIES = {
 
 
 @pytest.fixture(scope="module")
-def book(built):
+def book(tmp_path_factory):
+    @cache
     def build(kind):
-        settings = {"tokenizer": kind, "vocabulary": VOCABULARIES[kind], "unknown_token": ""}
-        return built("tokens", text="7", settings=SMALLEST | settings | {"max_tokens": 6})
+        tokenizer = make_tokenizer(kind, VOCABULARIES[kind], specials=[], unknown="", texts=[])
+        path = tmp_path_factory.mktemp(kind) / "book.xlsx"
+        return write_alone(path, tokenizer, tokenizer=kind, text="7", max_tokens=6)
 
     return build
 
@@ -78,7 +82,7 @@ def test_typing_gives_the_ids(typists, kind, typed, ids):
     ids=lambda value: ascii(value)[:20],
 )
 def test_a_problem_is_named(typists, kind, typed, problem):
-    assert problem in typists[kind].check(typed)["out_status"][0, 0]
+    assert problem in typists[kind].check(typed)["tok_problem"][0, 0]
 
 
 def test_the_simulation_counts_as_excel_does(book):
@@ -114,8 +118,5 @@ def test_any_text_gives_what_the_reference_does(book, kind):
         ("prose", "Cats007\n😀😂"),
     ],
 )
-def test_libreoffice_agrees(book, shared_libreoffice, tmp_path, kind, typed):
-    with edited(book(kind), tmp_path / "typed.xlsx") as edit:
-        edit.type("in_text", typed)
-    report = verify_workbook(tmp_path / "typed.xlsx", "libreoffice", trials=0)
-    assert report.ok, report
+def test_libreoffice_agrees(book, shared_libreoffice, kind, typed):
+    assert check_in_libreoffice(book(kind), typed)["tok_problem"][0, 0]  # the last is unknown

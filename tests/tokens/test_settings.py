@@ -8,9 +8,9 @@ import pytest
 from transformers import AutoTokenizer
 
 from tests.checkpoints.tiny import FIXTURES
-from tests.tokens.books import READER, write_book
+from tests.tokens.books import tokenizer_in
 from tests.tokens.folders import LAYOUTS, SPLIT_TEXTS, TEXTS, write_folder
-from tests.tokens.typist import AS_EXCEL_COUNTS, Typist, column
+from tests.tokens.typist import InMemory
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained
 
@@ -45,9 +45,8 @@ def test_a_saved_truncation_and_padding_do_not_apply(tmp_path):
 def test_formulas_split_a_text_as_qwens_class_does(tmp_path):
     """Its `tokenizer.json` has GPT-2's rule, which the class replaces."""
     folder = write_folder(tmp_path, "qwen2", {})
-    path = write_book(tmp_path / "book.xlsx", folder, **READER, max_bytes=20, max_tokens=20)
-    typist = Typist(path, AS_EXCEL_COUNTS)
-    ids = [column(typist.type(text)["tok_ids"]) for text in SPLIT_TEXTS]
+    ours = InMemory(tokenizer_in(folder), max_bytes=17, max_tokens=17)
+    ids = [ours.ids(text) for text in SPLIT_TEXTS]
     assert ids == AutoTokenizer.from_pretrained(folder)(list(SPLIT_TEXTS))["input_ids"]
 
 

@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from tests.support import edited
+from tests.tokens.books import constants, encoding, spec_for
 from xlsxformer.address import Address
+from xlsxformer.engines import recalculate
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.features.tokens import reference
+from xlsxformer.graph.evaluate import run
 from xlsxformer.reference.record import Record
 from xlsxformer.xlsx.read import open_book
 
@@ -92,6 +96,55 @@ class Typist:
         for name, value in (cells | ({} if text is None else {"in_text": text})).items():
             given[name] = np.array(value, object).reshape(-1, 1)
         return Record(given)
+
+
+def check_in_libreoffice(path, text):
+    """Like `Typist.check`, with the blocks that LibreOffice calculates."""
+    with edited(path, path.with_stem("typed")) as edit:
+        edit.type("in_text", text)
+    book = open_book(path.with_stem("typed"))
+    blocks, sheet = recalculate(book, "libreoffice"), Record(_Given(book))
+    reference.read_text(sheet, book.spec, "tok")
+    _compare(sheet, blocks, text)
+    return blocks
+
+
+class InMemory:
+    """A tokenizer's graph, held against the reference without a file, at a tenth of the cost."""
+
+    def __init__(self, tokenizer, /, way=encoding, **keys):
+        self.spec = spec_for(tokenizer, keys)
+        self.graph = way(self.spec, tokenizer)
+        self._given = dict.fromkeys(self.graph.blocks) | constants(self.graph)
+
+    def read(self, text):
+        """The reference's tokens. Afterwards `values` has the graph's blocks."""
+        return self.check(lambda sheet: reference.read_text(sheet, self.spec, "tok"), in_text=text)
+
+    def ids(self, text):
+        self.read(text)
+        return column(self.values["tok_ids"])
+
+    def write(self, rows):
+        """`out_text` for these generated rows."""
+        flags = [float(row < len(rows)) for row in range(self.spec.steps)]
+        rows = [*map(float, rows), *[0.0] * self.spec.steps][: self.spec.steps]
+
+        def write_text(sheet):
+            text = reference.write_text(sheet, self.spec, Address("out"), rows, flags)
+            sheet.note(Address("text", "out"), np.array([text], object))
+            return text
+
+        return self.check(write_text, gen_ids=rows, gen_alive=flags)
+
+    def check(self, run_reference, **cells):
+        """What the reference returns, once it has noted every block as the graph has it."""
+        typed = {name: np.array(value, object).reshape(-1, 1) for name, value in cells.items()}
+        self.values, sheet = run(self.graph.order, typed), Record(self._given | typed)
+        result = run_reference(sheet)
+        assert self.values.keys() <= {*typed, *sheet.names}
+        _compare(sheet, self._given | self.values, cells)
+        return result
 
 
 def _compare(sheet, blocks, typed):
