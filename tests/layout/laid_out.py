@@ -17,7 +17,8 @@ from xlsxformer.sheets.layout import BookLayout
 from xlsxformer.xlsx.sheet import Span
 
 CHECKPOINTS = Path(__file__).parent.parent / "checkpoints" / "fixtures"
-MANY_WORDS = ("<start>", "<end>", *(f"w{number}" for number in range(17_000)))
+MANY_WORDS = ("<start>", "<end>", *(f"w{number}" for number in range(16_400)))
+SHORT = {"text": "the cat", "max_tokens": 6, "max_bytes": 8}
 
 MODELS = {
     "walkthrough": ("walkthrough", {}),
@@ -25,11 +26,11 @@ MODELS = {
     "translate": ("translate", {}),
     "gpt": ("gpt", {"backward": True, "layers": 1, "steps": 2}),
     "scoring": ("scoring", {}),
-    "moe": ("moe", {}),
-    "tokens": ("tokens", {"max_bytes": 32, "max_tokens": 16}),
-    "deep": ("paper", {"layers": 3, "heads": 8, "steps": 1}),
-    "t5": (CHECKPOINTS / "t5", {"text": "the cat sat"}),
-    "pooled": (CHECKPOINTS / "bert_sentence", {"text": "the cat sat", "task": "none"}),
+    "moe": ("moe", {"steps": 1}),
+    "tokens": ("tokens", {"max_bytes": 32, "max_tokens": 16, "steps": 1}),
+    "deep": ("paper", {"layers": 2, "decoder_layers": 3, "heads": 8, "steps": 0}),
+    "t5": (CHECKPOINTS / "t5", SHORT | {"steps": 1}),
+    "pooled": (CHECKPOINTS / "bert_sentence", SHORT | {"task": "none"}),
     "byhand": ("byhand", {}),
     "compact": ("walkthrough", {"layout": "compact"}),
     "compact_scoring": ("scoring", {"layout": "compact"}),

@@ -10,9 +10,10 @@ from string import Formatter
 import pytest
 
 import xlsxformer
-from tests.layout.laid_out import MODELS, laid_out
+from tests.layout.laid_out import MODELS, laid_out, lesson_of
 from xlsxformer import texts
 from xlsxformer.graph.blocks import Stage
+from xlsxformer.load import load_source
 from xlsxformer.xlsx.layout import figures, styles
 
 ENGLISH, CHINESE = texts.catalogue("en"), texts.catalogue("zh")
@@ -70,7 +71,7 @@ def test_every_block_and_axis_of_a_model_has_its_texts(model):
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
 def test_the_longest_tab_of_the_largest_model_fits(lang):
-    lesson, _ = laid_out("deep", lang)
+    lesson = lesson_of(load_source("paper", {"layers": 2, "heads": 1, "steps": 0, "lang": lang}))
     kinds = [key.split(".")[1] for key in ENGLISH if re.fullmatch(r"stage\.\w+\.tab", key)]
     assert len(kinds) > 30
     for kind in kinds:

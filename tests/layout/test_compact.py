@@ -4,22 +4,22 @@ import numpy as np
 import openpyxl
 import pytest
 
-from tests.layout.laid_out import exercise, laid_out, located, shown
-from xlsxformer import XlsxformerError, build_workbook, verify_workbook
+from tests.layout.laid_out import exercise, graph_for, laid_out, located, shown
+from xlsxformer import XlsxformerError, verify_workbook
 from xlsxformer.features.exercises.editions import exercise_and_key
 from xlsxformer.graph.blocks import blocks_in
-from xlsxformer.graph.evaluate import needed
+from xlsxformer.graph.evaluate import evaluate, needed
 from xlsxformer.load import load_source
 from xlsxformer.xlsx.layout import styles
 from xlsxformer.xlsx.package import save
 from xlsxformer.xlsx.sheet import Sheet, Span
 
 
-@pytest.mark.parametrize("text, word", [("the cat says", "meow"), ("the dog says", "woof")])
-def test_byhand_answers_as_its_description_says(tmp_path, text, word):
-    built = build_workbook("byhand", tmp_path / "book.xlsx", text=text)
-    assert (built.answer, built.status) == (word, "OK")
-    assert verify_workbook(built.path, trials=1).ok
+def test_byhand_answers_as_its_description_says(built):
+    assert verify_workbook(built("byhand"), trials=1).ok
+    for text, word in (("the cat says", "meow"), ("the dog says", "woof")):
+        values = evaluate(graph_for("byhand", {"text": text}))
+        assert (values["out_text"].item(), values["out_status"].item()) == (word, "OK")
 
 
 def test_every_number_between_the_ids_and_the_prediction_is_on_the_first_sheet():

@@ -2,12 +2,14 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
-from tests.layout.laid_out import exercise, laid_out, located, shown, texts_on
+from tests.layout.laid_out import exercise, graph_for, laid_out, located, shown, texts_on
 from tests.support import edited, type_in_libreoffice
-from xlsxformer import build_workbook, open_workbook, verify_workbook
+from xlsxformer import build_workbook, verify_workbook
 from xlsxformer.build import find_source
+from xlsxformer.graph.evaluate import needed, run
 from xlsxformer.rebuild.source import rebuild
 from xlsxformer.transformer.model.main import build_graph, link_inputs
 from xlsxformer.transformer.sheets.route import stops
@@ -63,11 +65,12 @@ def test_every_character_has_a_meaning_and_every_example_is_in_the_list():
     assert not offer.showErrorMessage  # so that any other text may be typed
 
 
-def test_the_model_translates_each_example_as_the_gloss_does(built):
-    book, spec = open_workbook(built("translate")), laid_out("translate")[0].spec
+def test_the_model_translates_each_example_as_the_gloss_does():
+    lesson, _ = laid_out("translate")
+    steps, spec = needed(lesson.graph, ["out_text"]), lesson.spec
     for example in spec.examples[1:]:
-        book["in_text"] = example
-        assert book["out_text"] == book["in_target"] == spec.gloss["en"][example].rstrip("?")
+        answer = run(steps, {"in_text": np.array([[example]], object)})["out_text"]
+        assert answer.item() == spec.gloss["en"][example].rstrip("?")
 
 
 def test_an_unknown_token_borrows_no_meaning(tmp_path):
@@ -89,14 +92,43 @@ def test_a_new_build_says_that_an_edited_meaning_is_lost(built, tmp_path, name, 
     assert any("tok_gloss" in remark for remark in remarks) == is_lost
 
 
+FOLLOWER = """
+layout = "compact"
+text = "the cat"
+target = "die katze"
+tokenizer = "words"
+vocabulary = ["the", "a", "cat", "dog", "sees", "sleeps", "and"]
+target_vocabulary = ["der", "die", "den", "katze", "hund", "sieht", "schläft", "und"]
+max_tokens = 3
+steps = 2
+heads = 1
+d_model = 4
+d_ff = 4
+history = [[0, 1, 1]]
+weights.w_out_bias = [[0, 0, 0, 0, 0, 0, 0, 0, -9, -9]]  # neither <start> nor <end>
+"""
+
+
+@pytest.fixture
+def follower(once):
+    """A small translator. It has a weight and a history, as if trained, so its target follows."""
+
+    def make(folder):
+        (folder / "book.toml").write_text(FOLLOWER, "utf-8")
+        assert follows(build_workbook(folder / "book.toml", folder / "book.xlsx").path)
+
+    return once(FOLLOWER, make) / "book.xlsx"
+
+
 def follows(path):
     return open_book(path).formula_at("in_target", 0, 0) == "=out_text"
 
 
-def test_the_target_follows_a_text_that_is_built_in(built):
-    path = built("translate", text="我爱苹果")
-    assert follows(path) and open_book(path).stored("in_target").item() == "I love apples"
-    assert open_book(path).stored("out_loss").item() < 0.1
+def test_the_target_follows_a_text_that_is_built_in():
+    graph = graph_for("translate", {"text": "我爱苹果", "steps": 4})
+    target = graph["in_target"]
+    assert target.follows is graph["out_text"] and target.value().item() == "I love apples"
+    assert run(needed(graph, ["out_loss"]), {})["out_loss"].item() < 0.1
 
 
 @pytest.mark.parametrize(
@@ -104,32 +136,29 @@ def test_the_target_follows_a_text_that_is_built_in(built):
     [("translate", {"Target": "I love tea"}), ("translate", {"backward": True}), ("paper", {})],
 )
 def test_it_stays_where_it_was_given_is_learned_from_or_means_nothing(name, settings):
-    source = find_source(name, settings, "utf-8").source
+    source = find_source(name, settings | {"steps": 1}, "utf-8").source
     graph = build_graph(source)
     link_inputs(graph, source)
     assert graph["in_target"].follows is None
 
 
 def test_it_stays_in_an_exercise_whose_answer_waits_for_the_decoder():
-    assert exercise("translate")[0].graph["in_target"].follows is None
+    assert exercise("translate", steps=1)[0].graph["in_target"].follows is None
 
 
-def test_a_typed_target_verifies_and_is_kept_by_a_new_build(built, tmp_path):
-    with edited(built("translate"), tmp_path / "typed.xlsx") as book:
-        book.type("in_target", "I love tea")
+def test_a_typed_target_verifies_and_is_kept_by_a_new_build(follower, tmp_path):
+    with edited(follower, tmp_path / "typed.xlsx") as book:
+        book.type("in_target", "der hund")
     assert verify_workbook(tmp_path / "typed.xlsx", trials=0).ok
     again = build_workbook(tmp_path / "typed.xlsx", tmp_path / "again.xlsx").path
-    assert not follows(again) and open_book(again).stored("in_target").item() == "I love tea"
-    assert follows(build_workbook(built("translate"), tmp_path / "same.xlsx").path)
+    assert not follows(again) and open_book(again).stored("in_target").item() == "der hund"
+    assert follows(build_workbook(follower, tmp_path / "same.xlsx").path)
 
 
 @pytest.mark.libreoffice
-def test_in_libreoffice_it_follows_the_very_first_edit(built, tmp_path):
-    saved = type_in_libreoffice(built("translate"), tmp_path / "typed.xlsx", "我爱苹果")
-    assert open_book(saved).stored("dec_tokens")[:4, 0].tolist() == [
-        "<start>",
-        "I",
-        "love",
-        "apples",
-    ]
+def test_in_libreoffice_it_follows_the_very_first_edit(follower, tmp_path):
+    saved = type_in_libreoffice(follower, tmp_path / "typed.xlsx", "and")
+    answer = open_book(saved).stored("out_text").item()
+    assert answer != open_book(follower).stored("out_text").item()
+    assert open_book(saved).stored("dec_tokens")[:3, 0].tolist() == ["<start>", *answer.split()]
     assert verify_workbook(saved, "saved", trials=0).ok

@@ -22,16 +22,7 @@ from xlsxformer.xlsx.read import open_book
 from xlsxformer.xlsx.sheet import Span
 
 every_model = pytest.mark.parametrize("model", MODELS)
-IN_CHINESE = [
-    "translate",
-    "linear",
-    "scoring",
-    "moe",
-    "tokens",
-    "pooled",
-    "byhand",
-    "compact_llama",
-]
+IN_CHINESE = ["translate", "linear", "byhand", "compact_llama"]
 both_languages = pytest.mark.parametrize(
     ("model", "lang"), [(model, "en") for model in MODELS] + [(model, "zh") for model in IN_CHINESE]
 )

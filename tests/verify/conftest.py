@@ -1,4 +1,4 @@
-"""One small workbook, and the report on an edited copy of it."""
+"""Small workbooks, and the report on an edited copy of one."""
 
 import pytest
 
@@ -15,21 +15,46 @@ def quickly(remembered_sheets, shared_libreoffice):
 
 
 @pytest.fixture
-def book(built):
-    return built("paper", settings=SMALL)
+def linear(built):
+    """The output layer alone, with its loss, checks and first sheet. It is the quickest."""
+    return built("linear")
 
 
 @pytest.fixture
 def tiny(built):
-    """Much smaller than `book`: it has no encoder and does not generate."""
+    """A decoder that reads a text, and does not generate."""
     return built("gpt", settings=TINY, text="the cat")
 
 
 @pytest.fixture
-def after(book, tmp_path):
-    """The report on a copy of the workbook with one edit."""
+def generating(built):
+    settings = {"steps": 2, "positions": "sinusoidal", "tied_embeddings": False}
+    return built("gpt", settings=TINY | settings | {"output_bias": True}, text="the cat")
 
-    def verify(change, source=book, trials=0):
+
+@pytest.fixture
+def backward(built):
+    settings = {
+        "heads": 2,
+        "kv_heads": 1,
+        "ffn": "standard",
+        "activation": "relu",
+        "ffn_bias": True,
+    }
+    return built("llama", backward=True, settings=TINY | settings, text="the cat")
+
+
+@pytest.fixture
+def translator(built):
+    """It has two stacks and two heads, generates, and takes three times as long as `tiny`."""
+    return built("paper", settings=SMALL)
+
+
+@pytest.fixture
+def after(linear, tmp_path):
+    """The report on a copy of a workbook, by default `linear`, with one edit."""
+
+    def verify(change, source=linear, trials=0):
         with edited(source, tmp_path / "copy.xlsx") as edit:
             change(edit)
         return verify_workbook(tmp_path / "copy.xlsx", trials=trials)

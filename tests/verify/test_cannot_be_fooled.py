@@ -6,17 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.support import edited, make_workbook, resave_in_libreoffice, resave_in_openpyxl
-from tests.verify.conftest import SMALL
 from tests.verify.mutations import blamed, broken, computed_blocks
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.verify import Report, verify_workbook
 from xlsxformer.verify.paths import find_workbooks
 from xlsxformer.xlsx.read import CellError, open_book
-
-
-@pytest.fixture
-def backward(built):
-    return built("llama", backward=True, settings=SMALL | {"heads": 2, "kv_heads": 1})
 
 
 def assert_fails(report, block, kind, cell=None):
@@ -27,19 +21,22 @@ def assert_fails(report, block, kind, cell=None):
         assert (report.failure.sheet, report.failure.cell) == (area.sheet, area.cell(*cell))
 
 
-def test_every_block_with_a_formula_is_compared_and_the_file_is_left_alone(backward):
-    before, report = backward.read_bytes(), verify_workbook(backward, trials=0)
-    assert report.ok and not report.remarks
-    book = open_book(backward)
-    assert report.cells >= sum(book.area(name).size for name in computed_blocks(backward))
-    assert backward.read_bytes() == before
+def test_every_block_with_a_formula_is_compared_and_the_file_is_left_alone(backward, generating):
+    for path in (backward, generating):
+        before, report = path.read_bytes(), verify_workbook(path, trials=0)
+        assert report.ok and not report.remarks
+        book = open_book(path)
+        assert report.cells >= sum(book.area(name).size for name in computed_blocks(path))
+        assert path.read_bytes() == before
 
 
-def test_a_wrong_formula_under_right_cached_values_is_described_in_full(after, book):
-    report = after(lambda edit: edit.formula("enc_1_attn_h2_scaled", "=enc_1_attn_h2_scores/2"))
-    assert_fails(report, "enc_1_attn_h2_scaled", "value", (0, 0))
-    failure, score = report.failure, open_book(book).stored("enc_1_attn_h2_scores")[0, 0]
-    assert failure.formula == "=enc_1_attn_h2_scores/2"
+def test_a_wrong_formula_under_right_cached_values_is_described_in_full(after, tiny):
+    report = after(
+        lambda edit: edit.formula("dec_1_attn_h1_scaled", "=dec_1_attn_h1_scores/2"), tiny
+    )
+    assert_fails(report, "dec_1_attn_h1_scaled", "value", (0, 0))
+    failure, score = report.failure, open_book(tiny).stored("dec_1_attn_h1_scores")[0, 0]
+    assert failure.formula == "=dec_1_attn_h1_scores/2"
     assert (failure.expected, failure.actual) == pytest.approx((score / 2**0.5, score / 2))
     for part in (failure.sheet, failure.cell, failure.formula, f"{failure.actual:.15g}", "FAILED"):
         assert part in str(report)
@@ -48,10 +45,18 @@ def test_a_wrong_formula_under_right_cached_values_is_described_in_full(after, b
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["tok_rest", "dec_1_cross_h1_masked", "out_ids", "gen_1_attn_k", "gen_weights", "gen_drawn"],
+    ("model", "name"),
+    [
+        ("tiny", "tok_rest"),
+        ("translator", "dec_1_cross_h1_masked"),
+        ("tiny", "out_ids"),
+        ("generating", "gen_1_attn_k"),
+        ("generating", "gen_weights"),
+        ("generating", "gen_drawn"),
+    ],
 )
-def test_a_slight_error_in_a_block_s_last_formula_is_blamed_on_it(book, tmp_path, name):
+def test_a_slight_error_in_a_block_s_last_formula_is_blamed_on_it(request, tmp_path, model, name):
+    book = request.getfixturevalue(model)
     report = verify_workbook(broken(book, tmp_path / "copy.xlsx", name, -1))
     assert_fails(report, name, "value")
 
@@ -63,8 +68,8 @@ def test_a_wrong_round_of_byte_pair_merging_is_blamed_on_its_block(built, tmp_pa
     assert_fails(report, "tok_merge_at", "value", (1, 0))
 
 
-def test_an_early_step_is_blamed_before_the_blocks_that_its_token_feeds(book, tmp_path):
-    report = verify_workbook(broken(book, tmp_path / "copy.xlsx", "gen_ids", 0))
+def test_an_early_step_is_blamed_before_the_blocks_that_its_token_feeds(generating, tmp_path):
+    report = verify_workbook(broken(generating, tmp_path / "copy.xlsx", "gen_ids", 0))
     assert_fails(report, "gen_ids", "value", (0, 0))
 
 
@@ -75,32 +80,33 @@ def test_a_slight_error_in_the_backward_pass_is_blamed_on_its_block(backward, tm
     assert blamed(backward, tmp_path / "copy.xlsx", name) == name
 
 
-def test_one_cell_of_a_gradient_that_is_off_by_a_ten_millionth_is_found(after, backward):
+def test_one_cell_of_a_gradient_that_is_off_by_a_ten_millionth_is_found(after, built):
+    backward = built("linear", backward=True)
     stored, name = open_book(backward), "grad_w_out"
     area = stored.area(name)
-    here = f"(ROW({name})={area.row + 2})*(COLUMN({name})={area.col + 1})"
+    here = f"(ROW({name})={area.row + 1})*(COLUMN({name})={area.col + 2})"
     formula = f"=MMULT(TRANSPOSE(dec_out),grad_out_logits)+1E-7*{here}"
     report = after(lambda edit: edit.array_formula(name, formula), backward)
-    assert_fails(report, name, "value", (2, 1))
-    assert report.failure.expected == pytest.approx(stored.stored(name)[2, 1], abs=1e-13)
+    assert_fails(report, name, "value", (1, 2))
+    assert report.failure.expected == pytest.approx(stored.stored(name)[1, 2], abs=1e-13)
 
 
-def test_pasted_values_fail_though_they_are_right(after):
-    report = after(lambda edit: edit.paste_values("dec_1_ffn_hidden"))
+def test_pasted_values_fail_though_they_are_right(after, tiny):
+    report = after(lambda edit: edit.paste_values("dec_1_ffn_hidden"), tiny)
     assert_fails(report, "dec_1_ffn_hidden", "constant", (0, 0))
     assert sum(stage.failed for stage in report.stages) == 1
 
 
 @pytest.mark.parametrize("as_formula", [False, True])
-def test_one_pasted_cell_fails(after, book, as_formula):
-    value = float(open_book(book).stored("enc_embed")[1, 2])
+def test_one_pasted_cell_fails(after, tiny, as_formula):
+    value = float(open_book(tiny).stored("dec_embed")[2, 1])
 
     def paste(edit):
         (edit.formula if as_formula else edit.type)(
-            "enc_embed", f"={value}" if as_formula else value, 1, 2
+            "dec_embed", f"={value}" if as_formula else value, 2, 1
         )
 
-    assert_fails(after(paste), "enc_embed", "constant", (1, 2))
+    assert_fails(after(paste, tiny), "dec_embed", "constant", (2, 1))
 
 
 def test_a_cleared_cell_fails(after):
@@ -122,51 +128,54 @@ def test_a_function_that_the_engine_lacks_is_reported_as_such(after):
 
 
 @pytest.mark.parametrize("definition", [None, "#REF!"])
-@pytest.mark.parametrize("name", ["enc_1_attn_q", "w_out", "in_text", "out_uniform_loss"])
+@pytest.mark.parametrize("name", ["out_logits", "w_out", "in_target", "out_uniform_loss"])
 def test_a_missing_block_fails(after, name, definition):
     report = after(lambda edit: edit.define(name, definition))
     assert_fails(report, name, "missing")
     assert name == "out_uniform_loss" or name in report.failure.formula
 
 
-def test_a_missing_gradient_fails(after, backward):
+def test_a_missing_gradient_fails(after, built):
+    backward = built("linear", backward=True)
     assert_fails(after(lambda e: e.define("grad_w_out", None), backward), "grad_w_out", "missing")
 
 
-@pytest.mark.parametrize("name", ["out_probs", "gen_tokens", "w_enc_1_ffn_up"])
-def test_a_block_that_lost_a_row_fails(after, name):
+@pytest.mark.parametrize(
+    ("model", "name"), [("tiny", "out_probs"), ("generating", "gen_tokens"), ("linear", "w_out")]
+)
+def test_a_block_that_lost_a_row_fails(after, request, model, name):
     def shrink(edit):
         area = edit.book.area(name)
         edit.define(name, str(area._replace(height=area.height - 1)))
 
-    assert_fails(after(shrink), name, "shape", (0, 0))
+    assert_fails(after(shrink, request.getfixturevalue(model)), name, "shape", (0, 0))
 
 
 @pytest.mark.parametrize("value", ["0,5", None, True, CellError("#N/A")])
 def test_a_weight_that_is_no_number_is_named_with_its_address(after, value):
-    report = after(lambda edit: edit.type("w_dec_1_cross_v", value, 3, 1))
-    assert_fails(report, "w_dec_1_cross_v", "input", (3, 1))
+    report = after(lambda edit: edit.type("w_out", value, 1, 3))
+    assert_fails(report, "w_out", "input", (1, 3))
 
 
 @pytest.mark.parametrize(
     ("name", "value"), [("in_temperature", "hot"), ("in_use_mask", "off"), ("in_plot_x", 99)]
 )
-def test_an_unusable_input_is_named(after, name, value):
-    assert_fails(after(lambda edit: edit.type(name, value)), name, "input", (0, 0))
+def test_an_unusable_input_is_named(after, generating, name, value):
+    assert_fails(after(lambda edit: edit.type(name, value), generating), name, "input", (0, 0))
 
 
 @pytest.mark.parametrize("name", ["pos_pair", "dec_position", "dec_end_id"])
-def test_a_changed_table_fails(after, name):
-    assert_fails(after(lambda edit: edit.type(name, 3)), name, "value", (0, 0))
+def test_a_changed_table_fails(after, generating, name):
+    assert_fails(after(lambda edit: edit.type(name, 3), generating), name, "value", (0, 0))
 
 
-def test_a_vocabulary_that_fits_no_embedding_gets_a_message(after):
+def test_a_vocabulary_that_fits_no_embedding_gets_a_message(after, tiny):
     def widen(edit):
         edit.define("tok_vocab", str(edit.book.area("tok_vocab")._replace(width=2)))
-        edit.type("in_text", "sleeps")
+        edit.type("in_text", "branch")
 
     with pytest.raises(XlsxformerError, match="do not fit each other"):
-        after(widen)
+        after(widen, tiny)
 
 
 def test_nothing_compared_fails(tmp_path):
@@ -176,9 +185,9 @@ def test_nothing_compared_fails(tmp_path):
 
 
 def test_wrong_cached_values_under_right_formulas_pass_with_a_remark(after):
-    report = after(lambda edit: edit.spoil_cached("dec_1_cross_out"))
+    report = after(lambda edit: edit.spoil_cached("out_probs"))
     assert report.ok
-    assert len(report.remarks) == 1 and "dec_1_cross_out differ" in report.remarks[0]
+    assert len(report.remarks) == 1 and "out_probs differ" in report.remarks[0]
 
 
 def test_a_file_without_cached_values_passes(built, tmp_path):
@@ -186,7 +195,7 @@ def test_a_file_without_cached_values_passes(built, tmp_path):
     assert report.ok and "no cached values" in report.remarks[0]
 
 
-def test_edited_weights_texts_and_settings_pass(after):
+def test_edited_weights_texts_and_settings_pass(after, translator):
     def change(edit):
         edit.type("w_enc_1_attn_k", 2.5, 1, 1)
         edit.formula("w_out_bias", "=in_seed/7")
@@ -198,7 +207,7 @@ def test_edited_weights_texts_and_settings_pass(after):
         edit.type("in_use_residual", 0)
         edit.type("in_dec_1_cross_heads", 0, 0, 1)
 
-    assert after(change).ok
+    assert after(change, translator).ok
 
 
 @pytest.mark.libreoffice

@@ -6,11 +6,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from tests.support import edited
+from tests.support import edited, run_cli
 from tests.verify.mutations import broken
-from xlsxformer.cli import main
 
 
 @pytest.fixture
@@ -20,10 +18,10 @@ def folder(built, tmp_path):
 
 
 def verify(*words):
-    return CliRunner().invoke(main, ["verify", *map(str, words)])
+    return run_cli("verify", *words)
 
 
-def test_exercises_are_marked_and_the_others_verified_in_one_report(folder):
+def test_exercises_are_marked_and_the_others_verified_in_one_report(folder, in_process):
     shutil.copy(Path(__file__).parents[1] / "stored" / "1" / "homework.xlsx", folder)
     broken(folder / "good.xlsx", folder / "wrong.xlsx", "out_probs")
     result = verify(folder)

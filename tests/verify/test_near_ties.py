@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.support import edited
-from tests.verify.conftest import SMALL, TINY
 from xlsxformer.address import Address
 from xlsxformer.features.sampling.reference.sampler import MODULUS, sample
 from xlsxformer.reference.record import Record
@@ -18,10 +17,11 @@ NEAR, CLEAR = 1e-13, 1e-6
 
 
 @pytest.mark.parametrize(("lead", "passes"), [(NEAR, True), (CLEAR, False)])
-def test_an_engine_that_rounds_a_tie_the_other_way_raises_no_alarm(built, tmp_path, lead, passes):
+def test_an_engine_that_rounds_a_tie_the_other_way_raises_no_alarm(
+    generating, tmp_path, lead, passes
+):
     """Token 1 leads by a hair, and the first step errs by two hairs in favour of token 2."""
-    source = built("paper", settings=SMALL)
-    with edited(source, tmp_path / "tie.xlsx") as edit:
+    with edited(generating, tmp_path / "tie.xlsx") as edit:
         edit.fill("w_out", np.zeros(edit.book.area("w_out").shape))
         edit.fill("w_out_bias", [[0, 9 + lead, 9]])
         logits = edit.book.area("gen_logits")
@@ -31,13 +31,12 @@ def test_an_engine_that_rounds_a_tie_the_other_way_raises_no_alarm(built, tmp_pa
     assert report.ok == passes, report
 
 
-def test_a_relu_at_zero_may_take_either_slope(built, tmp_path):
-    source = built("gpt", backward=True, settings=TINY | {"activation": "relu"}, text="the cat")
+def test_a_relu_at_zero_may_take_either_slope(backward, tmp_path):
     name = "dec_1_ffn_up"
-    with edited(source, tmp_path / "kink.xlsx") as edit:
+    with edited(backward, tmp_path / "kink.xlsx") as edit:
         for weight in (f"w_{name}", f"w_{name}_bias"):
             edit.fill(weight, np.zeros(edit.book.area(weight).shape))
-        edit.formula(name, open_book(source).formula_at(name, 0, 0) + "+1E-16")
+        edit.formula(name, open_book(backward).formula_at(name, 0, 0) + "+1E-16")
     assert verify_workbook(tmp_path / "kink.xlsx", trials=0).ok
 
 

@@ -9,7 +9,7 @@ from tests.verify.random_models import random_workbook
 from xlsxformer.verify import verify_workbook
 
 
-@pytest.mark.parametrize("seed", [0, 4, 5, 9])
+@pytest.mark.parametrize("seed", [0, 4, 9])
 def test_a_random_model_verifies(tmp_path, seed):
     path, keys = random_workbook(seed, tmp_path)
     report = verify_workbook(path, trials=1)

@@ -29,13 +29,13 @@ def test_a_block_has_its_labels_and_its_values(built):
 
 
 def test_stale_and_absent_cached_values_are_recalculated(built, tmp_path):
-    with edited(built("walkthrough"), tmp_path / "stale.xlsx") as edit:
-        edit.type("in_text", "学习机器")
+    with edited(built("byhand"), tmp_path / "stale.xlsx") as edit:
+        edit.type("in_text", "says the dog")
     bare = resave_in_openpyxl(tmp_path / "stale.xlsx", tmp_path / "bare.xlsx")
     for path in (tmp_path / "stale.xlsx", bare):
-        shown = show_block(path, "enc_embed")
-        assert shown.row_labels == ["学", "习", "机", "器"]
-        assert shown.values[:, 0].tolist() == [0.31, 0.41, 0.11, 0.21]
+        shown = show_block(path, "dec_ids")
+        assert shown.row_labels == ["says", "the", "dog"]
+        assert shown.values[:, 0].tolist() == [3, 0, 2]
 
 
 def test_labels_are_found_past_a_neighbour_and_an_inserted_column(tmp_path):

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support import edited, resave_in_libreoffice, resave_in_openpyxl
+from tests.support import edited, resave_in_libreoffice
+from tests.support.editing import MAIN
 from tests.verify.conftest import SMALL, TINY
 from xlsxformer import XlsxformerError, verify_workbook
 from xlsxformer.engines.blockwise import Evaluator
@@ -21,23 +22,25 @@ def disguise(name):
     return change
 
 
-def test_a_disguised_constant_fails_in_a_trial_and_only_there(after, tiny):
-    assert after(disguise("out_loss"), tiny, trials=0).ok
-    report = after(disguise("out_loss"), tiny, trials=None)
+def test_a_disguised_constant_fails_in_a_trial_and_only_there(after):
+    assert after(disguise("out_loss"), trials=0).ok
+    report = after(disguise("out_loss"), trials=None)
     assert (report.failure.block, report.failure.kind) == ("out_loss", "value")
     assert report.failure.trial == 1 and "trial 1" in report.failure.message
 
 
 @pytest.mark.parametrize(
-    ("name", "given"),
+    ("model", "name", "given"),
     [
-        ("tok_clean", "in_text"),
-        ("gen_temperature", "in_temperature"),
-        ("attn_divisor", "in_use_scaling"),
-        ("enc_1_ffn_up", "w_enc_1_ffn_up_bias"),
+        ("tiny", "tok_clean", "in_text"),
+        ("generating", "gen_temperature", "in_temperature"),
+        ("tiny", "attn_divisor", "in_use_scaling"),
+        ("tiny", "dec_1_ffn_up", "w_dec_1_ffn_up_bias"),
     ],
 )
-def test_a_formula_that_reads_a_frozen_copy_of_an_input_or_weight_fails(after, name, given):
+def test_a_formula_that_reads_a_frozen_copy_of_an_input_or_weight_fails(
+    after, request, model, name, given
+):
     def freeze(edit):
         area = edit.book.area(given)
         copy = area._replace(col=area.col + 200)
@@ -47,11 +50,11 @@ def test_a_formula_that_reads_a_frozen_copy_of_an_input_or_weight_fails(after, n
         for formula in formulas:
             edit.formula(formula.area, formula.source.replace(given, str(copy)))
 
-    assert after(freeze, trials=None).failure.block == name
+    assert after(freeze, request.getfixturevalue(model), trials=None).failure.block == name
 
 
-def test_the_default_trials_cover_both_lengths_sampling_and_every_switch(book):
-    report, evaluator = verify_workbook(book), Evaluator(open_book(book))
+def test_the_default_trials_cover_both_lengths_sampling_and_every_switch(translator):
+    report, evaluator = verify_workbook(translator), Evaluator(open_book(translator))
     assert report.ok and not report.not_checked and not report.remarks
     tried = [trial.inputs for trial in report.trials]
     runs = [
@@ -66,17 +69,20 @@ def test_the_default_trials_cover_both_lengths_sampling_and_every_switch(book):
     assert "Trial 1: full-length text" in str(report) and "in 3 trials" in report.summary
     data = json.loads(json.dumps(report.as_json(), allow_nan=False))
     assert data["trials"][1]["inputs"] == tried[1]
-    assert verify_workbook(book, trials=1).trials == report.trials[:1]
 
 
-def test_without_trials_the_last_line_says_so(tiny):
-    assert "Not checked: other inputs" in str(verify_workbook(tiny, trials=0)).splitlines()[-1]
+def test_a_trial_is_the_same_however_many_follow_it(tiny):
+    assert verify_workbook(tiny, trials=1).trials == verify_workbook(tiny, trials=2).trials[:1]
+
+
+def test_without_trials_the_last_line_says_so(linear):
+    assert "Not checked: other inputs" in str(verify_workbook(linear, trials=0)).splitlines()[-1]
 
 
 @pytest.mark.parametrize("trials", [-1, 1.5, "2", True])
-def test_a_number_of_trials_that_is_no_count_is_refused(book, trials):
+def test_a_number_of_trials_that_is_no_count_is_refused(linear, trials):
     with pytest.raises(XlsxformerError, match="whole number"):
-        verify_workbook(book, trials=trials)
+        verify_workbook(linear, trials=trials)
 
 
 def test_a_large_model_gets_one_trial_and_says_so(tiny, monkeypatch):
@@ -86,13 +92,13 @@ def test_a_large_model_gets_one_trial_and_says_so(tiny, monkeypatch):
     assert "other values of in_use_" in report.summary
 
 
-def test_a_user_s_formulas_in_inputs_and_weights_raise_no_alarm(after):
+def test_a_user_s_formulas_in_inputs_and_weights_raise_no_alarm(after, translator):
     def change(edit):
         edit.formula("in_target", "=out_text")
         edit.formula("in_temperature", "=in_top_k/3")
         edit.formula("w_out_bias", "=in_seed/7")
 
-    report = after(change, trials=None)
+    report = after(change, translator, trials=None)
     assert report.ok and not any(trial.set_aside for trial in report.trials)
 
 
@@ -102,15 +108,15 @@ def test_a_text_that_is_too_long_does_not_spoil_the_trials(after, tiny):
     assert len(report.trials[0].inputs["in_text"][0][0].split()) == TINY["max_tokens"]
 
 
-def test_an_input_that_accepts_more_than_the_model_can_use_keeps_its_value(tiny, tmp_path):
-    area = open_book(tiny).area("in_plot_x")
+def test_an_input_that_accepts_more_than_the_model_can_use_keeps_its_value(after, tiny):
+    def widen(edit):
+        area = edit.book.area("in_plot_x")
+        rules = edit.sheet(area.sheet).iter(f"{MAIN}dataValidation")
+        (rule,) = (rule for rule in rules if rule.get("sqref") == area.cell())
+        rule.find(f"{MAIN}formula1").text = "50"
+        rule.find(f"{MAIN}formula2").text = "60"
 
-    def widen(workbook):
-        for rule in workbook[area.sheet].data_validations.dataValidation:
-            if area.cell() in rule.sqref:
-                rule.formula1, rule.formula2 = "50", "60"
-
-    report = verify_workbook(resave_in_openpyxl(tiny, tmp_path / "copy.xlsx", widen), trials=1)
+    report = after(widen, tiny, trials=1)
     assert report.ok and "in_plot_x" not in report.trials[0].inputs
 
 
@@ -121,33 +127,35 @@ def test_stored_ids_keep_their_text_and_the_report_says_so(built):
     assert report.ok and report.trials[0].weights and "in_text" not in report.trials[0].inputs
 
 
-def test_a_trial_that_overflows_is_set_aside(after):
+def test_a_trial_that_overflows_is_set_aside(after, tiny):
     """The huge numbers are harmless only while the next matrix is all zeros."""
 
     def change(edit):
-        edit.fill("w_enc_1_ffn_up_bias", [[1e200, 1e200, -1e200, -1e200]])
-        edit.fill("w_enc_1_ffn_down", [[0.0] * 4] * 4)
+        edit.fill("w_dec_1_ffn_up_bias", [[1e200, -1e200]])
+        edit.fill("w_dec_1_ffn_down", [[0.0] * 2] * 2)
 
-    report = after(change, trials=1)
+    report = after(change, tiny, trials=1)
     assert report.ok and report.trials[0].set_aside
     assert "every trial was set aside" in report.summary
 
 
 @pytest.mark.parametrize(("error", "passes"), [("3E-16", True), ("1E-10", False)])
-def test_only_rounding_is_excused_in_a_trial_that_magnifies_it(after, monkeypatch, error, passes):
+def test_only_rounding_is_excused_in_a_trial_that_magnifies_it(
+    after, tiny, monkeypatch, error, passes
+):
     """The trial's weights take the difference of two huge numbers, of which one is a bit off."""
     weights = {
-        "w_enc_1_ffn_up_bias": np.array([[1e9, 1e9, 0, 0]]),
-        "w_enc_1_ffn_down": np.array([[1.0] * 4, [-1.0] * 4, [0.0] * 4, [0.0] * 4]),
+        "w_dec_1_ffn_up_bias": np.array([[1e9, 1e9]]),
+        "w_dec_1_ffn_down": np.array([[1.0, 1.0], [-1.0, -1.0]]),
     }
     monkeypatch.setattr(Variations, "make", lambda self, number: Variation({}, weights, {}))
 
     def change(edit):
-        name = "enc_1_ffn_up"
+        name = "dec_1_ffn_up"
         first = f"(COLUMN({name})={edit.book.area(name).col})"
         edit.formula(name, f"=({edit.book.formula_at(name, 0, 0)[1:]})*(1+{error}*{first})")
 
-    report = after(change, trials=1)
+    report = after(change, tiny, trials=1)
     assert report.ok == passes == ("rounding" in (report.trials[0].set_aside or ""))
 
 

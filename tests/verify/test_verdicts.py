@@ -9,11 +9,6 @@ from xlsxformer import verify_workbook
 STORED = Path(__file__).parents[1] / "stored"
 
 
-@pytest.fixture
-def book(tiny):
-    return tiny
-
-
 @pytest.mark.parametrize(
     ("name", "formula", "blamed"),
     [
@@ -27,22 +22,25 @@ def book(tiny):
         ("tok_problem", '=IF(tok_count>=0,"","")', "tok_problem"),
     ],
 )
-def test_a_verdict_that_ignores_a_fault_fails_in_the_first_trial(after, name, formula, blamed):
-    failure = after(lambda edit: edit.formula(name, formula), trials=1).failure
+def test_a_verdict_that_ignores_a_fault_fails_in_the_first_trial(
+    after, linear, tiny, name, formula, blamed
+):
+    book = tiny if "tok_" in formula else linear
+    failure = after(lambda edit: edit.formula(name, formula), book, trials=1).failure
     assert (failure.block, failure.trial) == (blamed, 1) and "planted" in failure.message
 
 
 @pytest.mark.parametrize(
     ("name", "row"), [("check_fails", 0), ("check_fails", 5), ("input_faults", 1)]
 )
-def test_a_single_test_that_cannot_fail_is_named_with_its_cell(after, name, row):
+def test_a_single_test_that_cannot_fail_is_named_with_its_cell(after, tiny, name, row):
     cells = []
 
     def silence(edit):
         cells.append(edit.book.area(name).cell(row))
         edit.formula(name, f"=0*({edit.book.formula_at(name, row, 0)[1:]})", row)
 
-    failure = after(silence, trials=1).failure
+    failure = after(silence, tiny, trials=1).failure
     assert (failure.block, failure.cell, failure.expected) == (name, cells[0], 1)
 
 

@@ -21,11 +21,6 @@ from xlsxformer.xlsx.sheet import Span
 STORED = Path(__file__).parents[1] / "stored" / "1"
 
 
-@pytest.fixture
-def book(tiny):
-    return tiny
-
-
 def is_plain_ok(report):
     return report.summary.startswith("OK: ") and not report.remarks
 
@@ -134,8 +129,8 @@ def test_an_answer_in_letters_that_nobody_can_read_fails(built, tmp_path, font):
 
 
 @pytest.mark.parametrize("hide", [hide_row, hide_column, hide_sheet])
-def test_hiding_alone_is_named_in_the_verdict_but_a_hidden_answer_fails(after, hide):
-    report = after(lambda edit: hide(edit, edit.book.area("dec_1_attn_q")))
+def test_hiding_alone_is_named_in_the_verdict_but_a_hidden_answer_fails(after, tiny, hide):
+    report = after(lambda edit: hide(edit, edit.book.area("dec_1_attn_q")), tiny)
     assert report.ok and report.summary.startswith("OK, BUT a reader does not see")
     assert report.as_json()["reservations"] and "dec_1_attn" in report.summary
     assert after(lambda edit: hide(edit, edit.book.area("out_text"))).failure.block == "out_text"
@@ -168,14 +163,14 @@ def test_an_answer_that_was_pasted_without_formatting_is_still_marked(tmp_path, 
         (lambda e, a: e.type(a, 9.0, 1, 1), "cached"),
     ],
 )
-def test_a_grey_copy_that_shows_something_else_is_named(after, change, words):
+def test_a_grey_copy_that_shows_something_else_is_named(after, tiny, change, words):
     places = []
 
     def spoil(edit):
         places.extend(copies_of("dec_embed", edit.book))
         change(edit, places[0])
 
-    report = after(spoil)
+    report = after(spoil, tiny)
     remarks = report.remarks if words == "cached" else report.reservations
     assert any(words in remark and places[0].address() in remark for remark in remarks), remarks
 
@@ -189,19 +184,21 @@ def test_a_grey_copy_that_shows_something_else_is_named(after, change, words):
         lambda e, a: e.formula(a, '=dec_tokens&"s"'),
     ],
 )
-def test_token_labels_that_show_something_else_are_named(after, book, change):
-    area = open_book(book).area("dec_embed")
+def test_token_labels_that_show_something_else_are_named(after, tiny, change):
+    area = open_book(tiny).area("dec_embed")
     labels = area._replace(col=area.col - 1, width=1)
-    assert after(lambda edit: change(edit, labels)).summary.startswith("OK, BUT labels differ")
+    assert after(lambda edit: change(edit, labels), tiny).summary.startswith(
+        "OK, BUT labels differ"
+    )
 
 
 @pytest.mark.parametrize("name", ["tok_tokens", "tok_ids"])
-def test_the_tokens_on_the_first_sheet_typed_over_are_named(after, name):
+def test_the_tokens_on_the_first_sheet_typed_over_are_named(after, tiny, name):
     def change(edit):
         row = copies_of(name, edit.book)[0]
         edit.fill(row, [["wrong"] * row.width])
 
-    assert after(change).summary.startswith("OK, BUT cells that look like")
+    assert after(change, tiny).summary.startswith("OK, BUT cells that look like")
 
 
 @pytest.mark.parametrize("conditional", [False, True])
@@ -322,15 +319,15 @@ def without_frames(change, area):
 
 @pytest.mark.parametrize("name", ["out_text", "out_status", "out_loss"])
 @pytest.mark.parametrize("below", [False, True])
-def test_a_typed_value_without_a_frame_does_not_pass_for_a_moved_result(after, book, name, below):
-    area = open_book(book).area(name)
-    to = {"row": open_book(book).cells(area.sheet).last_row + 20} if below else {"col": 30}
+def test_a_typed_value_without_a_frame_does_not_pass_for_a_moved_result(after, linear, name, below):
+    area = open_book(linear).area(name)
+    to = {"row": open_book(linear).cells(area.sheet).last_row + 20} if below else {"col": 30}
     report = after(without_frames(moved(name, to, "0.5"), area))
     assert report.summary.startswith("OK, BUT a result has left its caption"), report
 
 
-def test_typed_numbers_without_frames_do_not_pass_for_a_moved_matrix(after, book):
-    area = open_book(book).area("out_probs")
+def test_typed_numbers_without_frames_do_not_pass_for_a_moved_matrix(after, tiny):
+    area = open_book(tiny).area("out_probs")
     new = area._replace(col=area.col + area.width + 2)
 
     def change(edit):
@@ -339,5 +336,5 @@ def test_typed_numbers_without_frames_do_not_pass_for_a_moved_matrix(after, book
         for cell in area.cells():
             edit.type(cell, 0.5)
 
-    report = after(without_frames(change, area))
+    report = after(without_frames(change, area), tiny)
     assert report.summary.startswith("OK, BUT numbers that show no block"), report
