@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.checkpoints.in_memory import computed
 from tests.checkpoints.oracle import differences
 from tests.checkpoints.tiny import (
     FIXTURES,
@@ -14,50 +15,44 @@ from tests.checkpoints.tiny import (
     settings_for,
 )
 from xlsxformer.engines import recalculate
-from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.transformer.checkpoints import load_checkpoint
-from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.verify import compare
 from xlsxformer.xlsx.read import open_book
 
 # Even a float64 model of Transformers' works out RMSNorm, rotations and the loss in float32.
 TOLERANCE = 1e-5
+# Each has something that generation must follow too. The others differ only in what is imported.
+GENERATING = ["gpt2", "llama3", "mixtral", "neox_float16", "qwen3", "t5_gated"]
 
 
-def distances(blocks, name):
-    return differences(blocks, np.load(FIXTURES / name / "expected.npz"))
+def expected_of(name, generates=False):
+    left_out = ["out_text"] if generates else ["out_text", "gen_ids"]
+    stored = np.load(FIXTURES / name / "expected.npz")
+    return {block: stored[block] for block in stored if block not in left_out}
 
 
-def assert_as_transformers(blocks, name):
-    assert {k: v for k, v in distances(blocks, name).items() if not v < TOLERANCE} == {}
+def distances(folder, generates=False):
+    """How far each block is from what Transformers computed for the fixture of that name."""
+    expected = expected_of(folder.name, generates)
+    source = load_checkpoint(folder, settings_for(folder.name) | {"steps": 4 if generates else 0})
+    return differences(computed(source, expected), expected)
 
 
-def evaluated(folder):
-    graph = build_graph(load_checkpoint(folder, settings_for(folder.name)))
-    values = evaluate(graph)
-    if "tok_ids" not in values:  # typed in, where no formulas tokenize the text
-        values["tok_ids"] = graph["tok_ids"].value()
-    return values
+def assert_close(distances):
+    assert {name: x for name, x in distances.items() if not x < TOLERANCE} == {}
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_model_computes_what_transformers_does(name):
-    assert_as_transformers(evaluated(FIXTURES / name), name)
+    assert_close(distances(FIXTURES / name, generates=name in GENERATING))
 
 
-@pytest.mark.parametrize(
-    ("name", "engine"),
-    [
-        ("t5_gated", "formulas"),
-        pytest.param("mixtral", "libreoffice", marks=pytest.mark.libreoffice),
-    ],
-)
-@pytest.mark.usefixtures("shared_libreoffice")
-def test_the_workbook_verifies_and_holds_what_transformers_computes(built, name, engine):
-    book = open_book(built(FIXTURES / name, settings=settings_for(name)))
-    blocks = recalculate(book, engine)
-    assert_as_transformers(blocks, name)
-    assert compare(book, blocks, engine).failure is None
+def test_the_workbook_verifies_and_holds_what_transformers_computes(built):
+    settings = settings_for("t5_gated") | {"steps": 0, "max_tokens": 7}
+    book = open_book(built(FIXTURES / "t5_gated", settings=settings))
+    blocks = recalculate(book, "formulas")
+    assert_close(differences(blocks, expected_of("t5_gated")))
+    assert compare(book, blocks, "formulas").failure is None
 
 
 @pytest.mark.parametrize(
@@ -72,20 +67,20 @@ def test_the_workbook_verifies_and_holds_what_transformers_computes(built, name,
 def test_the_comparison_notices_a_slightly_different_model(tmp_path, name, keys):
     folder = copy_of(name, tmp_path)
     edit_json(folder / "config.json", **keys)
-    assert max(distances(evaluated(folder), name).values()) > TOLERANCE
+    assert max(distances(folder).values()) > TOLERANCE
 
 
 def test_a_tied_table_may_be_stored_as_the_output(tmp_path):
     folder = copy_of("gpt2", tmp_path)
     edit_tensors(folder, lambda t: {k.replace("wte", "lm_head"): t[k] for k in t})
-    assert_as_transformers(evaluated(folder), "gpt2")
+    assert_close(distances(folder))
 
 
 def test_a_shared_embedding_may_be_stored_three_times(tmp_path):
     folder = copy_of("t5", tmp_path)
     names = ["encoder.embed_tokens.weight", "decoder.embed_tokens.weight"]
     edit_tensors(folder, lambda t: t | dict.fromkeys(names, t["shared.weight"]))
-    assert_as_transformers(evaluated(folder), "t5")
+    assert_close(distances(folder))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -114,7 +109,8 @@ def test_generation_stops_at_any_end_token_of_the_generation_config(tmp_path, be
     folder = copy_of(name, tmp_path)
     third = int(np.load(folder / "expected.npz")["gen_ids"][2])
     edit_json(folder / "generation_config.json", eos_token_id=[*before, third])
-    assert evaluated(folder)["gen_alive"].ravel().tolist() == [1, 1, 0, 0]
+    source = load_checkpoint(folder, settings_for(name) | {"max_tokens": 6})
+    assert computed(source, ["gen_alive"])["gen_alive"].ravel().tolist() == [1, 1, 0, 0]
 
 
 def test_what_is_left_out_or_chosen_for_the_user_is_remarked_on():

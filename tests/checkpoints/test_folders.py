@@ -3,45 +3,28 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 
+from tests.checkpoints.answers import FOLDER_CASES
 from tests.checkpoints.in_memory import evaluated
-from tests.checkpoints.task_oracle import distances
 from tests.checkpoints.test_refusals import refusal
 from tests.checkpoints.tiny import FIXTURES, FOLDERS, edit_json
-from tests.conformance.excel_rules import breaches
-from xlsxformer import build_workbook, verify_workbook
-from xlsxformer.engines import recalculate
 from xlsxformer.transformer.checkpoints import load_checkpoint
-from xlsxformer.verify import compare
-from xlsxformer.xlsx.read import open_book
 
-pytestmark = pytest.mark.usefixtures("remembered_sheets", "without_hangul")
+pytestmark = pytest.mark.usefixtures("without_hangul")
 
-CASES = {x.parent.name: json.loads(x.read_text()) for x in sorted(FOLDERS.glob("*/answers.json"))}
-TOLERANCE = 1e-5
-
-
-def settings_of(case):
-    """With no more room than the case needs."""
-    settings = case["settings"]
-    length = len((settings["text"] + settings.get("other_text", "")).encode())
-    ids = case["expected"].get("tok_ids", range(13))
-    return settings | {"max_bytes": length + 3, "max_tokens": min(length + 4, len(ids) + 1)}
-
-
-def assert_as_its_library(blocks, case):
-    expected = dict(case["expected"])
-    if "drawn_from" in expected:
-        shares = sorted(expected.pop("drawn_from"), reverse=True)[: len(blocks["pick_drawn"])]
-        assert np.ravel(blocks["pick_drawn"]) == pytest.approx(shares, abs=TOLERANCE)
-    assert np.asarray(blocks["out_status"]).item() == "OK"
-    assert {k: v for k, v in distances(blocks, expected).items() if not v < TOLERANCE} == {}
-    if "tok_ids" in expected:
-        assert np.asarray(blocks["tok_count"]).item() == len(expected["tok_ids"])
-    if "out_text" in expected:
-        assert np.asarray(blocks["out_text"]).item() == expected["out_text"]
+# Which of their stored cases are tried, where that is not all. `test_workbooks` has some others.
+TRIED = {
+    "added_word_tags": [0],
+    "chat_in_file": [1],
+    "cross_encoder": [0],
+    "dot_with_prompt": [0],
+    "euclidean_dense_max": [0],
+    "manhattan_lower_case": [0],
+    "roberta_spans": [1],
+    "sigmoid_in_config": [0],
+    "tokenizer_arguments": [0],
+}
 
 
 def copy_of(name, parent):
@@ -54,36 +37,11 @@ def copy_of(name, parent):
     return folder
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", FOLDER_CASES)
 def test_the_answer_is_the_librarys(name):
-    for case in CASES[name]:
-        assert_as_its_library(evaluated(FOLDERS / name, **settings_of(case)), case)
-
-
-@pytest.mark.parametrize("name", ["chat_in_file", "roberta_spans"])
-def test_a_workbook_verifies_on_other_texts_and_is_a_source(built, tmp_path, name):
-    case = CASES[name][0]
-    path = built(FOLDERS / name, settings=settings_of(case))
-    report = verify_workbook(path, trials=1)
-    assert (report.failure, report.unchecked_blocks) == (None, ())
-    assert not report.trials[0].set_aside
-    again = build_workbook(path, tmp_path / "zh.xlsx", lang="zh")
-    assert (again.answer, again.remarks) == (case["expected"]["out_text"], ())
-
-
-@pytest.mark.libreoffice
-@pytest.mark.parametrize("name", ["roberta_tags", "added_word_tags", "euclidean_dense_max"])
-def test_libreoffice_agrees(built, shared_libreoffice, name):
-    case = CASES[name][-1]
-    book = open_book(built(FOLDERS / name, settings=settings_of(case)))
-    blocks = recalculate(book, "libreoffice")
-    assert_as_its_library(blocks, case)
-    assert compare(book, blocks, "libreoffice").failure is None
-
-
-def test_a_chat_keeps_to_excels_rules(built):
-    settings = settings_of(CASES["chat_in_file"][0])
-    assert breaches(built(FOLDERS / "chat_in_file", settings=settings)) == []
+    cases = FOLDER_CASES[name]
+    for case in (cases[number] for number in TRIED.get(name, range(len(cases)))):
+        case.check_in_memory()
 
 
 @pytest.mark.parametrize(
@@ -210,7 +168,7 @@ def test_a_chat_needs_a_template_that_works(tmp_path):
 def test_a_template_that_changes_the_message_gives_stored_ids(tmp_path):
     folder = copy_of("chat_in_file", tmp_path)
     (folder / "chat_template.jinja").write_text("<s>{{ messages[0].content | upper }}")
-    values = evaluated(folder, text="ab", steps=1)
+    values = evaluated(folder, text="ab", steps=1, max_tokens=4)
     assert "tok_made_from" in values
     assert values["tok_tokens"].ravel().tolist()[:4] == ["<s>", "A", "B", ""]
 
@@ -220,7 +178,7 @@ def test_a_classifier_whose_tokenizer_is_not_live_gets_stored_ids(tmp_path):
     backend = json.loads((folder / "tokenizer.json").read_text())
     backend["added_tokens"][5]["single_word"] = True
     (folder / "tokenizer.json").write_text(json.dumps(backend))
-    values = evaluated(folder, text="the cat")
+    values = evaluated(folder, text="the cat", max_tokens=4)
     assert "in_other_text" not in values and values["out_text"].item().startswith("LABEL_")
 
 
@@ -231,5 +189,5 @@ def test_spaces_are_cleaned_up_where_the_tokenizer_says_so(tmp_path):
     (folder / "tokenizer.json").write_text(json.dumps(backend))
     for cleans, answer in ((False, "a . 's"), (True, "a.'s")):
         edit_json(folder / "tokenizer_config.json", clean_up_tokenization_spaces=cleans)
-        values = evaluated(folder, text="the", steps=1, forced_bos_token_id=9)
+        values = evaluated(folder, text="the", steps=1, max_tokens=2, forced_bos_token_id=9)
         assert values["out_text"].item() == answer

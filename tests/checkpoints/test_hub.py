@@ -161,7 +161,7 @@ def test_a_model_that_the_hub_does_not_give(hub, failure, words):
 def test_a_revision_is_asked_for_and_its_commit_is_recorded(hub, tmp_path):
     asked = []
     hub.failure = lambda request: asked.append(request.url.path)
-    settings = {"description": "Mine", "max_tokens": 4, "steps": 0}
+    settings = {"description": "Mine", "max_tokens": 2, "max_bytes": 4, "steps": 0}
     built = build_workbook(f"{SOURCE}@v1.0", tmp_path / "tiny.xlsx", settings=settings)
     assert asked[0].endswith("/revision/v1.0")
     assert all(COMMIT in path for path in asked if "/resolve/" in path)

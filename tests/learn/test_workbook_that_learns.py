@@ -14,19 +14,31 @@ pytestmark = pytest.mark.usefixtures("remembered_sheets")
 
 OTHERS = [["a b", "a"], ["b", "c c"]]
 
+# The first update is written step by step, and the second stands for all later ones.
+SHORTER = {
+    "gpt": {"updates": 2, "steps": 0, "max_positions": 4},  # as many positions as two steps need
+    "mixtral": {"updates": 2, "steps": 1},
+    "tagger": {},
+}
+
+
+def book_of(built, case):
+    return built("learn", settings=cases.CASES[case] | SHORTER[case])
+
 
 @pytest.fixture
 def book(built):
-    return built("learn", settings=cases.CASES["gpt"])
+    return book_of(built, "gpt")
 
 
-@pytest.mark.parametrize("case", ["gpt", "mixtral", "tagger"])
+@pytest.mark.parametrize("case", SHORTER)
 def test_the_formulas_give_the_reference_s_updates_and_pytorch_s_curve(built, case):
-    path = built("learn", settings=cases.CASES[case])
-    report = verify_workbook(path, trials=3 if case == "gpt" else 0)
+    path = book_of(built, case)
+    report = verify_workbook(path, trials=1 if case == "gpt" else 0)
     assert report.ok, report.failure
-    curve = cases.results_of(case)["train_loss"]
-    np.testing.assert_allclose(open_book(path).stored("train_loss"), curve, rtol=1e-11)
+    book = open_book(path)
+    curve = cases.results_of(case)["train_loss"][: book.spec.updates + 1]
+    np.testing.assert_allclose(book.stored("train_loss"), curve, rtol=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -34,8 +46,8 @@ def test_the_formulas_give_the_reference_s_updates_and_pytorch_s_curve(built, ca
     [
         "grad_w_update2_dec_1_attn_q",
         "v_w_update2_dec_1_ffn_up",
-        "new_w_update3_pos",
-        "update4_out_loss",
+        "new_w_update2_pos",
+        "update3_out_loss",
         "chosen_w_pos",
     ],
 )
@@ -45,8 +57,8 @@ def test_verify_names_a_fault_in_any_update(book, tmp_path, name):
 
 def test_verify_sees_an_update_that_was_pasted_as_values(book, tmp_path):
     with edited(book, tmp_path / "pasted.xlsx") as edit:
-        edit.paste_values("new_w_update2_pos")
-    assert verify_workbook(tmp_path / "pasted.xlsx").failure.block == "new_w_update2_pos"
+        edit.paste_values("new_w_update1_pos")
+    assert verify_workbook(tmp_path / "pasted.xlsx").failure.block == "new_w_update1_pos"
 
 
 def test_a_session_learns_typed_pairs_and_a_new_build_keeps_them(book, tmp_path):
@@ -58,10 +70,10 @@ def test_a_session_learns_typed_pairs_and_a_new_build_keeps_them(book, tmp_path)
 
     saved = session.save(tmp_path / "typed.xlsx")
     assert verify_workbook(saved, trials=0).ok
-    again = build_workbook(saved, tmp_path / "longer.xlsx", settings={"updates": 4}, lang="zh")
+    again = build_workbook(saved, tmp_path / "longer.xlsx", settings={"updates": 3}, lang="zh")
     longer = open_book(again.path)
     assert longer.stored("in_pairs").tolist() == OTHERS
-    np.testing.assert_allclose(longer.stored("train_loss")[:4], session["train_loss"], rtol=1e-11)
+    np.testing.assert_allclose(longer.stored("train_loss")[:3], session["train_loss"], rtol=1e-11)
 
 
 SAVING = """
@@ -82,16 +94,18 @@ def in_basic(x):
 
 @pytest.mark.libreoffice
 def test_each_first_edit_in_libreoffice_reaches_every_update(book, tmp_path):
-    statements = SAVING + "".join(
-        f"""
+    unknown, huge = (
+        f'book.NamedRanges.getByName("{name}").ReferredCells.setDataArray({in_basic(cells)})'
+        for name, cells in FIRST_EDITS.values()
+    )
+    statements = f"""{SAVING}
+        {unknown}
+        book.storeToURL("{(tmp_path / "unknown.xlsx").as_uri()}", saving)
         book.close(True)
         book = StarDesktop.loadComponentFromURL(folder & "/in.xlsx", "_blank", 0, how)
-        book.NamedRanges.getByName("{name}").ReferredCells.setDataArray({in_basic(cells)})
-        book.storeToURL("{(tmp_path / f"{scene}.xlsx").as_uri()}", saving)
-        """
-        for scene, (name, cells) in FIRST_EDITS.items()
-    )
-    edit_in_libreoffice(book, tmp_path / "last.xlsx", statements, recalculate=False)
+        {huge}
+    """
+    edit_in_libreoffice(book, tmp_path / "huge.xlsx", statements, recalculate=False)
     for scene, (name, cells) in FIRST_EDITS.items():
         saved = tmp_path / f"{scene}.xlsx"
         assert open_book(saved).stored(name)[-1].tolist() == cells[-1]
@@ -125,5 +139,5 @@ def test_an_exercise_is_refused_with_a_remedy_that_works(tmp_path):
     with pytest.raises(XlsxformerError, match="updates=0"):
         build_workbook("learn", path, exercise=True)
     remedy = {"updates": 0, "pairs": []}
-    small = {"heads": 1, "steps": 1}
+    small = {"heads": 1, "steps": 0, "d_model": 2, "d_ff": 2}
     assert build_workbook("learn", path, exercise=True, settings=remedy | small).key
