@@ -51,8 +51,7 @@ def read_tables(path: Path, encoding: str = UNICODE) -> list[Table]:
         book = Workbook(path)
         tables = [_sheet(path, book, x) for x in book.sheets if x not in book.hidden_sheets]
     else:
-        lines = read_lines(path, encoding)
-        tables = [Table(path, delimited_rows(path, lines), delimiter=_delimiter(path, lines))]
+        tables = [delimited_table(path, read_lines(path, encoding))]
     return [table for table in tables if table.rows]
 
 
@@ -119,23 +118,22 @@ def tabbed_share(lines: list[str]) -> float:
     return sum("\t" in line for line in filled) / max(len(filled), 1)
 
 
-def delimited_rows(path: Path, lines: list[str]) -> list[Row]:
+def delimited_table(path: Path, lines: list[str]) -> Table:
+    if hint := _HINT.match(lines[0]):
+        return Table(path, _parse(path, ["", *lines[1:]], hint[1]), delimiter=hint[1])
     delimiter = _delimiter(path, lines)
-    if _HINT.match(lines[0]):
-        return _parse(path, ["", *lines[1:]], delimiter)
-    if delimiter != "\t":
-        return _parse(path, lines, delimiter)
-    # Spreadsheets quote the cells of a TSV, but corpora mostly leave a sentence's quotes bare.
     try:
-        return _parse(path, lines, delimiter, within_lines=True)
+        rows = _parse(path, lines, delimiter, within_lines=delimiter == "\t")
     except XlsxformerError:
-        return filled_rows((number, line.split("\t")) for number, line in enumerate(lines, 1))
+        if delimiter != "\t":
+            raise
+        # Spreadsheets quote the cells of a TSV, but corpora mostly leave a sentence's quotes bare.
+        rows = filled_rows((number, line.split("\t")) for number, line in enumerate(lines, 1))
+    return Table(path, rows, delimiter=delimiter)
 
 
 def _delimiter(path: Path, lines: list[str]) -> str:
     """Tab, or else the mark that cuts the most lines into the same number of cells."""
-    if hint := _HINT.match(lines[0]):
-        return hint[1]
     if tabbed_share(lines) >= 0.5:
         return "\t"
     filled = [line[: csv.field_size_limit() // _SAMPLE] for line in lines if line.strip()]

@@ -8,8 +8,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from xlsxformer.train.corpus import Corpus
-from xlsxformer.train.examples import Example
-from xlsxformer.train.network import Network, Scores, prompt_and_answer, scored_tokens
+from xlsxformer.train.examples import Example, prompt_and_answer
+from xlsxformer.train.network import Network, Scores, scored_tokens
 from xlsxformer.transformer.source import Source
 from xlsxformer.transformer.spec import Spec
 

@@ -37,9 +37,12 @@ def context_length(spec: Spec) -> int:
     return max(spec.max_positions - spec.text_shifted, spec.max_tokens + spec.steps, 2)
 
 
-def prompt_length(tokens: int, spec: Spec) -> int:
-    """How much of a plain text is given, when the rest is to be generated."""
-    return min(tokens // 2, spec.max_tokens)
+def prompt_and_answer(example: Example, spec: Spec) -> tuple[Ids, Ids]:
+    """What the model is given, and what it should generate. A plain text gives up to half."""
+    if spec.has_target:
+        return example.text, example.target
+    given = min(len(example.text) // 2, spec.max_tokens)
+    return example.text[:given], example.text[given:][: spec.steps or 1]
 
 
 def make_examples(corpus: Corpus, source: Source) -> list[Example]:

@@ -24,7 +24,7 @@ from xlsxformer.train.examples import (
     endless_batches,
     hold_out,
     make_examples,
-    prompt_length,
+    prompt_and_answer,
     unknown_tokens,
 )
 from xlsxformer.train.fit import ENOUGH_TO_JUDGE, Fitted, Schedule, fit
@@ -96,7 +96,8 @@ def train_model(
     """
     folder = Path(output)
     settings = tidy_keys(settings or {})
-    check_vacant(folder, force)
+    # Refuse now what would be refused after the training.
+    check_replaceable([folder / name for name in _MODEL_FILES], None, force=force, remedy=_REMEDY)
     _check_positive(
         vocabulary_size=vocabulary_size, train_steps=train_steps, batch_size=batch_size, rate=rate
     )
@@ -124,7 +125,7 @@ def train_model(
     fitted = fit(network, source.weights, training, held_out, batches, schedule, progress)
     scores = network.score(fitted.weights, held_out)
     final = _final_spec(source, training, fitted, scores)
-    save_model(folder, final, fitted.weights, force)
+    _save_model(folder, final, fitted.weights, force)
     assessment = assess(replace(source, weights=fitted.weights), lines, training, held_out, network)
     for line in _results(fitted, assessment):
         say(line)
@@ -185,15 +186,14 @@ def _sample_texts(source: Source, training: Sequence[Example]) -> dict[str, Any]
     spec = source.spec
     found = {}
     openings = list({example.line: example for example in reversed(training)}.values())
-    for _, rows, answer, _ in openings[:: len(openings) // 1000 + 1]:
-        if not spec.has_target:
-            rows = rows[: prompt_length(len(rows), spec)]
+    for example in openings[:: len(openings) // 1000 + 1]:
+        rows, _ = prompt_and_answer(example, spec)
         text = source.tokenizer.decode(rows)
         known = source.tokenizer.unknown_row not in rows
-        known &= source.output_tokenizer.unknown_row not in answer
+        known &= source.output_tokenizer.unknown_row not in example.target
         # A prompt may end inside a character, if that takes several tokens.
         if known and source.tokenizer.rows(text) == list(rows):
-            found[text] = source.output_tokenizer.decode(answer)
+            found[text] = source.output_tokenizer.decode(example.target)
     if not found:
         return {}
     texts = sorted(found, key=len)
@@ -250,12 +250,7 @@ def _results(fitted: Fitted, assessment: Assessment) -> Iterator[str]:
     yield assessment.figures()
 
 
-def check_vacant(folder: Path, force: bool) -> None:
-    """Refuse now what would be refused after the training."""
-    check_replaceable([folder / name for name in _MODEL_FILES], None, force=force, remedy=_REMEDY)
-
-
-def save_model(folder: Path, spec: Spec, weights: Weights, force: bool = False) -> None:
+def _save_model(folder: Path, spec: Spec, weights: Weights, force: bool) -> None:
     keys = spec.model_dump(exclude_unset=True, exclude_none=True)
     # The long lists go last, so that the keys that people edit are at the top.
     ordered = dict(sorted(keys.items(), key=lambda item: isinstance(item[1], tuple)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from xlsxformer.features.tokens.tokenizers.plain import Words
 from xlsxformer.graph.expr import Array
-from xlsxformer.train.examples import Example, Ids, context_length, in_batches, prompt_length
+from xlsxformer.train.examples import Example, Ids, context_length, in_batches, prompt_and_answer
 from xlsxformer.train.program import Program
 from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.transformer.source import Source
@@ -95,8 +95,8 @@ class Network:
         spec = self._source.spec
         if spec.has_target:
             return bool(hits.all()) and not (spec.generates and len(example.target) > spec.steps)
-        first = prompt_length(len(example.text), spec) - _unscored(spec)
-        return bool(hits[first:][: spec.steps or 1].all())
+        prompt, _ = prompt_and_answer(example, spec)
+        return bool(hits[len(prompt) - _unscored(spec) :][: spec.steps or 1].all())
 
     def _run(
         self, weights: Mapping[str, Array], batch: Sequence[Example], backward: bool
@@ -137,14 +137,6 @@ class Network:
         names = {name: graph[name].address.derived("grad").name for name in weights}
         gradients = {weight: name for weight, name in names.items() if name in graph}
         return Program(graph, read, _SCORES[:2], gradients)
-
-
-def prompt_and_answer(example: Example, spec: Spec) -> tuple[Ids, Ids]:
-    """What the model is given, and what it should generate."""
-    if spec.has_target:
-        return example.text, example.target
-    given = prompt_length(len(example.text), spec)
-    return example.text[:given], example.text[given:][: spec.steps or 1]
 
 
 def scored_tokens(example: Example, spec: Spec, end: int) -> Ids:
