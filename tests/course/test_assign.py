@@ -11,7 +11,7 @@ from tests.course.work import contents
 from tests.exercises.students import student
 from tests.support import edited, run_cli
 from xlsxformer import XlsxformerError, assign_exercises, verify_workbook
-from xlsxformer.course import writing
+from xlsxformer.course import assigning
 from xlsxformer.course.assignment import Assignment
 from xlsxformer.xlsx.read import open_book
 
@@ -181,8 +181,8 @@ def test_a_late_student_draws_again_until_the_numbers_are_nobody_elses(tmp_path,
 
 
 def test_other_processes_write_the_same_files(assigned, roster, folder, monkeypatch):
-    monkeypatch.setattr(writing, "_STUDENTS_FOR_A_WORKER", 1)
-    monkeypatch.setattr(writing, "cpu_count", lambda: 2)
+    monkeypatch.setattr(assigning, "_STUDENTS_FOR_A_WORKER", 1)
+    monkeypatch.setattr(assigning, "cpu_count", lambda: 2)
     before = contents(folder)
     for each in assigned[:2]:
         (folder / "handouts" / each.handout.name).unlink()

@@ -146,7 +146,7 @@ def test_from_the_export_to_the_filled_export(name, course, tmp_path):
     if name == "moodle":
         lost = grades.block_titles[BLOCKS[-1]]
         comments = ["3 of 3 right.", f"2 of 3 right. Look again at: {lost}", "3 of 3 right."]
-        assert grades.rows[1].folder == "Test Two_731_assignsubmission_file"
+        assert grades.rows[1].file.folder == "Test Two_731_assignsubmission_file"
     assert upload.read_bytes() == platform.export(platform.grades, comments)
     assert export.read_bytes() == platform.export()
     one, two, three, four, five = ("\n".join(row.notes) for row in grades.rows)

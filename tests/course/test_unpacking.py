@@ -8,7 +8,7 @@ import pytest
 from tests.course.work import contents, solve
 from tests.support import resave_in_libreoffice
 from xlsxformer import XlsxformerError, mark_class
-from xlsxformer.course import unpacking
+from xlsxformer.course import collecting
 
 pytestmark = pytest.mark.usefixtures("in_process", "remembered_sheets")
 
@@ -47,7 +47,7 @@ def test_a_damaged_member_stops_no_other(assigned, roster, tmp_path):
     ("limit", "message"), [("MOST_FILES", "holds 2 files"), ("MOST_BYTES", "MiB, and the limit")]
 )
 def test_a_zip_past_a_limit_is_refused(limit, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(unpacking, limit, 1)
+    monkeypatch.setattr(collecting, limit, 1)
     with pytest.raises(XlsxformerError, match=message):
         mark_class(zipped(tmp_path / "in.zip", {"a.xlsx": "a", "b.xlsx": "b"}))
 

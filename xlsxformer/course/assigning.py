@@ -1,34 +1,38 @@
 """Write one handout and one key for each student, and the teacher's record of them."""
 
+import gc
 import hashlib
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
+
+from joblib import Parallel, cpu_count, delayed
 
 from xlsxformer.build import find_source
 from xlsxformer.course.assignment import (
     RECORD,
     Assignment,
+    Issued,
     default_title,
-    file_stem,
-    handout_file,
-    key_file,
+    edition_digest,
     read_assignment,
     seed_from,
     weights_digest,
 )
-from xlsxformer.course.roster import read_ids
-from xlsxformer.course.writing import Job, Recipe, write_class
+from xlsxformer.course.roster import read_roster
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.features.exercises.editions import handout_and_key
+from xlsxformer.features.exercises.editions import Edition, handout_and_key, numbers_of
 from xlsxformer.features.exercises.handout import MOST_DECIMALS, Handout, Kind, Student, handout_of
+from xlsxformer.features.exercises.one_file import ClassHandout, Share, share_of
 from xlsxformer.files import replacing
+from xlsxformer.sheets.contents import write_workbook
 from xlsxformer.source import BaseSource
 from xlsxformer.spec.keys import Use
 from xlsxformer.spec.weights import are_many, count_weights
+from xlsxformer.terminal import progress_bar
 from xlsxformer.text_files import UNICODE
 from xlsxformer.xlsx.archive import is_untouched
 from xlsxformer.xlsx.read import open_book
@@ -37,6 +41,9 @@ DEFAULT_SOURCE = "byhand"
 LONGEST_TITLE = 100  # characters
 _TASK_OPTIONS = {"title", "kind", "exam", "decimals"}
 _REMEDY = "another folder with -o, or replace it with --force"
+_MOST_DRAWS = 10
+_MOST_WORKERS = 8
+_STUDENTS_FOR_A_WORKER = 8  # fewer are written before it has started
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ def assign_exercises(
     """
     title = " ".join((title or "").split())
     _check_options(title, kind, decimals, one_file)
-    ids = read_ids(roster, encoding)
+    ids = read_roster(roster, encoding)
     students = list(ids)
     settings = dict(settings or {})
     if lang:
@@ -93,30 +100,32 @@ def assign_exercises(
         return path.read_bytes() == record_before if path.name == RECORD else is_untouched(path)
 
     task = task.model_copy(update={"assignment": assignment.code})
-    assigned = [_files(folder, assignment, student, one_file) for student in students]
     is_kept = is_untouched if force else Path.exists
-    to_write = [
-        files
-        for files in assigned
-        if files.key.stem.endswith(f"{assignment.file_code(files.student)}-key")  # not of 0.2.0
-        and not (is_kept(files.handout) and is_kept(files.key))
-    ]
+    assigned = []
+    to_write = {}  # by stem
+    for student in students:
+        stem = assignment.stem(student)
+        handout = assignment.class_file() if one_file else assignment.handout_file(stem)
+        files = Assigned(student, handout, assignment.key_file(stem))
+        assigned.append(files)
+        is_old = not stem.endswith(assignment.file_code(student))  # release 0.2.0 wrote them
+        if not is_old and not (is_kept(files.handout) and is_kept(files.key)):
+            to_write[stem] = files
     # The record is moved into place first, so that no handout is ever without its secret.
-    paths = [record, *(path for files in to_write for path in (files.key, files.handout))]
+    paths = [record, *(path for files in to_write.values() for path in (files.key, files.handout))]
     targets = list(dict.fromkeys(paths))
     with replacing(targets, is_ours, force=force, remedy=_REMEDY) as drafts:
         draft = dict(zip(targets, drafts, strict=True))
         jobs = {}
-        for files in to_write:
-            stem = files.key.stem.removesuffix("-key")
+        for stem, files in to_write.items():
             own = None if one_file else draft[files.handout]
-            jobs[files.student.key] = Job(files.student, stem, own, draft[files.key])
-        class_file = draft.get(assigned[0].handout) if one_file else None
+            jobs[files.student.key] = _Job(files.student, stem, own, draft[files.key])
+        class_file = draft.get(assignment.class_file())
         for each in assignment.issued if class_file else ():  # the new file serves them too
-            jobs.setdefault(each.student.key, Job(each.student, each.stem, None, None))
-        recipe = Recipe(source, settings, task)
+            jobs.setdefault(each.student.key, _Job(each.student, each.stem, None, None))
+        recipe = _Recipe(source, settings, task)
         is_large = are_many(count_weights(model.shapes))
-        write_class(
+        _write_class(
             assignment, recipe, [*jobs.values()], class_file, is_large=is_large, progress=progress
         )
         draft[record].write_text(assignment.model_dump_json(indent=2), "utf-8")
@@ -150,7 +159,7 @@ def _continue_or_begin(
     if task.one_file:
         options["one_file"] = True
     options["weights"] = weights_digest(model.weights[name] for name in model.shapes)
-    new = Assignment(title=task.title, code=secrets.token_hex(4), options=options)
+    new = Assignment(title=task.title, code=secrets.token_hex(4), options=options, folder=folder)
     try:
         old = read_assignment(folder)
     except XlsxformerError:
@@ -162,7 +171,7 @@ def _continue_or_begin(
     if old.options:
         differences = [x for x in old.options | options if old.options.get(x) != options.get(x)]
     else:
-        differences = _differences_from_handout(folder, old, model, task)
+        differences = _differences_from_handout(old, model, task)
     if not differences:
         return old.model_copy(update={"options": options}), []
     if not force:
@@ -171,15 +180,13 @@ def _continue_or_begin(
             f"{', '.join(differences)}. To add a student, give the same options as then. "
             f"For a new assignment, choose {_REMEDY}."
         )
-    own = [name(folder, each.stem) for each in old.issued for name in (handout_file, key_file)]
-    return new, [_class_file(folder, old), *own]
+    stems = [each.stem for each in old.issued]
+    return new, [old.class_file(), *map(old.handout_file, stems), *map(old.key_file, stems)]
 
 
-def _differences_from_handout(
-    folder: Path, old: Assignment, model: BaseSource, task: Handout
-) -> list[str]:
+def _differences_from_handout(old: Assignment, model: BaseSource, task: Handout) -> list[str]:
     """For a folder of release 0.2.0, whose options show only in its handouts."""
-    book = open_book(handout_file(folder, old.issued[0].stem))
+    book = open_book(old.handout_file(old.issued[0].stem))
     handout = handout_of(book)
     assert handout
     unseen = set(model.spec.keys_for(Use.CELL, Use.PROSE)) - {"text"}
@@ -193,18 +200,105 @@ def _differences_from_handout(
     return [key for key in now if now[key] != then.get(key)]
 
 
-def _files(folder: Path, assignment: Assignment, student: Student, one_file: bool) -> Assigned:
-    code = assignment.file_code(student)
-    issued = [each.stem for each in assignment.issued if each.student.key == student.key]
-    if issued and not issued[-1].endswith(code):
-        stem = issued[-1]  # as release 0.2.0 named it
-    else:
-        stem = file_stem(
-            (student.name, 90), (student.detail, 30), (assignment.title, 90), (code, 8)
+# Writing the files. A large class is shared out among the cores.
+
+
+class _Job(NamedTuple):
+    """A student, and the drafts to write for them."""
+
+    student: Student
+    stem: str
+    handout: Path | None  # None if all share one
+    key: Path | None  # None if they have one already
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """What makes a student's files from their seed. Other processes get a copy."""
+
+    source: str | Path
+    settings: Mapping[str, object]
+    task: Handout
+
+    def editions(self, student: Student, seed: int) -> tuple[Edition, Edition]:
+        model = find_source(self.source, {**self.settings, "seed": seed}, UNICODE).source
+        own = self.task.model_copy(update={"student": student})
+        return handout_and_key(replace(model, as_is=False), own)
+
+    def write(
+        self, job: _Job, seeds: Mapping[int, int], taken: set[float | None]
+    ) -> tuple[Issued, Share | None]:
+        """Use the first of the `seeds`, by draw, whose numbers are not `taken`, or the last.
+
+        Returns the record's entry, and the student's share of a handout for the whole class.
+        """
+        with _collecting_once():
+            for draw in seeds:
+                handout, key = self.editions(job.student, seeds[draw])
+                numbers = numbers_of(handout)
+                if numbers not in taken:
+                    break
+            if job.handout:
+                write_workbook(job.handout, *handout)
+            if job.key:
+                write_workbook(job.key, *key)
+        digest = edition_digest(handout, self.task)
+        issued = Issued(
+            student=job.student, stem=job.stem, digest=digest, draw=draw, numbers=numbers
         )
-    handout = _class_file(folder, assignment) if one_file else handout_file(folder, stem)
-    return Assigned(student, handout, key_file(folder, stem))
+        return issued, share_of(handout, key) if self.task.one_file else None
 
 
-def _class_file(folder: Path, assignment: Assignment) -> Path:
-    return handout_file(folder, file_stem((assignment.title, 90), (assignment.code, 8)))
+def _write_class(
+    assignment: Assignment,
+    recipe: _Recipe,
+    jobs: Sequence[_Job],
+    class_file: Path | None,
+    *,
+    is_large: bool,
+    progress: bool,
+) -> None:
+    """Write the jobs' drafts, and any `class_file` for all their students, and record them.
+
+    A new student draws again if a classmate has the same numbers. The record keeps the draw, so
+    nobody's numbers ever change. A model that `is_large` is held in memory only once.
+    """
+    draws = {each.student.key: each.draw for each in assignment.issued}
+    taken = {each.numbers for each in assignment.issued}
+
+    def seeds(student: Student) -> dict[int, int]:
+        own = [draws[student.key]] if student.key in draws else range(_MOST_DRAWS)
+        return {draw: assignment.seed(student, draw) for draw in own}
+
+    shared = None
+    if class_file:
+        first = jobs[0].student
+        handout, _ = recipe.editions(first, assignment.seed(first))
+        shared = ClassHandout(handout, [job.student for job in jobs], assignment.code)
+    count = min(cpu_count(), _MOST_WORKERS, len(jobs) // _STUDENTS_FOR_A_WORKER)
+    workers = Parallel(1 if is_large else max(1, count), return_as="generator")
+    results = workers(delayed(recipe.write)(job, seeds(job.student), set()) for job in jobs)
+    with closing(results), progress_bar("Writing", len(jobs), " students", progress) as bar:
+        for job, (issued, share) in zip(jobs, results, strict=True):
+            if job.student.key not in draws and issued.numbers in taken:
+                issued, share = recipe.write(job, seeds(job.student), taken)
+            taken.add(issued.numbers)
+            if issued not in assignment.issued:
+                assignment.issued.append(issued)
+            if shared:
+                shared.add(job.student, share)
+            bar.update()
+    if shared and class_file:
+        write_workbook(class_file, *shared.edition())
+
+
+@contextmanager
+def _collecting_once() -> Iterator[None]:
+    """Looking for garbage while a workbook is made would take a tenth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -7,7 +7,7 @@ import hashlib
 import hmac
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,7 @@ class Assignment(BaseModel):
     options: dict[str, Any] = {}  # what `assign` was asked for; empty if that is not known
     issued: list[Issued] = []  # a student is listed again if their handout has changed
     ids: dict[str, list[str]] = {}  # by `Student.key`: all that the roster gave, such as a login
+    folder: Path = Field(Path(), exclude=True)  # where it lies now
 
     @property
     def students(self) -> list[Student]:
@@ -70,6 +71,24 @@ class Assignment(BaseModel):
     def file_code(self, student: Student) -> str:
         """Makes a file's name unique. Classmates may see it, so it is unrelated to the seed."""
         return self._keyed_hash(f"file {student.key}").hex()[:8]
+
+    def handout_file(self, stem: str) -> Path:
+        return self.folder / "handouts" / f"{stem}.xlsx"
+
+    def key_file(self, stem: str) -> Path:
+        return self.folder / "keys" / f"{stem}-key.xlsx"
+
+    def class_file(self) -> Path:
+        """The handout, if all share one."""
+        return self.handout_file(file_stem((self.title, 90), (self.code, 8)))
+
+    def stem(self, student: Student) -> str:
+        """What a student's files are called."""
+        code = self.file_code(student)
+        issued = [each.stem for each in self.issued if each.student.key == student.key]
+        if issued and not issued[-1].endswith(code):
+            return issued[-1]  # as release 0.2.0 named them
+        return file_stem((student.name, 90), (student.detail, 30), (self.title, 90), (code, 8))
 
     def _keyed_hash(self, message: str) -> bytes:
         return hmac.digest(self.secret.encode(), message.encode(), "sha256")
@@ -105,25 +124,23 @@ def task_digest(book: Book, handout: Handout) -> str:
     """
     texts = [Workbook(book.path).stored(SPEC_NAME)[:, -1], book.stored(HANDOUT.name)]
     texts += [book.stored(x) for x in ("exercise_text", "exercise_target") if x in book.areas]
-    weights = []
-    if handout.kind == "numbers" and not handout.one_file:
-        names = [x for x, role in book.listed.items() if role == "weight" or x == "in_vector"]
-        weights = [book.stored(name) for name in sorted(names)]
-    return _digest(texts, weights)
+    return _digest(handout, texts, book.listed, book.stored)
 
 
 def edition_digest(edition: Edition, handout: Handout) -> str:
     """The `task_digest` of the file that this edition becomes, without reading that."""
     blocks = edition.graph.blocks
     texts = [np.array(spec_rows(edition.source.spec))[:, -1], blocks[HANDOUT.name].value()]
+    roles = {name: block.role for name, block in blocks.items()}
+    return _digest(handout, texts, roles, lambda name: value_of(oriented(blocks[name]), {}))
+
+
+def _digest(
+    handout: Handout, texts: list[Array], roles: Mapping[str, str], read: Callable[[str], Array]
+) -> str:
     weights = []
     if handout.kind == "numbers" and not handout.one_file:
-        names = [x for x, block in blocks.items() if block.role == "weight" or x == "in_vector"]
-        weights = [value_of(oriented(blocks[name]), {}) for name in sorted(names)]
-    return _digest(texts, weights)
-
-
-def _digest(texts: list[Array], weights: list[Array]) -> str:
+        weights = [read(x) for x in sorted(roles) if roles[x] == "weight" or x == "in_vector"]
     content = "\n".join(str(cell) for block in texts for cell in block.flat)
     return hashlib.sha256(f"{content} {weights_digest(weights)}".encode()).hexdigest()[:32]
 
@@ -144,35 +161,30 @@ def file_stem(*parts: tuple[str, int]) -> str:
     return "-".join(words)
 
 
-def handout_file(folder: Path, stem: str) -> Path:
-    return folder / "handouts" / f"{stem}.xlsx"
-
-
-def key_file(folder: Path, stem: str) -> Path:
-    return folder / "keys" / f"{stem}-key.xlsx"
-
-
 def read_assignment(folder: Path) -> Assignment | None:
     """None if the folder holds no assignment."""
     path = folder / RECORD
     if not path.exists():
         return _from_handouts(folder)
     try:
-        return Assignment.model_validate_json(path.read_bytes())
+        assignment = Assignment.model_validate_json(path.read_bytes())
     except (OSError, ValueError):
         raise XlsxformerError(
             f"{path}, the record of the assignment, is damaged. {_RESTORE}"
         ) from None
+    assignment.folder = folder
+    return assignment
 
 
 def _from_handouts(folder: Path) -> Assignment | None:
     """Release 0.2.0 kept no record, so the handouts stand in for it."""
-    found: dict[str, Assignment] = {}
+    assignment = Assignment(title="", code="", folder=folder)
+    codes = set()
     pattern = "[!~.]*-" + 8 * "[0-9a-f]"  # the names that `assign` gives, without lock files
     stems = {path.stem for path in folder.glob(f"handouts/{pattern}.xlsx")}
     stems |= {path.stem.removesuffix("-key") for path in folder.glob(f"keys/{pattern}-key.xlsx")}
     for stem in sorted(stems):
-        path = handout_file(folder, stem)
+        path = assignment.handout_file(stem)
         book = open_book(path) if path.exists() else None
         handout = handout_of(book) if book else None
         if not book or not handout:
@@ -182,13 +194,13 @@ def _from_handouts(folder: Path) -> Assignment | None:
             )
         if handout.title:
             raise XlsxformerError(f"{folder} has lost its {RECORD}. {_RESTORE}")
-        title, code = identify(book, handout)
-        assignment = found.setdefault(code, Assignment(title=title, code=""))
+        assignment.title, code = identify(book, handout)
+        codes.add(code)
         digest = task_digest(book, handout)
         assignment.issued.append(Issued(student=handout.student, stem=stem, digest=digest))
-    if len(found) > 1:
+    if len(codes) > 1:
         raise XlsxformerError(
-            f"{folder} holds the files of {len(found)} assignments. Give each a folder of its "
+            f"{folder} holds the files of {len(codes)} assignments. Give each a folder of its "
             "own, with its handouts/ and keys/."
         )
-    return next(iter(found.values()), None)
+    return assignment if codes else None

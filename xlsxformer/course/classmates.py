@@ -6,13 +6,18 @@ from it into a classmate's. So the evidence must be in several blocks that each 
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from xlsxformer.course.assignment import Assignment
+from xlsxformer.course.grades import Grades
+from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.exercises.handout import Student
 from xlsxformer.features.exercises.marks import Submission
 from xlsxformer.reference.record import Array
+from xlsxformer.xlsx.read import Workbook
 
 FEWEST_BLOCKS = 2
 FEWEST_CELLS = 8
@@ -26,6 +31,29 @@ class Match(NamedTuple):
     classmate: Student
     blocks: list[str]
     cells: int  # how many of their numbers are not the student's own
+
+
+def note_classmates(grades: Grades, assignment: Assignment | None) -> None:
+    """Note the numbers that are right for a classmate. A key stands in for a missing file."""
+    if not any(row.marked and row.marked.numbers for row in grades.rows):
+        return
+    stems = {x.student.key: x.stem for x in assignment.issued} if assignment else {}
+    answers: dict[Student, list[Answers]] = {}
+    for row in grades.rows:
+        if row.marked and row.title == grades.title:
+            answers.setdefault(row.student, []).extend(right_answers(row.marked))
+        elif assignment and row.student.key in stems:
+            with suppress(XlsxformerError, ValueError):  # the teacher need not have kept the key
+                key = Workbook(assignment.key_file(stems[row.student.key]))
+                answers[row.student] = [{x: key.stored(x).astype(float) for x in grades.blocks}]
+    index = AnswerIndex(answers)
+    for row in grades.rows:
+        if row.marked and row.marked.numbers and row.title == grades.title:
+            for classmate, blocks, cells in index.matches(row.student, row.marked):
+                titles = grades.join(grades.block_titles[block] for block in blocks)
+                note = grades.say("classmate", classmate=classmate, cells=cells, blocks=titles)
+                row.notes += (note,)
+                row.classmates += (classmate,)
 
 
 def right_answers(submission: Submission) -> list[Answers]:

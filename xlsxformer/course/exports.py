@@ -3,7 +3,6 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +52,7 @@ class Export:
         self._table = tables[0]
         self._header = header
         self._encoding = encoding
+        self._students: list[Student | None] = []  # by row, once `identify` has run
 
     def column(self, wanted: str | None, title: str) -> Column:
         """The column that `--column` names, or else Moodle's Grade, or the assignment's."""
@@ -112,8 +112,8 @@ class Export:
             )
         return points[0]
 
-    def identify(self, directory: Directory) -> list[Student | None]:
-        """For each row, the one student whom it lists beyond doubt.
+    def identify(self, directory: Directory) -> None:
+        """Find for each row the one student whom it lists beyond doubt.
 
         The directory learns their names and ids on the platform, which its files go by.
         """
@@ -132,35 +132,25 @@ class Export:
         rows = Counter(
             x for x, _ in set(zip(found, (e.student for e in self.entries), strict=True))
         )
-        found = [student if rows[student] == 1 else None for student in found]
-        for entry, student in zip(self.entries, found, strict=True):
+        self._students = [student if rows[student] == 1 else None for student in found]
+        for entry, student in zip(self.entries, self._students, strict=True):
             if student:
-                directory.add(
-                    student, entry.student.name, [*entry.ids.values(), _participant(entry)]
-                )
-        return found
+                ids = [*entry.ids.values(), _participant(entry)]
+                directory.add(student, entry.student.name, ids)
 
-    def fill(
-        self,
-        output: Path,
-        column: Column,
-        grades: Grades,
-        students: Sequence[Student | None],
-        force: bool,
-    ) -> Filled:
-        """Write the copy. `students` has the student of each row, or None."""
+    def fill(self, output: Path, column: Column, grades: Grades, force: bool) -> Filled:
+        """Write the copy."""
         rows: dict[Student | None, list[Grade]] = {}
         for row in grades.rows:
             if not row.marked or row.title == grades.title:
                 rows.setdefault(row.student, []).append(row)
         changes = {}
-        left = []
-        unwritten = [x for x in rows if x not in students and rows[x][0].marked]
-        left += [(str(student), grades.say("fill.not_listed")) for student in unwritten]
-        is_complete = not unwritten
+        unlisted = [x for x in rows if x not in self._students and rows[x][0].marked]
+        left = [(str(student), grades.say("fill.not_listed")) for student in unlisted]
+        is_complete = not unlisted
         decimal_mark = self._decimal_mark(column)
         count = 0
-        for entry, student in zip(self.entries, students, strict=True):
+        for entry, student in zip(self.entries, self._students, strict=True):
             own = rows.get(student, [])
             marked = own[0].marked if len(own) == 1 else None
             old = entry.row.cells.get(column.place, "")
@@ -230,7 +220,7 @@ def _comment(
     """The cell of Moodle's comment, unless the teacher has written one. Moodle reads it as HTML."""
     if column.comments is None or (column.comments in entry.row.cells and not force):
         return {}
-    lost = [mark.title or mark.block for mark in marked.marks if mark.verdict != "right"]
+    lost = [mark.title for mark in marked.marks if mark.verdict != "right"]
     if len(lost) > _BLOCKS_IN_COMMENT:
         lost[_BLOCKS_IN_COMMENT:] = ["…"]
     key = "fill.comment_lost" if lost else "fill.comment"

@@ -1,8 +1,8 @@
 """From the files that a class returns to a row for each student."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import multimode
@@ -15,7 +15,8 @@ from xlsxformer.terminal import table
 from xlsxformer.texts import Language, text
 
 
-class Grade(NamedTuple):
+@dataclass
+class Grade:
     """A row of the gradebook."""
 
     student: Student
@@ -23,8 +24,7 @@ class Grade(NamedTuple):
     notes: tuple[str, ...] = ()
     title: str = ""  # of the assignment
     classmates: tuple[Student, ...] = ()  # for whom numbers are right that are wrong here
-    folder: str = ""  # Moodle's for this student, if the file came from there
-    file: Path | None = None  # the marked .xlsx; a temporary copy is gone once marking has ended
+    file: Returned | None = None  # the one that was marked
 
     @property
     def marked(self) -> Submission | None:
@@ -57,7 +57,7 @@ class Filled(NamedTuple):
     is_complete: bool  # no mark was lost to an older grade, or for lack of a row
 
 
-@dataclass(frozen=True)
+@dataclass
 class Grades:
     """A class's marks. The rows are in the roster's order, or else by name."""
 
@@ -81,7 +81,7 @@ class Grades:
     @cached_property
     def block_titles(self) -> dict[str, str]:
         """By a block's name. A title that two blocks share has the name behind it."""
-        titles = {mark.block: mark.title or mark.block for _, mark in self._marks()}
+        titles = {mark.block: mark.title for _, mark in self._marks()}
         uses = Counter(titles.values())
         return {name: f"{x} ({name})" if uses[x] > 1 else x for name, x in titles.items()}
 
@@ -116,11 +116,9 @@ class Grades:
         files = [row.submission for row in self.rows if row.submission]
         if len(self.titles) != 1 or self.unread or any(x.is_left_to_teacher for x in files):
             return 2
-        if any(row.classmates for row in self.rows) or (
-            self.filled and not self.filled.is_complete
-        ):
+        if self.filled and not self.filled.is_complete:
             return 2
-        return 0
+        return 2 if any(row.classmates for row in self.rows) else 0
 
     def say(self, key: str, /, **values: object) -> str:
         return text(self.language, f"grades.{key}", **values)
@@ -166,34 +164,30 @@ class Grades:
 
 
 def grades_of(files: Sequence[Returned], roster: Sequence[Student], language: Language) -> Grades:
-    files = _with_distinct_titles(files)
-    files_of: dict[Student, list[Returned]] = {student: [] for student in roster}
-    others = {x for file in files for x in (file.student, file.owner) if x} - set(roster)
-    for student in sorted(others, key=lambda x: (x.name.casefold(), x.key)):
-        files_of[student] = []
-    for file in files:
-        if file.student:
-            files_of[file.student].append(file)
-    taken = [file for file in files if file.owner]
-    main = _main_assignment(files)
-    rows = []
-    for student, own in files_of.items():
-        for row in _rows(student, own, main, language):
-            errors = [x.submission.error or "" for x in taken if x.owner == student]
-            row = row._replace(notes=(*row.notes, *errors))
-            if roster and student in others:
-                row = row._replace(notes=(*row.notes, text(language, "grades.unlisted")))
-            rows.append(row)
-    unread = [x.submission for x in files if x.submission.error and not x.is_skipped]
-    skipped = [x.submission.path for x in files if x.is_skipped]
-    ownerless = [x.submission for x in files if not x.student and not x.owner]
-    return Grades(tuple(rows), tuple(unread), tuple(skipped), tuple(ownerless), language, main)
-
-
-def _with_distinct_titles(files: Sequence[Returned]) -> list[Returned]:
-    """Assignments that share a title get their codes added to it."""
     uses = Counter(title for title, _ in {(file.title, file.code) for file in files})
-    return [replace(x, title=f"{x.title} [{x.code}]") if uses[x.title] > 1 else x for x in files]
+    for file in files:
+        if uses[file.title] > 1:  # assignments that share a title are told apart by their codes
+            file.title += f" [{file.code}]"
+    grades = Grades(
+        rows=(),
+        unread=tuple(x.submission for x in files if x.submission.error and not x.is_skipped),
+        skipped=tuple(x.path for x in files if x.is_skipped),
+        ownerless=tuple(x.submission for x in files if not x.student and not x.owner),
+        language=language,
+        title=_main_assignment(files),
+    )
+    others = {x for file in files for x in (file.student, file.owner) if x} - set(roster)
+    files_of: dict[Student | None, list[Returned]] = defaultdict(list)
+    for file in files:
+        files_of[file.student].append(file)
+    taken = [file for file in files if file.owner]
+    for student in (*roster, *sorted(others, key=lambda x: (x.name.casefold(), x.key))):
+        for row in _rows(student, files_of[student], grades):
+            row.notes += tuple(x.submission.error or "" for x in taken if x.owner == student)
+            if roster and student in others:
+                row.notes += (grades.say("unlisted"),)
+            grades.rows += (row,)
+    return grades
 
 
 def _main_assignment(files: Sequence[Returned]) -> str | None:
@@ -203,14 +197,10 @@ def _main_assignment(files: Sequence[Returned]) -> str | None:
     return commonest[0] if len(commonest) == 1 else None
 
 
-def _rows(
-    student: Student, files: list[Returned], main: str | None, language: Language
-) -> Iterator[Grade]:
+def _rows(student: Student, files: list[Returned], grades: Grades) -> Iterator[Grade]:
     """A row for each handout that the student returned. Of its copies, the best counts."""
-
-    def say(key: str, /, **values: object) -> str:
-        return text(language, f"grades.{key}", **values)
-
+    say = grades.say
+    main = grades.title
     errors = [file.submission.error for file in files if file.submission.error]
     handouts: dict[tuple[str, int | None], list[Returned]] = {}
     for file in files:
@@ -230,9 +220,8 @@ def _rows(
             marked = [copy.submission for copy in copies]
             listed = ", ".join(f"{x.path} ({x.score}/{x.out_of})" for x in marked)
             notes.append(say("several", files=listed, counted=best.path))
-        if doubts := [mark.title or mark.block for mark in best.marks if not mark.is_judged]:
-            notes.append(say("not_judged", blocks=say("separator").join(doubts)))
+        if doubts := [mark.title for mark in best.marks if not mark.is_judged]:
+            notes.append(say("not_judged", blocks=grades.join(doubts)))
         if not best.handout:
             notes.append(say("unnamed"))
-        folder = counted.account.folder if counted.account else ""
-        yield Grade(student, best, tuple(notes), title, folder=folder, file=counted.workbook)
+        yield Grade(student, best, tuple(notes), title, file=counted)

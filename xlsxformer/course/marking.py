@@ -1,25 +1,25 @@
-"""`mark`: from what a class returned to a gradebook, or to the platform's export filled in."""
+"""`mark`: from what a class returned to a gradebook or a filled export, and to feedback."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+import shutil
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from xlsxformer.course.assignment import RECORD, Assignment, key_file, read_assignment
-from xlsxformer.course.classmates import AnswerIndex, Answers, right_answers
-from xlsxformer.course.collecting import Returned, mark_files, on_roster, with_senders
+from xlsxformer.course.assignment import RECORD, file_stem, read_assignment
+from xlsxformer.course.classmates import note_classmates
+from xlsxformer.course.collecting import mark_files, opening
 from xlsxformer.course.exports import Export
-from xlsxformer.course.feedback import check_target, writing_feedback
 from xlsxformer.course.gradebook import is_our_gradebook, write_gradebook
-from xlsxformer.course.grades import Grades, grades_of
-from xlsxformer.course.roster import read_ids
-from xlsxformer.course.senders import Directory
-from xlsxformer.course.unpacking import opening
+from xlsxformer.course.grades import Grade, Grades, grades_of
+from xlsxformer.course.roster import read_roster
+from xlsxformer.course.senders import Directory, check_senders, on_roster
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.features.exercises.handout import Student
-from xlsxformer.files import check_replaceable
+from xlsxformer.features.exercises.feedback import write_feedback
+from xlsxformer.files import check_replaceable, replacing
 from xlsxformer.text_files import UNICODE
-from xlsxformer.xlsx.read import Workbook
+from xlsxformer.xlsx.archive import is_untouched, write_archive
+
+_REMEDY = "another name with --feedback, or replace it with --force"
 
 
 def mark_class(
@@ -50,7 +50,7 @@ def mark_class(
         raise XlsxformerError(f"{source} does not exist. Name the returned files' folder or zip.")
     _check_output(output, fill, column, force)
     if feedback:
-        check_target(Path(feedback), source, force)
+        _check_feedback(Path(feedback), source, force)
     record = None if assignment is None else read_assignment(Path(assignment))
     if assignment is not None and not record:
         raise XlsxformerError(
@@ -59,34 +59,39 @@ def mark_class(
     export = Export(Path(fill), encoding) if fill else None
     if export and (column or record):  # a wrong column is refused before the long work
         export.column(column, record.title if record else "")
-    ids = read_ids(roster, encoding) if roster else {}
+    ids = read_roster(roster, encoding) if roster else {}
     students = list(ids) or (record.students if record else [])
 
     ours = {Path(file).resolve() for file in (output, roster, fill, feedback) if file}
-    with opening(source, ours, seconds, progress) as files:
-        files = [x for x in files if x.name.name != RECORD and not is_our_gradebook(x.name)]
+    with opening(source, ours, seconds, progress) as files, ExitStack() as at_end:
+        files = [x for x in files if x.path.name != RECORD and not is_our_gradebook(x.path)]
         if not files:
             raise XlsxformerError(f"There is no returned file in {source}. Put them there first.")
-        returned, language = mark_files(files, record, seconds, progress)
-        returned = [on_roster(file, students) for file in returned]
-        directory = _directory(students, returned, ids, record)
-        listed = export.identify(directory) if export else []
-        grades = grades_of(with_senders(returned, directory, source, language), students, language)
-        grades = _with_classmates(grades, _keys(assignment, record))
-        with writing_feedback(grades, Path(feedback) if feedback else None, force) as grades:
-            if export and output:
-                title = record.title if record else grades.title
-                if not title:
-                    raise XlsxformerError(
-                        "--fill: no assignment has the most marked files. Name yours with "
-                        "--assignment, or leave out --fill to see what was returned."
-                    )
-                filled = export.fill(
-                    Path(output), export.column(column, title), grades, listed, force
+        language = mark_files(files, record, seconds, progress)
+        for file in files:
+            file.student = file.student and on_roster(file.student, students)
+        directory = Directory()
+        for student in {*students, *(file.student for file in files if file.student)}:
+            recorded = record.ids.get(student.key, []) if record else []
+            directory.add(student, student.name, [student.id, *ids.get(student, []), *recorded])
+        if export:
+            export.identify(directory)
+        check_senders(files, directory, source, language)
+
+        grades = grades_of(files, students, language)
+        note_classmates(grades, record)
+        if feedback:
+            _draft_feedback(grades, Path(feedback), force, at_end)
+        if export and output:
+            title = record.title if record else grades.title
+            if not title:
+                raise XlsxformerError(
+                    "--fill: no assignment has the most marked files. Name yours with "
+                    "--assignment, or leave out --fill to see what was returned."
                 )
-                grades = replace(grades, filled=filled)
-            elif output:
-                write_gradebook(Path(output), grades, force)
+            grades.filled = export.fill(Path(output), export.column(column, title), grades, force)
+        elif output:
+            write_gradebook(Path(output), grades, force)
     return grades
 
 
@@ -113,54 +118,56 @@ def _check_output(
         check_replaceable([Path(output)], is_our_gradebook, force=force)
 
 
-def _directory(
-    roster: Sequence[Student],
-    files: Sequence[Returned],
-    ids: Mapping[Student, list[str]],
-    record: Assignment | None,
-) -> Directory:
-    """Everybody on the roster or in a handout, with their ids from the roster and the record."""
-    directory = Directory()
-    for student in {*roster, *(file.student for file in files if file.student)}:
-        recorded = record.ids.get(student.key, []) if record else []
-        directory.add(student, student.name, [student.id, *ids.get(student, []), *recorded])
-    return directory
+def _check_feedback(target: Path, returned: Path, force: bool) -> None:
+    """Refuse before the long work of marking what would be refused after it."""
+    if target.resolve() == returned.resolve():
+        raise XlsxformerError(
+            f"--feedback: {target} is what the students returned, which is never changed. "
+            "Choose another name."
+        )
+    if _is_zip(target):
+        check_replaceable([target], is_untouched, force=force, remedy=_REMEDY)
+    elif target.is_file() or target.suffix.lower() in (".xlsx", ".csv"):
+        raise XlsxformerError(f"--feedback: {target} is no folder. Name a folder, or a .zip.")
 
 
-def _keys(folder: str | Path | None, record: Assignment | None) -> dict[str, Path]:
-    """By `Student.key`."""
-    if folder is None or not record:
-        return {}
-    return {each.student.key: key_file(Path(folder), each.stem) for each in record.issued}
+def _draft_feedback(grades: Grades, target: Path, force: bool, at_end: ExitStack) -> None:
+    """A workbook for each student, in a folder or in a zip that Moodle uploads.
 
-
-def _with_classmates(grades: Grades, keys: Mapping[str, Path]) -> Grades:
-    """Note the numbers that are right for a classmate. A key stands in for a missing file."""
-    if not any(row.marked and row.marked.numbers for row in grades.rows):
-        return grades
-    answers: dict[Student, list[Answers]] = {}
+    They move into place when `at_end` closes without an error. A file that can take no feedback
+    gets a note in its row.
+    """
+    scratch = Path(at_end.enter_context(TemporaryDirectory()))
+    written: dict[Path, str] = {}  # each file, with its name in a zip
     for row in grades.rows:
-        if row.marked and row.title == grades.title:
-            answers.setdefault(row.student, []).extend(right_answers(row.marked))
-        elif row.student.key in keys:
-            with suppress(XlsxformerError, ValueError):  # the teacher need not have kept the key
-                key = Workbook(keys[row.student.key])
-                answers[row.student] = [{x: key.stored(x).astype(float) for x in grades.blocks}]
-    index = AnswerIndex(answers)
-    rows = []
-    for row in grades.rows:
-        if row.marked and row.marked.numbers and row.title == grades.title:
-            matches = index.matches(row.student, row.marked)
-            notes = [
-                grades.say(
-                    "classmate",
-                    classmate=match.classmate,
-                    cells=match.cells,
-                    blocks=grades.join([grades.block_titles[block] for block in match.blocks]),
-                )
-                for match in matches
-            ]
-            classmates = tuple(match.classmate for match in matches)
-            row = row._replace(notes=(*row.notes, *notes), classmates=classmates)
-        rows.append(row)
-    return replace(grades, rows=tuple(rows))
+        if row.file and row.file.workbook:
+            path = _free_name(scratch, row, grades.say("feedback"))
+            try:
+                write_feedback(row.file.submission, row.file.workbook, path)
+                written[path] = Path(row.file.folder, path.name).as_posix()
+            except XlsxformerError as error:
+                cause = str(error).replace(str(row.file.workbook), str(row.file.path))
+                row.notes += (grades.say("no_feedback", cause=cause),)
+    grades.feedback = len(written)
+    targets = [target] if _is_zip(target) else [target / path.name for path in written]
+    if not targets:
+        return
+    drafts = at_end.enter_context(replacing(targets, is_untouched, force=force, remedy=_REMEDY))
+    if _is_zip(target):
+        members = ((name, [path.read_bytes()]) for path, name in written.items())
+        write_archive(drafts[0], members, sealed=True)
+    else:
+        for path, draft in zip(written, drafts, strict=True):
+            shutil.copyfile(path, draft)
+
+
+def _is_zip(target: Path) -> bool:
+    return target.suffix.lower() == ".zip"
+
+
+def _free_name(folder: Path, row: Grade, word: str) -> Path:
+    """Names may differ only in signs or in letter case, which a file's name does not keep."""
+    stem = file_stem((row.student.name, 90), (row.student.detail, 30), (row.title, 90), (word, 20))
+    taken = {path.stem.casefold() for path in folder.iterdir()}
+    stems = [stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2))]
+    return folder / f"{next(x for x in stems if x.casefold() not in taken)}.xlsx"

@@ -74,24 +74,14 @@ class Entry(NamedTuple):
     ids: dict[int, str]  # every id that the row gives them, such as a login, by column
 
 
-class Listing(NamedTuple):
-    header: Row | None
-    entries: list[Entry]  # one for each student's row, even if it repeats another
-
-
 class _Columns(NamedTuple):
     names: list[int]  # the whole name, or the given and the family name
     ids: list[int]  # the first that is filled is the student's id
     rest: int | None = None  # in a plain list, cells from here on are a name's part after a comma
 
 
-def read_roster(path: str | Path, encoding: str = UNICODE) -> list[Student]:
-    """The students of all visible sheets, in order. One who is listed twice counts once."""
-    return list(read_ids(path, encoding))
-
-
-def read_ids(path: str | Path, encoding: str = UNICODE) -> dict[Student, list[str]]:
-    """The students of a roster, each with all the ids that it gives them, such as a login."""
+def read_roster(path: str | Path, encoding: str = UNICODE) -> dict[Student, list[str]]:
+    """The students of all visible sheets, in order and once each, with all their ids."""
     ids: dict[Student, list[str]] = {}
     tables = read_tables(Path(path), encoding)
     if len(tables) > 1:
@@ -99,7 +89,7 @@ def read_ids(path: str | Path, encoding: str = UNICODE) -> dict[Student, list[st
     students: dict[str, Student] = {}
     earlier_sheets: dict[str, Student] = {}  # by name
     for table in tables:
-        entries = list_students(table).entries
+        _, entries = list_students(table)
         for student, row, own_ids in entries:
             ids.setdefault(student, []).extend(own_ids.values())
             namesake = earlier_sheets.get(student.name.casefold())
@@ -127,14 +117,14 @@ def read_ids(path: str | Path, encoding: str = UNICODE) -> dict[Student, list[st
     return ids
 
 
-def list_students(table: Table) -> Listing:
-    """The header of a roster or of a platform's gradebook, and the rows that are students."""
+def list_students(table: Table) -> tuple[Row | None, list[Entry]]:
+    """The header of a roster or of a platform's gradebook, and an entry for each student's row."""
     rows = [row for row in table.rows if _plain("".join(row.cells.values()))]
     header = _find_header(rows)
     below = [row for row in rows if not header or row.line > header.line]
     below = _without_summaries([x for x in below if not header or x.cells != header.cells])
     if not below:
-        return Listing(header, [])
+        return header, []
     if header:
         if _opens_with_dates_and_points(table, header, below):
             below = below[2:]
@@ -180,7 +170,7 @@ def list_students(table: Table) -> Listing:
             if (column in columns.ids + other_ids or "@" in cell) and _tidy_id(cell)
         }
         entries.append(Entry(student, row, ids))
-    return Listing(header, entries)
+    return header, entries
 
 
 def _is_section(table: Table) -> bool:

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from xlsxformer.course.collecting import Returned
 from xlsxformer.features.exercises.handout import Student
+from xlsxformer.texts import Language, text
 
 PARTICIPANT = re.compile(r"\D{3,}(\d+)")  # Moodle's "Participant 731", in any language
 
@@ -73,7 +75,9 @@ class Directory:
         self._phrases: dict[Student, set[str]] = defaultdict(set)
 
     def add(self, student: Student, name: str, ids: Iterable[str]) -> None:
-        for words in _rotations(name):
+        parts = _words(name)
+        for first in range(len(parts)):  # any part of the name may stand first
+            words = parts[first:] + parts[:first]
             self._by_name["".join(words)].add(student)
             self._phrases[student].add(" ".join(words))
         for each in filter(None, ids):
@@ -104,9 +108,9 @@ class Directory:
         "Ann Lee" does not name Ann, if there is an Ann Lee.
         """
         for part in path.parts:
-            text = f" {' '.join(_words(part))} "
+            spaced = f" {' '.join(_words(part))} "
             found = {
-                student: {word for x in phrases if f" {x} " in text for word in x.split()}
+                student: {word for x in phrases if f" {x} " in spaced for word in x.split()}
                 for student, phrases in self._phrases.items()
             }
             found = {student: words for student, words in found.items() if words}
@@ -116,10 +120,78 @@ class Directory:
         return set()
 
 
-def _rotations(name: str) -> list[list[str]]:
-    words = _words(name)
-    return [words[first:] + words[:first] for first in range(len(words))]
-
-
 def _words(name: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", name).casefold())
+
+
+def on_roster(student: Student, roster: Sequence[Student]) -> Student:
+    """The student as the roster lists them. It may have gained or lost its ids since `assign`."""
+    for listed in roster:
+        if listed.key == student.key:
+            return listed
+    namesakes = [x for x in roster if x.name.casefold() == student.name.casefold()]
+    if len(namesakes) == 1 and bool(namesakes[0].id) != bool(student.id) and student.namesake == 1:
+        return namesakes[0]
+    return student
+
+
+def check_senders(
+    files: Sequence[Returned], directory: Directory, source: Path, language: Language
+) -> None:
+    """A handout says whose it is, and its path may say who handed it in. The two must agree.
+
+    Any other file goes by its path, or else by the handouts beside it.
+    """
+    paths = [file.path.relative_to(source) for file in files]
+    accounts = accounts_of(paths)
+    owners_in: dict[Path, set[Student]] = defaultdict(set)  # by subfolder
+    accounts_with: dict[tuple[Student, str], set[Account]] = defaultdict(set)  # by handout
+    for file, path, account in zip(files, paths, accounts, strict=True):
+        if file.student and account:
+            accounts_with[file.student, file.code].add(account)
+        if file.student and len(path.parts) > 1:
+            owners_in[path.parent].add(file.student)
+
+    for file, path, account in zip(files, paths, accounts, strict=True):
+        owner = file.student
+        senders = directory.behind(account) if account else directory.named_in(path, owner)
+        file.folder = account.folder if account else ""
+        if account and account.is_late:
+            file.notes += (text(language, "grades.late", path=file.path),)
+        if not owner:
+            file.student = _without_handout(file, senders or owners_in[path.parent])
+        elif senders and owner not in senders:
+            _count_for_neither(file, " / ".join(sorted(map(str, senders))), language)
+            file.student = next(iter(senders)) if len(senders) == 1 else None
+        elif account:
+            rivals = [x for x in accounts_with[owner, file.code] if x.label != account.label]
+            if rivals and not _is_surely(owner, account, rivals, directory):
+                _count_for_neither(file, account.label, language)
+            elif senders != {owner}:
+                file.notes += (text(language, "grades.unknown_sender", account=account.label),)
+
+
+def _is_surely(
+    owner: Student, account: Account, rivals: list[Account], directory: Directory
+) -> bool:
+    """Whether an account is the owner's, and not one of the rivals that sent the same handout."""
+    if directory.behind(account) != {owner}:
+        return False
+    has_namesake = any(owner in directory.behind(rival) for rival in rivals)
+    return not has_namesake or owner in directory.with_id(account.ids)
+
+
+def _without_handout(file: Returned, senders: set[Student]) -> Student | None:
+    """In whose row a file stands that does not say whose it is."""
+    if len(senders) == 1 and file.path.suffix != ".part":
+        return next(iter(senders))
+    return None if file.submission.error else Student(name=file.path.stem)
+
+
+def _count_for_neither(file: Returned, sender: str, language: Language) -> None:
+    """Refuse a handout that somebody other than its owner handed in."""
+    file.owner = file.student
+    file.student = None
+    file.refuse(
+        text(language, "grades.not_theirs", path=file.path, sender=sender, owner=file.owner)
+    )
