@@ -38,6 +38,8 @@ def read(tmp_path):
         ("Deltager;Kode\nAnn Test;071\nBo Test;072", NUMBERED),
         ("Student,ID\nPoints Possible,\nAnn Test,071\nBo Test,072\nBo Test,072", NUMBERED),
         ("name,email\nAnn Test,a@example.org", ["Ann Test (a@example.org)"]),
+        ("Vorname,Nachname,E-Mail-Adresse\nAnn,Test,a@example.org", ["Ann Test (a@example.org)"]),
+        ("ID,Name,E-Mail-Adresse\n071,Ann Test,a@example.org", NUMBERED[:1]),
         ("序号,姓,名\n1,李,明\n2,王,芳", ["李明", "王芳"]),
         ("学号,姓名\n071,李明\n072,李明", ["李明 (071)", "李明 (072)"]),
         ("李明\n李明\nann\nAnn", ["李明", "李明 (#2)", "ann", "Ann (#2)"]),

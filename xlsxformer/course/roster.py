@@ -44,7 +44,8 @@ _FAMILY = _words("""lastname familyname surname last family studentlastname nach
     nomdefamille apellido apellidos cognome achternaam 姓""")
 _ID = _words("""studentid studentnumber studentno idnumber sisuserid matrikelnummer matrikelnr 学号
     學號 userid id username login email emailaddress mail 邮箱
-    sid rollno rollnumber regno registrationno registrationnumber matriculationnumber idno""")
+    sid rollno rollnumber regno registrationno registrationnumber matriculationnumber idno
+    emailadresse""")
 _OTHER_ID = _words("identifier sisloginid integrationid")  # a platform's, which we do not go by
 _NAME_OR_ID = _words("student students learner pupil participant 学生 teilnehmer")
 _HEADINGS = {*_NAME, *_GIVEN, *_FAMILY, *_RARE_NAME, *_RARE_GIVEN, *_RARE_FAMILY, *_ID, *_OTHER_ID}
