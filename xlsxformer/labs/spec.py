@@ -1,7 +1,7 @@
 """What the keys of the labs have in common: small whole numbers that follow from the seed."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ class LabSpec(BaseSpec):
     """
 
     layout: Annotated[Literal["sheets", "compact"], Use.RUN] = "compact"
+
+    usual_blocks: ClassVar[tuple[str, ...]]  # names or patterns of those that students fill in
 
     def draw(self, random: np.random.Generator) -> Numbers:
         """Whole numbers for each input matrix and each weight."""

@@ -1,7 +1,6 @@
 """Judging numbers that were worked out by hand, so that one slip costs one mark."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,7 +11,7 @@ from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.exercises.handout import Handout, fingerprint, has_moved
 from xlsxformer.features.exercises.marks import Finding, Numbers
-from xlsxformer.features.exercises.slips import fitting_slips
+from xlsxformer.features.exercises.teaching import fitting_slips
 from xlsxformer.features.exercises.trials import Trial, run_as_far_as_needed
 from xlsxformer.reference.record import Array, Record, as_matrix
 from xlsxformer.spec.weights import LARGE_WEIGHT
@@ -46,7 +45,7 @@ class NumberJudge:
         read = np.vectorize(self._number, otypes=[float])
         self._typed = {name: read(x) for name, x in self._cells.items()}
         self._worked = {name: x for name, x in self._typed.items() if not self._is_filler(name)}
-        self._own = self._following(self._worked)
+        self._followed = self._following(self._worked).results
 
     def judge(self, name: str) -> Finding:
         cells = self._cells[name]
@@ -63,7 +62,7 @@ class NumberJudge:
             key = "number_as_text" if np.isfinite(_number_in(value)) else "no_number"
             return Finding("wrong", self._say(key, value=repr(value)), cell)
         true = self._trial.expected(name)
-        followed = self._own.result(name) if self._own.follows(name) else true
+        followed = self._followed.get(name, true)
         slack = self._handout.slack
         off = ~((np.abs(typed - true) <= slack) | (np.abs(typed - followed) <= slack))
         if not (cell := first(off)):
@@ -85,7 +84,7 @@ class NumberJudge:
         """The classic slip that gives these numbers from the student's earlier ones, if any."""
         typed = self._typed[name]
         slack = self._handout.slack
-        if not self._own.follows(name):
+        if name not in self._followed:
             return ""
         others = {other: x for other, x in self._worked.items() if other != name}
         for record in (self._following(others), self._trial.record):
@@ -97,7 +96,7 @@ class NumberJudge:
             if np.all(np.abs(typed - self._following(earlier).noted(name)) <= slack):
                 return "rounded"
             is_short = np.array_equal(typed, typed.round(decimals))
-            if is_short and np.all(np.abs(typed - self._own.result(name)) <= 0.501 / 10**decimals):
+            if is_short and np.all(np.abs(typed - self._followed[name]) <= 0.501 / 10**decimals):
                 return "rounded"
         return ""
 
@@ -140,21 +139,15 @@ class _Following(Record):
     def __init__(self, true: Record, typed: Mapping[str, Array]) -> None:
         super().__init__(true.givens, true.calculated, true.version)
         self._typed = typed
-        self._results: dict[str, list[Array]] = defaultdict(list)
-
-    def follows(self, name: str) -> bool:
-        return name in self._results
-
-    def result(self, name: str) -> Array:
-        """What follows for a block from the student's earlier ones."""
-        return np.concatenate(self._results[name])
+        self.results: dict[str, Array] = {}  # what follows for a block from the earlier ones
 
     def note(
         self, address: Address, values: ArrayLike, row: int = 0, basis: Array | None = None
     ) -> Array:
         if address.name in self._typed:
             result = as_matrix(values)
-            self._results[address.name].append(result)
+            above = self.results.get(address.name, result[:0])
+            self.results[address.name] = np.concatenate([above, result])
             own = self._typed[address.name][row : row + len(result)]
             values = np.where(np.isfinite(own), own, result)
         return super().note(address, values, row, basis)

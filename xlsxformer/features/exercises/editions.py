@@ -10,8 +10,8 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.exercises import ticks
 from xlsxformer.features.exercises.handout import HANDOUT, Handout, Student, fingerprint
 from xlsxformer.features.exercises.own_numbers import with_own_numbers
+from xlsxformer.features.exercises.sheets import distinct_titles
 from xlsxformer.features.exercises.teaching import Teaching, choose_blocks, teaching_of
-from xlsxformer.features.exercises.titles import distinct_titles
 from xlsxformer.graph.blocks import FRONT, TICKS, Block, Graph, blocks_in
 from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.graph.expr import Array

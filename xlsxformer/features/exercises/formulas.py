@@ -1,4 +1,4 @@
-"""Judging a block of formulas: whether they compute anything, and whether they compute it right.
+"""Judging a block of formulas: whether they compute anything, whether rightly, and if not, why.
 
 Two engines run them, and both have gaps and faults. So a formula is right if either gets the right
 numbers from it in every trial, but wrong only on the word of an engine that has earned belief.
@@ -15,7 +15,7 @@ from xlsxformer.engines import Circular, Unsupported, iron
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.engines.iron import functions_in
 from xlsxformer.features.exercises.marks import Finding
-from xlsxformer.features.exercises.slips import slip_in_formulas
+from xlsxformer.features.exercises.teaching import fitting_slips
 from xlsxformer.features.exercises.trials import Trial
 from xlsxformer.reference.record import Array
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
@@ -43,6 +43,8 @@ _SURE_ERRORS = (CellError("#DIV/0!"), CellError("#CIRC!"))
 _OTHER_SOURCE = re.compile(
     r"\b(ROWS?|COLUMNS?|SEQUENCE|MAKEARRAY|INDIRECT|OFFSET|DUMMYFUNCTION)\(", re.IGNORECASE
 )
+_PRODUCT = re.compile(r"MMULT\(([^(),]+),([^(),]+)\)", re.IGNORECASE)
+_ROUNDING = ("ROUND", "ROUNDDOWN", "ROUNDUP", "TRUNC")
 
 
 class _Miss(NamedTuple):
@@ -54,8 +56,16 @@ class _Miss(NamedTuple):
     expected: float
 
 
-def find_gaps(book: Book, name: str, model: Mapping[str, Area]) -> Finding | None:
-    """Cells of a block that are empty, or that compute nothing. `model` has the model's blocks."""
+def judge_formulas(
+    book: Book, evaluator: Evaluator, trials: list[Trial], model: Mapping[str, Area], name: str
+) -> Finding:
+    """The first trial has the exercise as it was set. `model` has the model's blocks."""
+    flaw = _find_gaps(book, name, model) or _find_circle(book, name, trials[0])
+    return flaw or _try_formulas(book, evaluator, trials, name)
+
+
+def _find_gaps(book: Book, name: str, model: Mapping[str, Area]) -> Finding | None:
+    """Cells of a block that are empty, or that compute nothing."""
     area = book.areas[name]
     language = book.spec.lang
     constant = ~book.has_formula(name)
@@ -67,16 +77,37 @@ def find_gaps(book: Book, name: str, model: Mapping[str, Area]) -> Finding | Non
     if cell := first(empty):
         reason = text(language, "reason.empty", count=empty.sum(), size=empty.size)
         return Finding("blank", reason, cell)
-    sources = _Sources(book, name, model)
+    # Other weights expose typed numbers in most blocks, but sinusoids depend on no weight.
+    others: dict[str, list[Area]] = defaultdict(list)  # by sheet
+    for other, cells in model.items():
+        if other != name:
+            others[cells.sheet].append(cells)
+    sound: set[Area] = set()
     for formula in book.formulas_in(area):
-        part = formula.area.overlap(area)
-        if part and sources.are_all_typed(formula):
-            cell = part.row - area.row, part.col - area.col
-            return Finding("typed", text(language, "reason.reads_nothing"), cell)
+        if part := formula.area.overlap(area):
+            if not _has_a_source(book, formula, others, sound):
+                cell = part.row - area.row, part.col - area.col
+                return Finding("typed", text(language, "reason.reads_nothing"), cell)
+            sound.add(formula.area)
     return None
 
 
-def find_circle(book: Book, name: str, trial: Trial) -> Finding | None:
+def _has_a_source(
+    book: Book, formula: Formula, blocks: Mapping[str, list[Area]], sound: set[Area]
+) -> bool:
+    """Whether it reads one of the `blocks` or counts positions, however indirectly.
+
+    `sound` has the cells whose formulas are already known to do so.
+    """
+    for link, reads in _upstream(book, formula):
+        if link.area in sound or _OTHER_SOURCE.search(link.source):
+            return True
+        if any(area is None or any(map(area.overlap, blocks[area.sheet])) for area in reads):
+            return True
+    return False
+
+
+def _find_circle(book: Book, name: str, trial: Trial) -> Finding | None:
     """In a block that is made step by step: a formula for several steps that feeds itself.
 
     Trials cannot show that, since they replace the blocks by which one step leads to the next.
@@ -93,19 +124,12 @@ def find_circle(book: Book, name: str, trial: Trial) -> Finding | None:
 
 
 def _feeds_itself(book: Book, formula: Formula) -> bool:
-    waiting = [formula]
-    seen: set[Area] = set()
-    while waiting:
-        reads = {area for area in _reads(book, waiting.pop()) if area} - seen
-        if any(area.overlap(formula.area) for area in reads):
-            return True
-        seen |= reads
-        waiting += [found for area in reads for found in book.formulas_in(area)]
-    return False
+    reads = (area for _, areas in _upstream(book, formula) for area in areas if area)
+    return any(area.overlap(formula.area) for area in reads)
 
 
-def try_formulas(book: Book, evaluator: Evaluator, trials: list[Trial], name: str) -> Finding:
-    """Run a block's formulas in each trial. The first has the exercise as it was set."""
+def _try_formulas(book: Book, evaluator: Evaluator, trials: list[Trial], name: str) -> Finding:
+    """Run a block's formulas in each trial."""
 
     def plain(given: Mapping[str, object]) -> Array:
         return evaluator.run(given)[name]
@@ -115,7 +139,7 @@ def try_formulas(book: Book, evaluator: Evaluator, trials: list[Trial], name: st
 
     def wrong(miss: _Miss, engine: Engine) -> Finding:
         answers = [as_numbers(engine(trial.before(name))) for trial in trials]
-        slip = slip_in_formulas(book, trials, name, answers)
+        slip = _slip(book, trials, name, answers)
         return Finding("wrong", _reason(miss, book.spec.lang), miss.cell, slip)
 
     one = _miss(plain, trials, name)
@@ -154,7 +178,7 @@ def _miss(engine: Engine, trials: Sequence[Trial], name: str) -> _Miss | None:
         expected = trial.expected(name)
         actual = engine(trial.before(name))
         numbers = as_numbers(actual)
-        off = ~(np.abs(numbers - expected) <= EXERCISE_TOLERANCE * (1 + np.abs(expected)))
+        off = ~(np.abs(numbers - expected) <= _tolerance(expected))
         if cell := first(off & ~np.isnan(numbers)) or first(off):
             return _Miss(number, cell, actual.item(cell), expected.item(cell))
     return None
@@ -193,40 +217,61 @@ def _reason(miss: _Miss, language: Language) -> str:
     return text(language, "reason.gives", value=shown, right=f"{miss.expected:.7g}")
 
 
-class _Sources:
-    """Follows the formulas of one block back through scratch cells and copies.
+def _slip(book: Book, trials: list[Trial], name: str, answers: list[Array]) -> str:
+    """The slip that gives these `answers`, one in each trial, or nothing."""
+    fitting = []
+    if name in trials[0].record.addresses:  # no slips are known for a gradient
+        fitting = [
+            fitting_slips(book.spec, trial.record, name, answer, _tolerance(answer))
+            for trial, answer in zip(trials, answers, strict=True)
+        ]
+    # Other numbers tell slips apart that the student's own do not.
+    for slip in (slip for slips in fitting for slip in slips):
+        pairs = zip(trials, answers, fitting, strict=True)
+        if all(slip in slips or _is_right(x, name, answer) for x, answer, slips in pairs):
+            return slip
+    if np.isnan(answers[0]).all() and _lacks_a_transpose(book, name):
+        return "no_transpose"
+    return "rounded" if _is_right_without_rounding(book, trials[0], name) else ""
 
-    Other weights expose typed numbers in most blocks, but sinusoids depend on no weight.
-    """
 
-    def __init__(self, book: Book, block: str, model: Mapping[str, Area]) -> None:
-        self._book = book
-        self._blocks: dict[str, list[Area]] = defaultdict(list)
-        for name, area in model.items():
-            if name != block:
-                self._blocks[area.sheet].append(area)
-        self._sound: set[Area] = set()  # the cells of formulas that are known to be so
+def _tolerance(values: Array) -> Array:
+    return np.asarray(EXERCISE_TOLERANCE * (1 + np.abs(values)))
 
-    def are_all_typed(self, formula: Formula) -> bool:
-        """False once it reads another block or counts positions, however indirectly."""
-        waiting = [formula]
-        seen: set[Area | None] = set()
-        while waiting:
-            link = waiting.pop()
-            if link.area in self._sound or _OTHER_SOURCE.search(link.source):
-                break
-            reads = set(_reads(self._book, link)) - seen
-            if any(area is None or self._is_a_block(area) for area in reads):
-                break
-            seen |= reads
-            waiting += [found for area in reads if area for found in self._book.formulas_in(area)]
-        else:
-            return True
-        self._sound.add(formula.area)
+
+def _is_right(trial: Trial, name: str, answer: Array) -> bool:
+    expected = trial.expected(name)
+    return bool(np.all(np.abs(answer - expected) <= _tolerance(expected)))
+
+
+def _lacks_a_transpose(book: Book, name: str) -> bool:
+    """Whether its formula multiplies two matrices that fit only once one is transposed."""
+    sheet = book.areas[name].sheet
+    for factors in _PRODUCT.findall(book.formula_at(name, 0, 0) or ""):
+        left, right = (book.areas.get(x.strip().lower()) or book.find(x, sheet) for x in factors)
+        if left and right and left.width != right.height:
+            return left.width == right.width or left.height == right.height
+    return False
+
+
+def _is_right_without_rounding(book: Book, trial: Trial, name: str) -> bool:
+    formulas = book.cells(book.areas[name].sheet).formulas
+    if not any(function in x.source.upper() for x in formulas for function in _ROUNDING):
         return False
+    evaluator = Evaluator(book, dict.fromkeys(_ROUNDING, lambda number, digits=0: number))
+    return _is_right(trial, name, as_numbers(evaluator.run(trial.before(name))[name]))
 
-    def _is_a_block(self, area: Area) -> bool:
-        return any(area.overlap(block) for block in self._blocks[area.sheet])
+
+def _upstream(book: Book, formula: Formula) -> Iterator[tuple[Formula, set[Area | None]]]:
+    """A formula and all that it depends on, each with the cells that it is the first to read."""
+    waiting = [formula]
+    seen: set[Area | None] = set()
+    while waiting:
+        link = waiting.pop()
+        reads = set(_reads(book, link)) - seen
+        yield link, reads
+        seen |= reads
+        waiting += [found for area in reads if area for found in book.formulas_in(area)]
 
 
 def _reads(book: Book, formula: Formula) -> Iterator[Area | None]:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.exercises.by_hand import NumberJudge
-from xlsxformer.features.exercises.formulas import find_circle, find_gaps, try_formulas
+from xlsxformer.features.exercises.formulas import judge_formulas
 from xlsxformer.features.exercises.handout import Handout, Student, fingerprint, handout_of
 from xlsxformer.features.exercises.marks import Finding, Mark, Numbers, Submission
 from xlsxformer.features.exercises.student_ids import LONGEST_ID
@@ -83,10 +84,7 @@ def _mark_blocks(
         numbers = by_hand.numbers()
     else:
         trials = [as_set, *other_trials(book, evaluator, as_set)]
-
-        def judge(name: str) -> Finding:
-            flaw = find_gaps(book, name, model) or find_circle(book, name, as_set)
-            return flaw or try_formulas(book, evaluator, trials, name)
+        judge = partial(judge_formulas, book, evaluator, trials, model)
 
     def damage(name: str) -> str:
         if name not in book.areas:

@@ -11,12 +11,12 @@ import subprocess
 import sys
 import threading
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from queue import SimpleQueue
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.exercises.handout import handout_of
@@ -47,20 +47,14 @@ def mark_exercises(
     """
     files = find_workbooks([paths] if isinstance(paths, str | Path) else paths)
     count = min(os.cpu_count() or 1, _MOST_WORKERS, 1 + len(files) // _FILES_FOR_A_WORKER)
-    workers = [_Worker() for _ in range(count)]
-    idle = SimpleQueue[_Worker]()
-    for worker in workers:
-        idle.put(worker)
+    workers: dict[int, _Worker] = defaultdict(_Worker)  # one for each thread
 
     def mark(path: Path) -> Submission | None:
         megabytes = 0
         with suppress(OSError):
             megabytes = path.stat().st_size // 10**6
-        worker = idle.get()
-        try:
-            return worker.mark(path, seconds + _SECONDS_PER_MEGABYTE * megabytes)
-        finally:
-            idle.put(worker)
+        worker = workers[threading.get_ident()]
+        return worker.mark(path, seconds + _SECONDS_PER_MEGABYTE * megabytes)
 
     submissions = []
     skipped = []
@@ -77,7 +71,7 @@ def mark_exercises(
                 bar.update()
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-            for worker in workers:
+            for worker in list(workers.values()):
                 worker.stop()
     return Marks(tuple(submissions), tuple(skipped))
 

@@ -5,6 +5,7 @@ such block `x`, the hidden sheet has `class_x` with everybody's cells one below 
 `own_x` with those of the typed id, which `x` repeats. The table is sorted by a code of each id.
 """
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.exercises.editions import Edition, personal_blocks
 from xlsxformer.features.exercises.handout import Student
 from xlsxformer.features.exercises.student_ids import LONGEST_ID, PRIME, SPACES, code_of
-from xlsxformer.features.exercises.ticks import starting_values
-from xlsxformer.graph.blocks import FRONT, TICKS, Block, Graph, blocks_in
+from xlsxformer.features.exercises.ticks import dependents, starting_values
+from xlsxformer.graph.blocks import FRONT, TICKS, Block
 from xlsxformer.graph.evaluate import needed, run, value_of
 from xlsxformer.graph.expr import Array, Axis, Expr, Function
 from xlsxformer.graph.functions import IF, MOD, indicator
@@ -103,7 +104,7 @@ class ClassHandout:
             tables = [self._cells[code][block.name] for code in codes]
             _fetch(scope, block, np.concatenate(tables), row, found)
         graph.order += model_order
-        for block in _reading(graph, blocks):
+        for block in dependents(graph, blocks):
             if block.stage.kind not in ("ticks", "exercises", "front"):
                 block.waits_for = block.waits_for or found
         known = {x.name: np.zeros(x.shape) for x in graph.blocks.values() if x.waits_for}
@@ -120,7 +121,7 @@ def _looked_up(handout: Edition) -> list[Block]:
 def _check_model(handout: Edition, students: int) -> None:
     if any(block.rows_wait_for for block in handout.graph.blocks.values()):
         raise XlsxformerError(f"--one-file does not serve blocks of generation. {_INSTEAD}")
-    size = sum(block.rows.size * block.cols.size for block in _looked_up(handout))
+    size = sum(prod(block.shape) for block in _looked_up(handout))
     most = min(MOST_FOR_A_STUDENT, MOST_FOR_A_CLASS // students)
     if size > most:
         raise XlsxformerError(
@@ -166,12 +167,3 @@ def _fetch(scope: ModelScope, block: Block, cells: Array, row: Expr, found: Expr
     scope.section("own").block(block.name, "", own)
     block.follows = scope.graph[f"own_{block.name}"]
     block._load = np.zeros(block.shape).copy
-
-
-def _reading(graph: Graph, blocks: list[Block]) -> set[Block]:
-    """These blocks, and all that depend on one of them."""
-    reached = set(blocks)
-    for block, band in graph.order:
-        if not reached.isdisjoint(blocks_in(band)):
-            reached.add(block)
-    return reached

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlsxformer.features.exercises.teaching import Teaching
+from xlsxformer.features.exercises.teaching import Lab, Teaching
 from xlsxformer.graph.blocks import Block, Graph, blocks_in
 from xlsxformer.graph.evaluate import needed, run
 from xlsxformer.graph.expr import Array
@@ -41,11 +41,12 @@ def with_own_numbers(source: BaseSource, teaching: Teaching) -> BaseSource:
         first = {x.name: x.value() for x in inputs if x.caption.style == "number" and not x.accepts}
     # Notes may quote numbers, and a description may tell of answers that have changed.
     keys: dict[str, object] = {"notes": {}}
-    own = teaching.own_numbers(source)
-    if own is None and spec.layout == "compact" and not any(np.any(x % 1) for x in first.values()):
+    if isinstance(spec, Lab):
+        own = spec.numbers()
+    elif spec.layout == "compact" and not any(np.any(x % 1) for x in first.values()):
         own = _other_whole_numbers(graph_of(source), teaching, dict(first))
         keys["description"] = ""
-    elif own is None:
+    else:
         own = _nudged(source, first)
     if not own:
         return source

@@ -1,12 +1,11 @@
-"""What an exercise adds: a task below each blank block, their list, and a hidden sheet."""
+"""What an exercise adds: a title and a task for each blank block, their list, a hidden sheet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from openpyxl.styles import Font
 
-from xlsxformer.features.exercises.titles import title_of
 from xlsxformer.graph.blocks import TICKS, Block, Stage, blocks_in, viewed
 from xlsxformer.graph.expr import Slice
 from xlsxformer.graph.formula import Place
@@ -16,10 +15,42 @@ from xlsxformer.xlsx.layout.page import LEFT, Page
 from xlsxformer.xlsx.sheet import Grid, Sheet, Span
 
 _HUE = GROUPS["explore"].hue
-RIGHT: dict[str, Any] = {"font": Font(bold=True, color=_HUE.dark), "fill": rules.fill(_HUE.pale)}
+_RIGHT: dict[str, Any] = {"font": Font(bold=True, color=_HUE.dark), "fill": rules.fill(_HUE.pale)}
 _TICK_WIDTH = 32  # digits
 _TASK = replace(styles.NOTE, size=11, left=None)
 _TICK = replace(styles.cell_look("result", "General"), size=11, horizontal="left", indent=1)
+
+
+def title_of(layout: BookLayout, block: Block) -> str:
+    """What handouts, marks and gradebooks call a block, as in "Head 1: exponentials"."""
+    if origin := block.caption.named_after:
+        return layout.say(f"block.{block.caption.kind}.title", of=f"“{title_of(layout, origin)}”")
+    title = layout.title(block)
+    head = block.caption.head
+    if not head:
+        return title
+    if title[1:2].islower():
+        title = title[0].lower() + title[1:]
+    owner = layout.say("sheet.head", head=head) if isinstance(head, int) else layout.say(head)
+    return layout.say("exercise.title", owner=owner, title=title)
+
+
+def distinct_titles(layout: BookLayout, blocks: Sequence[Block]) -> list[str]:
+    """Blocks of one title also say where they lie, or else what their names are."""
+    titles = [title_of(layout, block) for block in blocks]
+    placed = [
+        " › ".join([*layout.whereabouts(block.stage.mirrors or block.stage), title])
+        for block, title in zip(blocks, titles, strict=True)
+    ]
+    distinct = []
+    for block, title, with_place in zip(blocks, titles, placed, strict=True):
+        if titles.count(title) == 1:
+            distinct.append(title)
+        elif placed.count(with_place) == 1:
+            distinct.append(with_place)
+        else:
+            distinct.append(f"{with_place} ({block.name})")
+    return distinct
 
 
 def draw_tasks(page: StagePage, blocks: Iterable[Block]) -> None:
@@ -96,7 +127,7 @@ def _draw_tick(page: StagePage, block: Block, col: int, copy: bool) -> Span:
     (tick,) = page.layout.among([f"tick_{block.name}", f"state_{block.name}"])  # that of an exam
     forms.draw_field(page, tick, span, _TICK, copy)
     mark = f"LEFT({rules.fixed(span.row, col)},1)"
-    for sign, look in (("✓", RIGHT), ("✗", rules.ALERT)):
+    for sign, look in (("✓", _RIGHT), ("✗", rules.ALERT)):
         page.sheet.rules.append((span, rules.when(f'{mark}="{sign}"', **look)))
     return span
 
@@ -109,7 +140,7 @@ def tint(page: Page, block: Block) -> None:
         at = page.near(right.name)
         test = Span(*at).ref if right.shape == block.shape else rules.fixed(*at)
         ready = f"*{rules.condition(page, block.waits_for)}" if block.waits_for else ""
-        rule = rules.when(f"{test}{ready}=1", fill=RIGHT["fill"])
+        rule = rules.when(f"{test}{ready}=1", fill=_RIGHT["fill"])
         page.sheet.rules.insert(0, (span, rule))  # LibreOffice applies only one rule to a cell
 
 

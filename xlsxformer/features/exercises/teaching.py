@@ -1,9 +1,11 @@
 """What exercises must know of a kind of model, and the choice of the blocks to leave blank."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from math import prod
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -32,12 +34,20 @@ Mistake = Callable[[Graph, Block], Expr | None]
 Slip = tuple[str, Callable[[], Array]]
 
 
+@runtime_checkable
+class Lab(Protocol):
+    """A spec that names the blocks for students to fill in, and draws their numbers itself."""
+
+    usual_blocks: ClassVar[tuple[str, ...]]
+
+    def numbers(self) -> dict[str, Array]: ...
+
+
 class Teaching:
     """Defaults that suit a small model. To change any, a kind of model defines a subclass of
     this name in its module `exercises`."""
 
     probe: type[BaseProbe] = BaseProbe  # what its reference runs on
-    usual_blocks: tuple[str, ...] = ()  # names or patterns of those to leave blank by default
 
     def __init__(self, spec: BaseSpec) -> None:
         self.spec = spec
@@ -60,10 +70,11 @@ class Teaching:
     def default_blocks(self, graph: Graph, fit: list[Block], kind: Kind) -> list[Block]:
         """The blocks to fill in or to suspect if the teacher names none. `fit` can be blank."""
         forward = [block for block in fit if self.in_forward_pass(block)]
-        if self.usual_blocks:
-            return [x for x in forward if any(fnmatchcase(x.name, y) for y in self.usual_blocks)]
+        if isinstance(self.spec, Lab):
+            usual = self.spec.usual_blocks
+            return [x for x in forward if any(fnmatchcase(x.name, pattern) for pattern in usual)]
         if kind == "numbers":  # one block too small for a tick would take the ticks from all
-            forward = [x for x in forward if np.prod(x.shape) >= FEWEST_CELLS] or forward
+            forward = [x for x in forward if prod(x.shape) >= FEWEST_CELLS] or forward
         return forward if kind == "bugs" else forward[:_DEFAULT_BLOCKS]
 
     def family(self, block: Block) -> str:
@@ -106,10 +117,6 @@ class Teaching:
         """Further values of the input blocks for which the point must hold."""
         return []
 
-    def own_numbers(self, source: BaseSource) -> dict[str, Array] | None:
-        """A student's weights or inputs by name, drawn from `spec.seed`. None is the usual way."""
-        return None
-
     def is_switch(self, name: str) -> bool:
         """Whether marking keeps this input at 1, so that no student's formula need mention it."""
         return name.startswith("in_use_")
@@ -133,6 +140,26 @@ def _with_turned_weights(record: Record, address: Address) -> Array:
 
 def teaching_of(spec: BaseSpec) -> Teaching:
     return own_version(spec.kind, "exercises", Teaching)(spec)
+
+
+def fitting_slips(
+    spec: BaseSpec, record: Record, name: str, answer: Array, slack: Array | float
+) -> list[str]:
+    """The slips that turn the record's earlier blocks into the `answer`, within the `slack`."""
+
+    def fits(values: Array) -> bool:
+        is_close = np.abs(values - answer) <= slack
+        both_fail = ~np.isfinite(values) & np.isnan(answer)  # as in a column of padding
+        return bool(is_close.any() and np.all(is_close | both_fail))
+
+    fitting = []
+    for slip, make in teaching_of(spec).slips(record, record.addresses[name], answer):
+        # This model may lack a block that the slip reads, or the shapes may not fit.
+        with suppress(KeyError, ValueError), np.errstate(all="ignore"):
+            values = make()
+            if values.shape == answer.shape and fits(values):
+                fitting.append(slip)
+    return fitting
 
 
 def choose_blocks(graph: Graph, teaching: Teaching, handout: Handout | None = None) -> list[Block]:
@@ -182,6 +209,6 @@ def _objection(block: Block, teaching: Teaching) -> str:
     if not teaching.can_be_blank(block):
         return "only repeats or shows what other blocks compute"
     most = MOST_GRADIENT_CELLS if block.stage.stack == "grad" else MOST_CELLS
-    if block.rows.size * block.cols.size > most:
+    if prod(block.shape) > most:
         return f"has over {most:,} cells"
     return ""

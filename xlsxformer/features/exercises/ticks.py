@@ -2,24 +2,27 @@
 
 For each blank block `x`, `done_x` is 1 once `x` and the exercises before it are full of numbers,
 and `right_x` says whether it is right. In an exercise for study, that is a comparison with the
-solution, cell by cell. A handout is graded, so there it is a fingerprint.
+solution, cell by cell. A handout is graded, so there it is a fingerprint, which holds neither the
+formula nor the answer. It boils the cells down to one whole number, and compares its remainder, of
+four digits, with the expected one. Countless wrong answers share a remainder, so it cannot be
+turned back into the right one, while a given wrong answer passes about three times in ten thousand.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from math import prod
 from operator import mul
 
 import numpy as np
 
-from xlsxformer.features.exercises.fingerprints import all_close, all_rounded
 from xlsxformer.features.exercises.handout import Handout
 from xlsxformer.features.exercises.teaching import FEWEST_CELLS, MOST_CELLS, Teaching
 from xlsxformer.graph.blocks import FRONT, TICKS, Block, Graph, Stage, blocks_in
 from xlsxformer.graph.evaluate import needed, run, value_of
 from xlsxformer.graph.expr import ONE, Array, Axis, Expr, add_all, as_expr, below, broadcast
-from xlsxformer.graph.functions import ABS, IF, IFERROR, ISNUMBER, indicator
+from xlsxformer.graph.functions import ABS, IF, IFERROR, INT, ISNUMBER, MOD, indicator
 from xlsxformer.graph.reductions import Count, Total
 from xlsxformer.model.scope import ModelScope
 from xlsxformer.spec.keys import EXERCISE_TOLERANCE
@@ -27,6 +30,8 @@ from xlsxformer.texts import text
 
 EXERCISES = Stage("exercises", "front")
 _EXACT = 1e-10  # a relative error that only the order of additions explains
+_PRIME = 9973
+_MARGIN = 0.0005  # of the last decimal: what keeps a number on the edge of a range outside it
 
 Values = dict[str, Array]
 Need = dict[Block, int]  # of each exercise, how many bands from the top must be filled
@@ -37,12 +42,12 @@ def leave_blank(
 ) -> Values:
     """Make an exercise of the graph. Returns its values before anything is filled in."""
     graph = scope.graph
-    language = scope.spec.lang
+    say = partial(text, scope.spec.lang)
     blanks = [graph[name] for name in scope.spec.exercise]
     has_ticks = not (handout and handout.exam)
     by_pencil = solved
     if handout and handout.kind == "numbers":
-        has_ticks &= all(_size(block) >= FEWEST_CELLS for block in blanks)
+        has_ticks &= all(prod(block.shape) >= FEWEST_CELLS for block in blanks)
         by_pencil = _rounding_at_each_step(graph, blanks, handout.decimals)
     done = _make_wait(scope.section("done", TICKS if has_ticks else EXERCISES), teaching, blanks)
 
@@ -54,17 +59,15 @@ def leave_blank(
             else:
                 verdict = _study_verdict(scope, block)
             if block.waits_for:
-                verdict = IF(block.waits_for, verdict, text(language, "exercise.waiting"))
+                verdict = IF(block.waits_for, verdict, say("exercise.waiting"))
             tick = scope.section("tick", EXERCISES).block(block.name, "", verdict, style="text")
-            counted.append(indicator(tick.equals(text(language, "exercise.right"))))
+            counted.append(indicator(tick.equals(say("exercise.right"))))
         else:
-            state = IF(
-                done[block], text(language, "handout.filled"), text(language, "exercise.to_do")
-            )
+            state = IF(done[block], say("handout.filled"), say("exercise.to_do"))
             scope.section("state", EXERCISES).block(block.name, "", state, style="text")
             counted.append(done[block])
-    words = text(language, "exercise.progress" if has_ticks else "handout.progress")
-    progress = words & add_all(counted) & text(language, "exercise.of", count=len(blanks))
+    words = say("exercise.progress" if has_ticks else "handout.progress")
+    progress = words & add_all(counted) & say("exercise.of", count=len(blanks))
     scope.section("out", FRONT).block("exercise", "", progress, style="text")
 
     return starting_values(graph, solved)
@@ -90,18 +93,26 @@ def tick_together(scope: ModelScope, handout: Handout, solved: Values) -> None:
     if handout.exam:
         return
     suspects = [scope.graph[name] for name in scope.spec.exercise]
-    before = _exercises_before(scope.graph, suspects)
+    affected = dependents(scope.graph, suspects)
     reads = dict.fromkeys(read for block in suspects for read in blocks_in(block.expr))
-    unaffected = [x for x in reads if not (any(before.get(x, ())) or x in suspects)]
+    unaffected = [x for x in reads if x not in affected]
     as_set = _are_exact(scope, "sure_all", unaffected, solved)
-    mended, broken, changed = (
-        text(scope.spec.lang, f"handout.{key}") for key in ("mended", "broken", "changed")
-    )
-    is_mended = all_close(scope, "right_all", suspects, solved, EXERCISE_TOLERANCE)
+    is_mended = _all_close(scope, "right_all", suspects, solved, EXERCISE_TOLERANCE)
     is_mended = scope.section("right", TICKS).block("all", "", is_mended)
     as_set = scope.section("sure", TICKS).block("all", "", as_set)
-    verdict = IF(is_mended, mended, IF(as_set, broken, changed))
+    say = partial(text, scope.spec.lang)
+    verdict = IF(as_set, say("handout.broken"), say("handout.changed"))
+    verdict = IF(is_mended, say("handout.mended"), verdict)
     scope.section("out", FRONT).block("exercise", "", verdict, style="text")
+
+
+def dependents(graph: Graph, blocks: list[Block]) -> set[Block]:
+    """These blocks, and all that depend on one of them."""
+    reached = set(blocks)
+    for block, band in graph.order:
+        if not reached.isdisjoint(blocks_in(band)):
+            reached.add(block)
+    return reached
 
 
 def _make_wait(scope: ModelScope, teaching: Teaching, blanks: list[Block]) -> dict[Block, Expr]:
@@ -110,8 +121,7 @@ def _make_wait(scope: ModelScope, teaching: Teaching, blanks: list[Block]) -> di
     In generation, a row feeds the next row of the very blocks that it reads. There each row waits
     by itself, and `done_x` has a cell for each.
     """
-    repeats = [block for block in scope.graph.blocks.values() if teaching.repeats(block)]
-    needs = _exercises_before(scope.graph, blanks, frozenset(repeats))
+    needs = _exercises_before(scope.graph, teaching, blanks)
     done: dict[tuple[Block, int], Expr] = {}  # by an exercise and a number of its bands
 
     def latest(need: Need) -> list[Expr]:
@@ -123,7 +133,7 @@ def _make_wait(scope: ModelScope, teaching: Teaching, blanks: list[Block]) -> di
     for block, index in sorted(bands, key=lambda x: sum(needs[x[0]][x[1]].values())):
         rows = block[: sum(band.rows.size for band in block.bands[: index + 1])]
         is_full = reduce(
-            mul, latest(needs[block][index]), indicator(Count(rows).equals(_size(rows)))
+            mul, latest(needs[block][index]), indicator(Count(rows).equals(prod(rows.shape)))
         )
         growing = Axis("step", len(block.bands)) if len(block.bands) > 1 else None
         done[block, index + 1] = replace(scope, growing=growing).block(block.name, "", is_full)
@@ -139,13 +149,13 @@ def _make_wait(scope: ModelScope, teaching: Teaching, blanks: list[Block]) -> di
 
 
 def _exercises_before(
-    graph: Graph, exercises: list[Block], repeats: frozenset[Block] = frozenset()
+    graph: Graph, teaching: Teaching, exercises: list[Block]
 ) -> dict[Block, list[Need]]:
-    """For each band of each result, what it depends on. Those in `repeats` need all others."""
-    others = {block: len(block.bands) for block in exercises if block not in repeats}
+    """For each band of each result, what it depends on. A repeat needs all other exercises."""
+    others = {block: len(block.bands) for block in exercises if not teaching.repeats(block)}
     needs: dict[Block, list[Need]] = defaultdict(list)
     for block, band in graph.order:
-        parts = [others] if block in repeats else []
+        parts = [others] if teaching.repeats(block) else []
         for read in [block, *blocks_in(band)]:
             if so_far := needs.get(read):
                 parts.append(so_far[-1])
@@ -173,12 +183,12 @@ def _study_verdict(scope: ModelScope, block: Block) -> Expr:
     """It goes by the reader's own earlier blocks, and counts the right cells."""
 
     def say(key: str) -> str:
-        return text(scope.spec.lang, f"exercise.{key}", count=_size(block))
+        return text(scope.spec.lang, f"exercise.{key}", count=prod(block.shape))
 
     is_close = ABS(block - block.expr) <= EXERCISE_TOLERANCE * (1 + ABS(block))
     cells = IFERROR(is_close * ISNUMBER(block), 0)
     right = Total(scope.section("right", TICKS).block(block.name, "", cells))
-    verdict = IF(right.equals(_size(block)), say("right"), say("partly") & right & say("of"))
+    verdict = IF(right.equals(prod(block.shape)), say("right"), say("partly") & right & say("of"))
     return IF(Count(block, "COUNTA").equals(0), say("to_do"), verdict)
 
 
@@ -187,16 +197,13 @@ def _graded_verdict(
 ) -> Expr:
     """Marking credits what follows from a slip, which a fingerprint cannot know. So a block is
     called wrong only while all that it reads is exactly as `expected`."""
-
-    def say(key: str) -> str:
-        return text(scope.spec.lang, key)
-
+    say = partial(text, scope.spec.lang)
     if handout.kind == "numbers":
         answers = [solved[block.name], value_of(block.expr, expected)]
-        fits = all_rounded(scope, block, answers, handout.decimals)
+        fits = _all_rounded(scope, block, answers, handout.decimals)
     else:
-        fits = all_close(scope, f"right_{block.name}", [block], solved, EXERCISE_TOLERANCE)
-    has_numbers = Count(block).equals(_size(block))
+        fits = _all_close(scope, f"right_{block.name}", [block], solved, EXERCISE_TOLERANCE)
+    has_numbers = Count(block).equals(prod(block.shape))
     right = scope.section("right", TICKS).block(block.name, "", IF(has_numbers, fits, 0))
     is_sure = _are_exact(scope, f"sure_{block.name}", blocks_in(block.expr), expected)
     is_sure = scope.section("sure", TICKS).block(block.name, "", is_sure)
@@ -204,14 +211,14 @@ def _graded_verdict(
     if handout.kind == "numbers":
         verdict = IF(has_numbers, verdict, say("handout.no_number"))
     verdict = IF(right, say("exercise.right"), verdict)
-    return IF(Count(block, "COUNTA") < _size(block), say("exercise.to_do"), verdict)
+    return IF(Count(block, "COUNTA") < prod(block.shape), say("exercise.to_do"), verdict)
 
 
 def _are_exact(scope: ModelScope, name: str, blocks: list[Block], expected: Values) -> Expr:
     """1 if these blocks hold the expected numbers. Texts and very large blocks are not tested."""
-    small = [block for block in blocks if _size(block) <= MOST_CELLS]
+    small = [block for block in blocks if prod(block.shape) <= MOST_CELLS]
     tested = [x for x in small if not any(isinstance(c, str) for c in value_of(x, expected).flat)]
-    return all_close(scope, name, tested, expected, _EXACT) if tested else as_expr(1)
+    return _all_close(scope, name, tested, expected, _EXACT) if tested else as_expr(1)
 
 
 def _rounding_at_each_step(graph: Graph, blanks: list[Block], decimals: int) -> Values:
@@ -224,5 +231,59 @@ def _rounding_at_each_step(graph: Graph, blanks: list[Block], decimals: int) -> 
     return values
 
 
-def _size(block: Expr) -> int:
-    return block.rows.size * block.cols.size
+def _all_close(
+    scope: ModelScope, name: str, blocks: list[Block], expected: Values, tolerance: float
+) -> Expr:
+    """1 if every cell of the blocks is within `tolerance` · (1 + |value|) of the expected one.
+
+    `name` is the test's. It compares weighted sums, so a somewhat larger error in a few cells
+    passes too.
+    """
+    sums = []
+    target = 0.0
+    window = 0.0
+    for block in blocks:
+        factors = _factors(scope, block)
+        # Each cell counts between −1 and 1, so that a mask's huge number drowns no other.
+        total = Total(block / (1 + ABS(block)) * factors)
+        sums.append(scope.section("sum", TICKS).shared_block(block.name, "", IFERROR(total, 0)))
+        target += value_of(total, expected).item()
+        window += tolerance * value_of(factors, {}).sum()
+    lowest = _remainder(scope, name, (np.floor(target / window) - 1) % _PRIME)
+    return indicator(MOD(INT(add_all(sums) / window) - lowest, _PRIME) <= 2)
+
+
+def _all_rounded(scope: ModelScope, block: Block, answers: list[Array], decimals: int) -> Expr:
+    """1 if every cell is less than one unit of the last decimal outside the range of `answers`.
+
+    The number line is cut into equal pieces, so that one of them is the cell's range. The sheet
+    holds the pieces' width and offset, and only a fingerprint of which piece it is.
+    """
+    scale = 10**decimals
+    units = np.round(np.array(answers) * scale, 6)
+    low = np.floor(units.min(axis=0)) - 1
+    high = np.ceil(units.max(axis=0)) + 1
+    axes = block.rows, block.cols
+    width = scope.section("width", TICKS).constant(block.name, high - low, *axes)
+    offset = scope.section("offset", TICKS).constant(block.name, low % (high - low), *axes)
+    position = block * scale - offset
+    piece = INT((position - _MARGIN) / width) + INT((position + _MARGIN) / width)
+    remainder = MOD(Total(MOD(piece, _PRIME) * _factors(scope, block)), _PRIME)
+    expected = value_of(remainder, {block.name: answers[0]}).item()
+    expected = _remainder(scope, f"right_{block.name}", expected)
+    return IFERROR(indicator(remainder.equals(expected)), 0)
+
+
+def _remainder(scope: ModelScope, name: str, number: float) -> Block:
+    """It stands in a cell, so that every student's handout has the same formulas."""
+    return scope.section("remainder", TICKS).constant(name, number)
+
+
+def _factors(scope: ModelScope, block: Block) -> Expr:
+    """A whole number for each cell, so that cells which change places change the sum."""
+
+    def column(name: str, size: int, seed: int) -> Block:
+        numbers = np.random.default_rng(seed).integers(1000, 2000, size)
+        return scope.section(name, TICKS).constant(f"factors_{size}", numbers, Axis("one", size))
+
+    return column("row", block.rows.size, 1) * column("column", block.cols.size, 2).T

@@ -1,7 +1,5 @@
 """DPO in plain NumPy, after equation 7 of its paper and the gradient that follows it."""
 
-from typing import cast
-
 import numpy as np
 
 from xlsxformer.labs.dpo.spec import BETAS, LARGEST_RATE, LOGPROBS, MOST_PROBABLE, Spec
@@ -10,21 +8,14 @@ from xlsxformer.labs.spec import LARGEST
 from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Array, Record
-from xlsxformer.spec.keys import BaseSpec
 from xlsxformer.texts import text
 
 
-def run_reference(record: Record, spec: BaseSpec, gradients: bool) -> None:
+def run_reference(record: Record, spec: Spec, gradients: bool) -> None:
     probe = BaseProbe(record, spec)
     logprobs = record.bounded("in_logprobs", (2, 2), *LOGPROBS)
-    forward(probe, logprobs[:1], logprobs[1:])
-    is_impossible = np.exp(logprobs).sum(axis=1).max() > MOST_PROBABLE
-    status(probe, [text(spec.lang, "dpo.status.impossible")] if is_impossible else [])
-
-
-def forward(probe: BaseProbe, policy: Array, reference: Array) -> None:
-    """Both are one row: the log-probabilities of the chosen and of the rejected answer."""
-    record = probe.record
+    policy = logprobs[:1]  # of the chosen and of the rejected answer
+    reference = logprobs[1:]
     beta = record.setting("in_beta", *BETAS)
     rate = record.setting("in_learning_rate", 0, LARGEST_RATE)
     implicit = probe.step("implicit")
@@ -33,7 +24,7 @@ def forward(probe: BaseProbe, policy: Array, reference: Array) -> None:
     first_loss = loss = loss_of(out, first_rewards)
 
     history = [np.hstack([first_rewards, loss])]
-    for number in range(1, cast(Spec, probe.spec).updates + 1):
+    for number in range(1, spec.updates + 1):
         # The policy is a softmax of three logits: the two answers, and all others as one.
         step = probe.step(f"update{number}")
         push = step("push", -rate * beta * np.expm1(-loss))  # η β σ(−margin)
@@ -54,6 +45,9 @@ def forward(probe: BaseProbe, policy: Array, reference: Array) -> None:
     compare(out, plain_loss, first_loss)
     out.table("models", [[4, 3], [2, 1]])
     out("history", np.vstack(history))
+
+    is_impossible = np.exp(logprobs).sum(axis=1).max() > MOST_PROBABLE
+    status(probe, [text(spec.lang, "dpo.status.impossible")] if is_impossible else [])
 
 
 def loss_of(step: BaseProbe, rewards: Array) -> Array:

@@ -19,6 +19,9 @@ class Spec(LabSpec):
     beta: Annotated[float, Use.RUN, Use.CELL] = Field(0.5, ge=BETAS[0], le=BETAS[1])
     learning_rate: Annotated[float, Use.RUN, Use.PROSE] = Field(2, ge=0, le=LARGEST_RATE)
 
+    # Students work out the rewards, the loss and the first update.
+    usual_blocks = ("implicit_*", "out_margin", "out_loss", "update1_push", "update1_logits")
+
     def draw(self, random: np.random.Generator) -> Numbers:
         return {"in_logprobs": random.integers(-12, 0, (2, 2))}
 

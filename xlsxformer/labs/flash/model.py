@@ -6,34 +6,22 @@ from xlsxformer.graph.blocks import Graph, Stage
 from xlsxformer.graph.functions import EXP, MAX, SQRT, row_max
 from xlsxformer.graph.reductions import row_sum
 from xlsxformer.labs.flash.spec import Spec
-from xlsxformer.labs.model import (
-    SUMMARY,
-    compare,
-    named,
-    numbered,
-    seeded_input,
-    softmax,
-)
-from xlsxformer.model.passes import single_pass
-from xlsxformer.model.scope import ModelScope
+from xlsxformer.labs.model import SUMMARY, LabScope, softmax
 from xlsxformer.source import BaseSource
 
 
 def build_graph(source: BaseSource) -> Graph:
-    return single_pass(source, forward)
-
-
-def forward(scope: ModelScope) -> None:
-    spec = cast(Spec, scope.spec)
-    queries = numbered(scope, "query", spec.queries)
-    keys = numbered(scope, "key", spec.tokens)
-    dims = numbered(scope, "dim", spec.d_head)
+    scope = LabScope.start(source)
+    spec = cast(Spec, source.spec)
+    queries = scope.numbered("query", spec.queries)
+    keys = scope.numbered("key", spec.tokens)
+    dims = scope.numbered("dim", spec.d_head)
 
     given = scope.step("scaled", "given")
-    unscaled = seeded_input(given, "q", "Q", queries, dims)
+    unscaled = given.seeded_input("q", "Q", queries, dims)
     q = given.block("q", f"Q′ = Q / √{dims.size}", unscaled / SQRT(dims.size))
-    k = seeded_input(given, "k", "K", keys, dims)
-    v = seeded_input(given, "v", "V", keys, dims)
+    k = given.seeded_input("k", "K", keys, dims)
+    v = given.seeded_input("v", "V", keys, dims)
 
     plain = scope.step("plain", Stage("plain", "plain"))
     scores = plain.block("scores", "S = Q′·Kᵀ", q @ k.T, kind="all_scores")
@@ -63,7 +51,8 @@ def forward(scope: ModelScope) -> None:
     z = scope.step("out", "divide").block("z", f"Z = O_{new} / L_{new}", output / total)
 
     summary = scope.step("out", SUMMARY)
-    compare(summary, plain_z, z)
+    summary.compare(plain_z, z)
     held = [[queries.size * keys.size, 0], [queries.size * spec.tile, 2 * queries.size]]
-    ways = named(scope, "way", "plain", "tiled")
-    summary.constant("held", held, ways, named(scope, "held", "scores", "running"), view=True)
+    ways = scope.named("way", "plain", "tiled")
+    summary.constant("held", held, ways, scope.named("held", "scores", "running"), view=True)
+    return scope.finish()

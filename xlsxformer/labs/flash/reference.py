@@ -1,23 +1,16 @@
 """Attention in plain NumPy: whole, and by the online softmax."""
 
-from typing import cast
-
 import numpy as np
 
 from xlsxformer.labs.flash.spec import Spec
 from xlsxformer.labs.reference import compare, read_matrix, softmax
-from xlsxformer.reference.passes import check_single_pass
+from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Array, Record
-from xlsxformer.spec.keys import BaseSpec
 
 
-def run_reference(record: Record, spec: BaseSpec, gradients: bool) -> None:
-    check_single_pass(record, spec, gradients, forward)
-
-
-def forward(probe: BaseProbe) -> None:
-    spec = cast(Spec, probe.spec)
+def run_reference(record: Record, spec: Spec, gradients: bool) -> None:
+    probe = BaseProbe(record, spec)
     q = read_matrix(probe, "in_q", spec.queries, spec.d_head)
     k = read_matrix(probe, "in_k", spec.tokens, spec.d_head)
     v = read_matrix(probe, "in_v", spec.tokens, spec.d_head)
@@ -49,5 +42,6 @@ def forward(probe: BaseProbe) -> None:
 
     out = probe.step("out")
     compare(out, plain_z, out("z", output / total))
-    largest_tile = probe.record.noted("tile1_scores")
+    largest_tile = record.noted("tile1_scores")
     out.table("held", [[attention.size, 0], [largest_tile.size, maximum.size + total.size]])
+    status(probe, [])

@@ -16,6 +16,9 @@ class Spec(LabSpec):
     tile: Annotated[int, Use.RUN] = Field(2, ge=1, le=4)  # keys in each but the last
     d_head: int = Field(4, ge=2, le=4)
 
+    # Students work out the second tile, the first that rescales, and the result.
+    usual_blocks = ("tile2_*", "out_z")
+
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if not self.tile < self.tokens <= 4 * self.tile:

@@ -8,38 +8,25 @@ from xlsxformer.graph.blocks import Graph, Stage
 from xlsxformer.graph.expr import Expr, below
 from xlsxformer.graph.functions import SQRT
 from xlsxformer.labs.kv_cache.spec import Spec
-from xlsxformer.labs.model import (
-    SUMMARY,
-    compare,
-    count_products,
-    named,
-    numbered,
-    seeded_input,
-    softmax,
-)
-from xlsxformer.model.passes import single_pass
-from xlsxformer.model.scope import ModelScope
+from xlsxformer.labs.model import SUMMARY, LabScope, count_products, softmax
 from xlsxformer.source import BaseSource
 
 
 def build_graph(source: BaseSource) -> Graph:
-    return single_pass(source, forward)
-
-
-def forward(scope: ModelScope) -> None:
-    spec = cast(Spec, scope.spec)
-    tokens = numbered(scope, "token", spec.tokens)
-    features = numbered(scope, "feature", spec.d_model)
-    dims = numbered(scope, "dim", spec.d_head)
+    scope = LabScope.start(source)
+    spec = cast(Spec, source.spec)
+    tokens = scope.numbered("token", spec.tokens)
+    features = scope.numbered("feature", spec.d_model)
+    dims = scope.numbered("dim", spec.d_head)
 
     given = scope.step("", "given")
-    x = seeded_input(given, "x", "X", tokens, features)
+    x = given.seeded_input("x", "X", tokens, features)
     w_q = given.weight("q", features, dims, "w_q", "W_Q")
     queries = scope.step("all", "given").block("queries", "Q = X·W_Q", x @ w_q)
     w_k = given.weight("k", features, dims, "w_k", "W_K")
     w_v = given.weight("v", features, dims, "w_v", "W_V")
 
-    def attend(step: ModelScope, q: Expr, keys: Expr, values: Expr) -> Expr:
+    def attend(step: LabScope, q: Expr, keys: Expr, values: Expr) -> Expr:
         scores = step.block("scores", f"s = q·Kᵀ / √{dims.size}", q @ keys.T / SQRT(dims.size))
         attention = step.block("attention", "a = softmax(s)", softmax(scores), style="heat")
         return step.block("z", "z = a·V", attention @ values)
@@ -74,10 +61,11 @@ def forward(scope: ModelScope) -> None:
         products = [count_products(scope.graph.stages[way.stage]) for way in (plain, cached)]
         costs.append([*products, 0, keys.rows.size * (keys.cols.size + values.cols.size)])
 
-    steps = numbered(scope, "step", spec.steps)
-    ways = named(scope, "way", "plain", "cached")
+    steps = scope.numbered("step", spec.steps)
+    ways = scope.named("way", "plain", "cached")
     summary = scope.step("out", SUMMARY)
-    compare(summary, below(plain_outputs), below(cached_outputs), "z", rows=steps)
+    summary.compare(below(plain_outputs), below(cached_outputs), "z", rows=steps)
     table = np.transpose(costs)
     summary.constant("products", table[:2], ways, steps, view=True)
     summary.constant("stored", table[2:], ways, steps, view=True)
+    return scope.finish()

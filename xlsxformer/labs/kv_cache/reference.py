@@ -1,23 +1,16 @@
 """Steps of generation in plain NumPy, with a cache and without."""
 
-from typing import cast
-
 import numpy as np
 
 from xlsxformer.labs.kv_cache.spec import Spec
 from xlsxformer.labs.reference import compare, read_matrix, softmax
-from xlsxformer.reference.passes import check_single_pass
+from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Array, Record
-from xlsxformer.spec.keys import BaseSpec
 
 
-def run_reference(record: Record, spec: BaseSpec, gradients: bool) -> None:
-    check_single_pass(record, spec, gradients, forward)
-
-
-def forward(probe: BaseProbe) -> None:
-    spec = cast(Spec, probe.spec)
+def run_reference(record: Record, spec: Spec, gradients: bool) -> None:
+    probe = BaseProbe(record, spec)
     x = read_matrix(probe, "in_x", spec.tokens, spec.d_model)
     w_q, w_k, w_v = (probe.step("").w(part) for part in "qkv")  # [d_model, d_head]
     queries = probe.step("all")("queries", x @ w_q)
@@ -53,3 +46,4 @@ def forward(probe: BaseProbe) -> None:
     projected = np.array([lengths, np.diff(lengths, prepend=0)])  # tokens, without and with
     summary.table("products", 2 * spec.d_head * (projected * spec.d_model + lengths))
     summary.table("stored", [0 * lengths, 2 * lengths * spec.d_head])
+    status(probe, [])

@@ -13,6 +13,9 @@ class Spec(LabSpec):
     d_model: int = Field(3, ge=2, le=4)
     d_head: int = Field(4, ge=2, le=4)
 
+    # Students work out the second step with the cache.
+    usual_blocks = ("cached2_*",)
+
     @property
     def tokens(self) -> int:
         return self.prompt + self.steps - 1

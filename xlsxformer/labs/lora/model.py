@@ -8,41 +8,29 @@ from xlsxformer.graph.blocks import Between, Graph, Stage
 from xlsxformer.graph.expr import below
 from xlsxformer.graph.reductions import Total
 from xlsxformer.labs.lora.spec import LARGEST_RATE, Spec
-from xlsxformer.labs.model import (
-    SUMMARY,
-    compare,
-    named,
-    number_input,
-    numbered,
-    seeded_input,
-)
+from xlsxformer.labs.model import SUMMARY, LabScope
 from xlsxformer.labs.spec import LARGEST
-from xlsxformer.model.passes import single_pass
-from xlsxformer.model.scope import ModelScope
 from xlsxformer.source import BaseSource
 
 
 def build_graph(source: BaseSource) -> Graph:
-    return single_pass(source, forward)
-
-
-def forward(scope: ModelScope) -> None:
-    spec = cast(Spec, scope.spec)
-    tokens = numbered(scope, "token", spec.tokens)
-    ins = numbered(scope, "in", spec.d_in)
-    outs = numbered(scope, "out", spec.d_out)
-    ranks = numbered(scope, "rank", spec.rank)
+    scope = LabScope.start(source)
+    spec = cast(Spec, source.spec)
+    tokens = scope.numbered("token", spec.tokens)
+    ins = scope.numbered("in", spec.d_in)
+    outs = scope.numbered("out", spec.d_out)
+    ranks = scope.numbered("rank", spec.rank)
 
     weights = scope.step("", "adapter")
     adapter = scope.step("adapter", "adapter")
-    x = seeded_input(adapter, "x", "X", tokens, ins)
+    x = adapter.seeded_input("x", "X", tokens, ins)
     w = weights.weight("base", ins, outs, "w_base", "W")
     a = weights.weight("a", ins, ranks, "w_a", "A")
     b = weights.weight("b", ranks, outs, "w_b", "B")
     frozen = adapter.block("frozen", "F = X·W", x @ w)
     h = adapter.block("h", "H = X·A", x @ a)
     d = adapter.block("d", "D = H·B", h @ b)
-    scale = number_input(adapter, "alpha", "α", spec.alpha, Between(0, LARGEST)) / spec.rank
+    scale = adapter.number_input("alpha", "α", spec.alpha, Between(0, LARGEST)) / spec.rank
     y = scope.step("out", "adapter").block("y", "Y = F + (α/r) × D", frozen + scale * d)
 
     start = scope.step("start", Stage("start", "plain"))
@@ -56,11 +44,11 @@ def forward(scope: ModelScope) -> None:
     merged_y = merged.block("y", "Y = X·W′", x @ merged_w)
 
     error = scope.step("error", "error")
-    target = seeded_input(error, "target", "T", tokens, outs)
+    target = error.seeded_input("target", "T", tokens, outs)
     e = error.block("e", "E = Y − T", y - target)
     g = error.block("g", "G = (α/r) × E", scale * e)
     loss = error.block("loss", "L = Σ E² / 2", Total(e * e) / 2)
-    rate = number_input(error, "learning_rate", "η", spec.learning_rate, Between(0, LARGEST_RATE))
+    rate = error.number_input("learning_rate", "η", spec.learning_rate, Between(0, LARGEST_RATE))
 
     of_b = scope.step("b", "update_b")
     gradient = of_b.block("gradient", "∇B = Hᵀ·G", h.T @ g)
@@ -78,8 +66,9 @@ def forward(scope: ModelScope) -> None:
     new_loss = again.block("loss", "L′ = Σ E′² / 2", Total(e * e) / 2)
 
     summary = scope.step("out", SUMMARY)
-    compare(summary, merged_y, y)
+    summary.compare(merged_y, y)
     trained = [ins.size * outs.size, ranks.size * (ins.size + outs.size)]
-    summary.constant("trained", trained, named(scope, "way", "full", "lora"), view=True)
-    times = named(scope, "time", "before", "after")
+    summary.constant("trained", trained, scope.named("way", "full", "lora"), view=True)
+    times = scope.named("time", "before", "after")
     summary.block("losses", "", below([loss, new_loss]), rows=times, view=True)
+    return scope.finish()

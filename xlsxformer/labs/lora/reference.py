@@ -1,28 +1,21 @@
 """LoRA in plain NumPy, after section 4.1 of its paper. Rows multiply from the left."""
 
-from typing import cast
-
 import numpy as np
 
 from xlsxformer.labs.lora.spec import LARGEST_RATE, Spec
 from xlsxformer.labs.reference import compare, read_matrix
 from xlsxformer.labs.spec import LARGEST
-from xlsxformer.reference.passes import check_single_pass
+from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Record
-from xlsxformer.spec.keys import BaseSpec
 
 
-def run_reference(record: Record, spec: BaseSpec, gradients: bool) -> None:
-    check_single_pass(record, spec, gradients, forward)
-
-
-def forward(probe: BaseProbe) -> None:
-    spec = cast(Spec, probe.spec)
+def run_reference(record: Record, spec: Spec, gradients: bool) -> None:
+    probe = BaseProbe(record, spec)
     x = read_matrix(probe, "in_x", spec.tokens, spec.d_in)
     target = read_matrix(probe, "in_target", spec.tokens, spec.d_out)
-    scale = probe.record.setting("in_alpha", 0, LARGEST) / spec.rank
-    rate = probe.record.setting("in_learning_rate", 0, LARGEST_RATE)
+    scale = record.setting("in_alpha", 0, LARGEST) / spec.rank
+    rate = record.setting("in_learning_rate", 0, LARGEST_RATE)
     w, a, b = (probe.step("").w(part) for part in ("base", "a", "b"))
 
     adapter = probe.step("adapter")
@@ -56,3 +49,4 @@ def forward(probe: BaseProbe) -> None:
     compare(out, merged_y, y)
     out.table("trained", [w.size, a.size + b.size])
     out("losses", np.vstack([loss, new_loss]))
+    status(probe, [])

@@ -20,6 +20,9 @@ class Spec(LabSpec):
     alpha: Annotated[float, Use.RUN, Use.CELL] = Field(2, ge=0, le=LARGEST)
     learning_rate: Annotated[float, Use.RUN, Use.PROSE] = Field(0.01, ge=0, le=LARGEST_RATE)
 
+    # Students work out the way through the adapter, and the update of B.
+    usual_blocks = ("adapter_h", "adapter_d", "out_y", "error_e", "error_g", "b_gradient", "b_new")
+
     def weight_shapes(self) -> Shapes:
         return {
             "w_base": (self.d_in, self.d_out),

@@ -6,35 +6,23 @@ from xlsxformer.graph.blocks import Graph, Stage
 from xlsxformer.graph.expr import Axis, Expr, beside
 from xlsxformer.graph.functions import SQRT
 from xlsxformer.labs.mla.spec import Spec
-from xlsxformer.labs.model import (
-    SUMMARY,
-    compare,
-    named,
-    numbered,
-    seeded_input,
-    softmax,
-)
-from xlsxformer.model.passes import single_pass
-from xlsxformer.model.scope import ModelScope
+from xlsxformer.labs.model import SUMMARY, LabScope, softmax
 from xlsxformer.source import BaseSource
 
 
 def build_graph(source: BaseSource) -> Graph:
-    return single_pass(source, forward)
-
-
-def forward(scope: ModelScope) -> None:
-    spec = cast(Spec, scope.spec)
-    tokens = numbered(scope, "token", spec.tokens)
-    features = numbered(scope, "feature", spec.d_model)
-    latents = numbered(scope, "latent", spec.d_latent)
+    scope = LabScope.start(source)
+    spec = cast(Spec, source.spec)
+    tokens = scope.numbered("token", spec.tokens)
+    features = scope.numbered("feature", spec.d_model)
+    latents = scope.numbered("latent", spec.d_latent)
     heads = range(1, spec.heads + 1)
     labels = tuple(f"h{head}.{dim + 1}" for head in heads for dim in range(spec.d_head))
     dims = Axis("dim", len(labels), labels)
 
     latent = scope.step("latent", "latent")
     weights = scope.step("", "latent")
-    x = seeded_input(latent, "x", "X", tokens, features)
+    x = latent.seeded_input("x", "X", tokens, features)
     c = latent.block("c", "C = X·W_D", x @ weights.weight("down", features, latents, "w_down"))
     q = latent.block("q", "q = x·W_Q", x[-1] @ weights.weight("q", features, dims, "w_q"))
 
@@ -42,7 +30,7 @@ def forward(scope: ModelScope) -> None:
     up_k = up.weight("k", latents, dims, "w_up_k", "W_UK")
     up_v = up.weight("v", latents, dims, "w_up_v", "W_UV")
 
-    def attend(way: ModelScope, scores: Expr) -> Expr:
+    def attend(way: LabScope, scores: Expr) -> Expr:
         shares = softmax(scores / SQRT(spec.d_head))
         return way.block("attention", f"a = softmax(s / √{spec.d_head})", shares, style="heat")
 
@@ -64,8 +52,9 @@ def forward(scope: ModelScope) -> None:
         absorbed_outputs.append(way.block("z", "z = u·W_UV", mix @ up_v[:, own]))
 
     summary = scope.step("out", SUMMARY)
-    compare(summary, beside(plain_outputs), beside(absorbed_outputs), "z", cols=dims)
+    summary.compare(beside(plain_outputs), beside(absorbed_outputs), "z", cols=dims)
     cells = [2 * dims.size, 2 * spec.kv_heads * spec.d_head, latents.size]
     table = [[count, count * tokens.size] for count in cells]
-    caches = named(scope, "cache", "multi_head", "grouped", "latent")
-    summary.constant("cache", table, caches, named(scope, "count", "each", "all"), view=True)
+    caches = scope.named("cache", "multi_head", "grouped", "latent")
+    summary.constant("cache", table, caches, scope.named("count", "each", "all"), view=True)
+    return scope.finish()

@@ -1,23 +1,16 @@
 """Latent attention in plain NumPy, after section 2.1 of the paper on DeepSeek-V2."""
 
-from typing import cast
-
 import numpy as np
 
 from xlsxformer.labs.mla.spec import Spec
 from xlsxformer.labs.reference import compare, read_matrix, softmax
-from xlsxformer.reference.passes import check_single_pass
+from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Record
-from xlsxformer.spec.keys import BaseSpec
 
 
-def run_reference(record: Record, spec: BaseSpec, gradients: bool) -> None:
-    check_single_pass(record, spec, gradients, forward)
-
-
-def forward(probe: BaseProbe) -> None:
-    spec = cast(Spec, probe.spec)
+def run_reference(record: Record, spec: Spec, gradients: bool) -> None:
+    probe = BaseProbe(record, spec)
     x = read_matrix(probe, "in_x", spec.tokens, spec.d_model)
     w = probe.step("").w
     c = probe.step("latent")("c", x @ w("down"))  # [tokens, d_latent]
@@ -44,3 +37,4 @@ def forward(probe: BaseProbe) -> None:
     one_head = k.size + v.size
     cells = np.array([spec.heads * one_head, spec.kv_heads * one_head, c.size])
     summary.table("cache", np.column_stack([cells / spec.tokens, cells]))
+    status(probe, [])

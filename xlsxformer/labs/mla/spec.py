@@ -19,6 +19,15 @@ class Spec(LabSpec):
     d_head: int = Field(2, ge=2, le=3)
     kv_heads: Annotated[int, Use.RUN] = Field(1, ge=1, le=4)  # of the grouped-query cache
 
+    # Students work out the latents, and the first head without keys or values.
+    usual_blocks = (
+        "latent_c",
+        "absorbed1_q",
+        "absorbed1_scores",
+        "absorbed1_attention",
+        "absorbed1_mix",
+    )
+
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.heads % self.kv_heads:

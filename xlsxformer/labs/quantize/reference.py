@@ -2,26 +2,22 @@
 
 import numpy as np
 
-from xlsxformer.labs.quantize.spec import BITS, FULL_BITS
+from xlsxformer.labs.quantize.spec import BITS, FULL_BITS, Spec
 from xlsxformer.labs.spec import LARGEST
-from xlsxformer.reference.passes import check_single_pass
+from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Array, Record
-from xlsxformer.spec.keys import BaseSpec
 
 
-def run_reference(record: Record, spec: BaseSpec, gradients: bool) -> None:
-    check_single_pass(record, spec, gradients, forward)
-
-
-def forward(probe: BaseProbe) -> None:
+def run_reference(record: Record, spec: Spec, gradients: bool) -> None:
+    probe = BaseProbe(record, spec)
     w = probe.step("").w("matrix")  # [groups, group_size]
-    bits = probe.record.choices("in_bits", 1, BITS).item()
+    bits = record.choices("in_bits", 1, BITS).item()
     top = probe.step("levels")("top", np.exp2(bits - 1) - 1)
     clean = [quantize(probe.step("whole"), w, top, None), quantize(probe.step("group"), w, top, 1)]
 
     spoiled = w.copy()
-    spoiled[0, 0] = probe.record.setting("in_outlier", -LARGEST, LARGEST)
+    spoiled[0, 0] = record.setting("in_outlier", -LARGEST, LARGEST)
     spoiled = probe.step("outlier")("w", spoiled)
     with_outlier = [
         quantize(probe.step("outlier_whole"), spoiled, top, None),
@@ -34,6 +30,7 @@ def forward(probe: BaseProbe) -> None:
     quantized = [w.size * bits + scales * FULL_BITS for scales in (1, len(w))]
     out("bits", [w.size * FULL_BITS, *quantized])
     out("errors", np.column_stack([clean, with_outlier]))
+    status(probe, [])
 
 
 def quantize(step: BaseProbe, w: Array, top: Array, axis: int | None) -> float:

@@ -20,6 +20,16 @@ class Spec(LabSpec):
     bits: Annotated[int, Use.RUN, Use.CELL] = 4
     outlier: Annotated[float, Use.RUN, Use.CELL] = Field(45, ge=-LARGEST, le=LARGEST)
 
+    # Students quantize the weights by group, and those with the outlier by one scale.
+    usual_blocks = (
+        "group_scale",
+        "group_q",
+        "group_restored",
+        "group_error",
+        "outlier_whole_q",
+        "outlier_whole_restored",
+    )
+
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.bits not in BITS:
