@@ -201,8 +201,9 @@ class ModelKeys(BaseSpec):
         return self.detail == "answer" and not self.needs_every_block
 
     def implied_keys(self, settings: Container[str]) -> dict[str, object]:
-        """The keys that follow from what a user asked for. A target is there for the loss."""
-        return {"detail": "full"} if self.needs_every_block or "target" in settings else {}
+        """The keys that follow from what a user asked for, so that the stored spec shows them."""
+        wants_loss = "target" in settings
+        return {} if self.is_brief and not wants_loss else {"detail": "full"}
 
     @property
     def has_loss(self) -> bool:
@@ -338,10 +339,6 @@ class ModelKeys(BaseSpec):
                 f"vector: it has {len(self.vector)} numbers and d_model is {self.d_model}. "
                 "Give one number for each dimension."
             )
-        yield from self._option_conflicts()
-
-    def _option_conflicts(self) -> Iterator[str]:
-        layers = self.layers_in("dec")
         if self.experts and self.experts < max(2, self.experts_per_token):
             yield (
                 "experts: a router needs at least 2 to choose among, and no fewer than "
@@ -349,6 +346,7 @@ class ModelKeys(BaseSpec):
             )
         if self.window and "dec" not in self.stacks:
             yield "window: only a decoder has a sliding window. Set it to 0."
+        layers = self.layers_in("dec")
         if self.window_layers and (not self.window or max(self.window_layers) > layers):
             yield (
                 f"window_layers: it needs a window, and layers from 1 to {layers}. "
