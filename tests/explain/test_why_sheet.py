@@ -137,6 +137,13 @@ def test_where_it_cannot_work_one_line_says_so(tmp_path, source, options, messag
     assert "\n" not in str(refusal.value) and not list(tmp_path.iterdir())
 
 
+def test_the_limit_on_cells_counts_the_steps_of_the_second_text_and_of_the_patch():
+    many_steps = {"layers": 12, "heads": 8, "d_ff": 1, "steps": 256}
+    assert load_source("gpt", many_steps).spec.steps == 256
+    with pytest.raises(XlsxformerError, match="computed cells"):
+        load_source("gpt", many_steps | {"explain": True})
+
+
 @pytest.mark.parametrize("template", ["translate", "moe"])
 def test_the_answer_is_the_same_and_waits_for_no_explanation(template):
     plain, graph = (

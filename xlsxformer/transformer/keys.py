@@ -272,6 +272,11 @@ class ModelKeys(BaseSpec):
     # What a feature's keys may override, besides any of the above
 
     @property
+    def passes_over_steps(self) -> int:
+        """How often the layers run over the generated tokens."""
+        return 1
+
+    @property
     def needs_every_block(self) -> bool:
         """Whether something that was asked for implies `detail = "full"`."""
         return self.backward or bool(self.exercise) or self.layout == "compact"

@@ -69,8 +69,8 @@ def count_cells(
     layers = sum(map(spec.layers_in, spec.stacks))
     in_a_row = len(spec.attentions) * spec.heads * (10 * spec.head_size + 5 * (rows + steps))
     in_a_row += layers * (8 * spec.d_model + 3 * spec.d_ff)
-    all_rows = passes * rows + steps
-    rows_of_logits = all_rows if spec.has_loss else steps
+    all_rows = passes * rows + spec.passes_over_steps * steps
+    rows_of_logits = passes * rows + steps if spec.has_loss else steps
     return all_rows * in_a_row + rows_of_logits * 2 * vocabulary
 
 

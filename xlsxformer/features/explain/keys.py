@@ -20,6 +20,11 @@ class ExplainKeys(ModelKeys):
         return super().passes + (2 if self.explain else 0)
 
     @property
+    def passes_over_steps(self) -> int:
+        """Both of those go on with the generated tokens."""
+        return super().passes_over_steps + (2 if self.explain else 0)
+
+    @property
     def has_ffn_switches(self) -> bool:
         return self.explain
 
