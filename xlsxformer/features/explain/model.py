@@ -1,6 +1,5 @@
 """Why a generated token came out: a lens, credits, a patch, and a token's neighbours."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -37,11 +36,11 @@ from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import Stack
 from xlsxformer.transformer.model.embedding import embedding_table
 from xlsxformer.transformer.model.feed_forward import ranks_in_row
-from xlsxformer.transformer.model.forward import Added, Pass, Stacked, forward
+from xlsxformer.transformer.model.forward import forward
 from xlsxformer.transformer.model.main import MainRun
 from xlsxformer.transformer.model.norm import norm
 from xlsxformer.transformer.model.output import logits, output_bias, output_weight
-from xlsxformer.transformer.model.scope import LayerScope, Patch
+from xlsxformer.transformer.model.scope import LayerScope
 from xlsxformer.transformer.model.sequences import (
     Rows,
     Sequence,
@@ -57,7 +56,6 @@ PATCH = Stage("patch", "why")
 NEIGHBOURS = Stage("neighbours", "why")
 _HEADS = {"attn": "heads", "cross": "cross"}  # the name of each attention's credits
 _DIVISORS = {"layer": "√(σ² + ε)", "rms": "√(mean(X²) + ε)"}
-Biases = dict[str, list[Expr]]  # what they add to the logit, by the label of their place
 _LEAST_GAP = 0.001  # between the two texts' logits, for a share of it to mean something
 NEIGHBOUR_COUNT = 10  # the token itself is the first
 ROUNDS = 12  # of the power method
@@ -79,7 +77,7 @@ def after_forward(main: MainRun) -> None:
     scope = main.scope.section("why")
     watched = watch(scope, main.inputs, questions.watch, generated)
     logit = lens(scope, watched)
-    credit(scope, main.teacher_forced.stacks["dec"], watched)
+    credit(scope, watched)
     main.answer_problems += patch(scope, main.inputs[0], generated.read, questions, watched, logit)
     neighbours(scope, questions.neighbour, watched.id)
 
@@ -273,44 +271,38 @@ def lens(scope: LayerScope, watched: Watched) -> Expr:
     return logit[-1]
 
 
-def credit(scope: LayerScope, decoder: Stacked, watched: Watched) -> None:
+def credit(scope: LayerScope, watched: Watched) -> None:
     """The watched logit as a sum of what each part of the decoder adds to it.
 
     With its divisor held fixed, a norm is linear. So the logit is a direction times the stream,
     plus biases, and that direction can be carried back through every norm and sum to each sublayer.
     """
-    streams = stream_places(scope, "dec")
     spec = scope.spec
+    streams = stream_places(scope, "dec")
     scope = scope.section("credit", CREDIT)
     direction = watched.vector
     at_output = [watched.bias] if watched.bias else []
     if spec.ends_in_norm:
         spread = _divisor(scope, watched.row(streams[-1]))
         divisor = scope.named_block("divisor", _DIVISORS[spec.norm_kind], spread)
-        carried, shift = _back_through_norm(scope.enter("dec", "stack_out"), direction, divisor)
+        carried = _back_through_norm(scope.enter("dec", "stack_out"), direction, divisor, at_output)
         direction = scope.named_block("direction", "", carried)
-        at_output = at_output + shift
-    reach, at_input, in_layers = _back_through_layers(
-        scope, decoder.added[::-1], watched, direction
-    )
+    biases = {say(spec.lang, "why.part.output"): at_output}
+    direction, terms = _back_through_layers(scope, watched, direction, biases)
 
     layers = Axis("layer", spec.layers_in("dec"))
-    parts: dict[str, Expr] = {"embeddings": at_input * watched.row(streams[0])}
-    for kind in spec.sublayers_in("dec"):
-        pairs = zip(decoder.added, reversed(reach), strict=True)
-        own = [(x, u) for x, u in pairs if x.scope.address.sublayer == kind]
+    parts: dict[str, Expr] = {"embeddings": direction * watched.row(streams[0])}
+    for kind, rows in terms.items():
         if kind == "ffn":
-            terms = below([_network_output(x.scope, watched) * u for x, u in own])
-            terms = scope.named_block("ffn_terms", "F ⊙ u", terms, rows=layers)
-            parts["ffn"] = result(scope, "ffn", "", row_sum(terms))
+            table = scope.named_block("ffn_terms", "F ⊙ u", below(rows), rows=layers)
+            parts["ffn"] = result(scope, "ffn", "", row_sum(table))
         else:
-            terms = below([_through_w_o(x.scope, u, watched) for x, u in own])
-            terms = scope.named_block(f"{_HEADS[kind]}_terms", "C ⊙ (u·W_Oᵀ)", terms, rows=layers)
-            parts[_HEADS[kind]] = _by_head(scope, _HEADS[kind], terms)
-    everywhere = {say(spec.lang, "why.part.output"): at_output} | in_layers
-    if biases := {place: add_all(terms) for place, terms in everywhere.items() if terms}:
-        places = Axis("sublayer", len(biases), tuple(biases))
-        parts["biases"] = scope.named_block("biases", "", below([*biases.values()]), rows=places)
+            name = _HEADS[kind]
+            table = scope.named_block(f"{name}_terms", "C ⊙ (u·W_Oᵀ)", below(rows), rows=layers)
+            parts[name] = _by_head(scope, name, table)
+    if added := {place: add_all(shifts) for place, shifts in biases.items() if shifts}:
+        places = Axis("sublayer", len(added), tuple(added))
+        parts["biases"] = scope.named_block("biases", "", below([*added.values()]), rows=places)
 
     names = Axis("part", len(parts), tuple(say(spec.lang, f"why.part.{x}") for x in parts))
     sums = result(scope, "parts", "", below([*map(Total, parts.values())]), rows=names)
@@ -318,33 +310,39 @@ def credit(scope: LayerScope, decoder: Stacked, watched: Watched) -> None:
 
 
 def _back_through_layers(
-    scope: LayerScope, backwards: list[Added], watched: Watched, direction: Expr
-) -> tuple[list[Expr], Expr, Biases]:
-    """The direction at each sublayer's sum, and that at the decoder's input."""
+    scope: LayerScope, watched: Watched, direction: Expr, biases: dict[str, list[Expr]]
+) -> tuple[Expr, dict[str, list[Expr]]]:
+    """The direction at the decoder's input, and each kind of sublayer's credits, a row a layer.
+
+    `biases` gains what each sublayer's biases add to the logit, under the sublayer's label.
+    """
     spec = scope.spec
-    labels = tuple(_label(sublayer.scope) for sublayer in backwards)
-    places = Axis("sublayer", len(labels), labels)
+    terms: dict[str, list[Expr]] = {kind: [] for kind in spec.sublayers_in("dec")}
+    layers = range(spec.layers_in("dec"), 0, -1)
+    backwards = [scope.enter("dec", "add", n, kind) for n in layers for kind in reversed(terms)]
+    places = Axis("sublayer", len(backwards), tuple(map(_label, backwards)))
     divisors = None
     if spec.norm == "after":
-        sums = [watched.row(x.scope.address / "add") for x in backwards]
-        column = below([_divisor(scope, x) for x in sums])
+        column = below([_divisor(scope, watched.row(x.address / "add")) for x in backwards])
         divisors = scope.named_block("divisors", _DIVISORS[spec.norm_kind], column, rows=places)
-    reach: list[Expr] = []
-    biases: Biases = {label: [] for label in labels}
-    for row, (sublayer, shifts) in enumerate(zip(backwards, biases.values(), strict=True)):
-        here = sublayer.scope
-        kind = sublayer.scope.address.sublayer
+    for row, here in enumerate(backwards):
+        kind = here.address.sublayer
+        shifts = biases.setdefault(_label(here), [])
         if divisors:
-            direction, shift = _back_through_norm(here, direction, divisors[row])
-            shifts += shift
+            direction = _back_through_norm(here, direction, divisors[row], shifts)
         direction = replace(scope, growing=places).named_block("reach", "u", direction)
-        reach.append(direction)
-        if kind != "ffn" and spec.biases_attention_output:
-            bias = (here / "o").weight("bias", ONE, scope.features, "w_bias")
-            shifts.append(Total(direction * bias))
+        if kind == "ffn":
+            own = here.switches("network", ONE) * watched.row(here.address / "out") * direction
+        else:
+            joined = watched.row(here.address / "concat")
+            own = joined * (direction @ here.weight("o", joined.cols, scope.features, "w_o").T)
+            if spec.biases_attention_output:
+                bias = here.weight("o_bias", ONE, scope.features, "w_bias")
+                shifts.append(Total(direction * bias))
+        terms[kind].insert(0, own)
         if kind == "attn" or not spec.parallel_residual:
             direction = scope.switch("use_residual") * direction
-    return reach, direction, biases
+    return direction, terms
 
 
 def _label(scope: LayerScope) -> str:
@@ -359,26 +357,13 @@ def _divisor(scope: LayerScope, x: Expr) -> Expr:
     return SQRT(spread + scope.spec.norm_eps)
 
 
-def _back_through_norm(
-    scope: LayerScope, direction: Expr, divisor: Expr
-) -> tuple[Expr, list[Expr]]:
-    """The direction before a norm, and what the norm's bias adds if it has one."""
-    scaled = direction * (scope / "norm").weight("gain", ONE, scope.features, "w_gain")
-    if scope.spec.norm_kind == "rms":
-        return scaled / divisor, []
-    bias = (scope / "norm").weight("bias", ONE, scope.features, "w_bias")
-    return (scaled - row_mean(scaled)) / divisor, [Total(direction * bias)]
-
-
-def _network_output(scope: LayerScope, watched: Watched) -> Expr:
-    return scope.switches("network", ONE) * watched.row(scope.address / "out")
-
-
-def _through_w_o(scope: LayerScope, direction: Expr, watched: Watched) -> Expr:
-    """The credit of each dimension of each head, [1, heads · d_head]."""
-    joined = watched.row(scope.address / "concat")
-    w_o = scope.weight("o", joined.cols, scope.features, "w_o")
-    return joined * (direction @ w_o.T)
+def _back_through_norm(at: LayerScope, direction: Expr, divisor: Expr, shifts: list[Expr]) -> Expr:
+    """The direction before a norm. `shifts` gains what the norm's bias adds, if it has one."""
+    scaled = direction * at.weight("norm_gain", ONE, at.features, "w_gain")
+    if at.spec.norm_kind == "rms":
+        return scaled / divisor
+    shifts.append(Total(direction * at.weight("norm_bias", ONE, at.features, "w_bias")))
+    return (scaled - row_mean(scaled)) / divisor
 
 
 def _by_head(scope: LayerScope, name: str, terms: Expr) -> Expr:
@@ -406,20 +391,19 @@ def patch(
     here = scope.named_block("row", "[position = p]", here, style="integer")
 
     run = scope.rerun("other", "other", "why")
-    other_rows = _other_rows(run, read, asked.other)
-    other, other_end = _with_steps(run, other_rows, steps, watched)
+    other_end = _predicting_row(run, _other_rows(run, read, asked.other), steps, watched)
+    places = stream_places(scope, read.stack)
 
     def borrow(layer: int, at: LayerScope, own: Expr) -> Expr:
         taken = here * asked.layer.equals(layer)
-        theirs = other.stacks[read.stack].streams[layer]
+        theirs = scope.graph[places[layer]._replace(run="other").name]
         at = at.enter(read.stack, "stream", layer or None)
         mixed = own * (1 - taken) + theirs * taken
         return at.block("stream", "X′ = X ⊙ (1 − P) + X_other ⊙ P", mixed, kind="patched_stream")
 
-    places = stream_places(scope, read.stack)
     patches = {place: partial(borrow, layer) for layer, place in enumerate(places)}
-    run = scope.rerun("patched", "patched", "why")
-    _, patched_end = _with_steps(run, read, steps, watched, patches)
+    run = replace(scope.rerun("patched", "patched", "why"), patches=patches)
+    patched_end = _predicting_row(run, read, steps, watched)
 
     problems: list[Check] = [
         (asked.is_own * (1 - asked.same_length), say(scope.spec.lang, "why.lengths")),
@@ -444,23 +428,18 @@ def _other_rows(run: LayerScope, read: Sequence, other: Tokens) -> Rows:
     return replace(read, ids=ids, keys=replace(rows, name="key"))
 
 
-def _with_steps(
-    run: LayerScope,
-    text: Rows,
-    steps: Rows | None,
-    watched: Watched,
-    patches: Mapping[Address, Patch] = {},
-) -> tuple[Pass, Expr]:
-    """Run on a text and the generated tokens. Also returns the decoder's output to watch."""
+def _predicting_row(run: LayerScope, text: Rows, steps: Rows | None, watched: Watched) -> Expr:
+    """The decoder's output at the watched place, when the generated tokens follow this text."""
     name = run.address.run
     out = Address("out", "dec")
     if steps and run.spec.has_two_stacks:
-        made = forward(run, [text, steps], patches=patches)
-        return made, watched.row(out, steps_run=name)
-    made = forward(run, [text], patches=patches)
+        forward(run, [text, steps])
+        return watched.row(out, steps_run=name)
+    made = forward(run, [text])
     if steps:
-        forward(replace(run, address=Address(run=f"{name}_next")), [steps], cache=made.attentions)
-    return made, watched.row(out, name, f"{name}_next")
+        onward = replace(run, address=Address(run=f"{name}_next"), patches={})
+        forward(onward, [steps], cache=made.attentions)
+    return watched.row(out, name, f"{name}_next")
 
 
 def _compare(scope: LayerScope, watched: Watched, own: Expr, runs: list[Expr], ready: Expr) -> None:

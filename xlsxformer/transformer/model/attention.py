@@ -104,7 +104,6 @@ class Attention(NamedTuple):
     context: AttentionContext
     projections: list[Expr]  # Q, K and V before their split
     scorer: Scorer
-    joined: Expr  # the heads' results, side by side
 
 
 def attention(
@@ -151,7 +150,7 @@ def attention(
     biased = spec.biases_attention_output
     out = scope.linear("o", concat, scope.features, "w_o", biased)
     out = scope.block("out", plus_bias("A = C·W_O", biased), out, kind="attention_out")
-    return Attention(out, heads, context, projections, scorer, concat)
+    return Attention(out, heads, context, projections, scorer)
 
 
 def _project(scope: LayerScope, part: str, x: Expr, heads: int) -> Expr:

@@ -24,11 +24,11 @@ def embedding_table(scope: LayerScope, stack: str, vocabulary: Block) -> Expr:
     return scope.weight(address, entries(vocabulary), scope.features, "w_embed")
 
 
-def embed(scope: LayerScope, rows: Rows) -> tuple[Expr, Expr]:
-    """The tokens' embeddings, and the stack's input, which has the positions too."""
+def embed(scope: LayerScope, rows: Rows) -> Expr:
+    """The stack's input: the tokens' embeddings, with their positions."""
     spec = scope.spec
     table = embedding_table(scope, rows.stack, rows.vocabulary)
-    x = vectors = scope.block("embed", "E = W_embed[id]", Lookup(table, rows.ids))
+    x = scope.block("embed", "E = W_embed[id]", Lookup(table, rows.ids))
     if spec.scale_embeddings:
         x = scope.block("embed_scaled", "E′ = E · √d_model", x * SQRT(spec.d_model))
     scope = on_positions_stage(scope)
@@ -42,7 +42,7 @@ def embed(scope: LayerScope, rows: Rows) -> tuple[Expr, Expr]:
     if spec.embedding_norm:
         x = norm(scope / "embed", scope.block("embed_sum", equation, x))
         equation = "X = X_norm"
-    return vectors, scope.block("in", equation, x)
+    return scope.block("in", equation, x)
 
 
 def _segment_vectors(scope: LayerScope, rows: Rows, tokens: Axis) -> Expr:
@@ -55,12 +55,13 @@ def _segment_vectors(scope: LayerScope, rows: Rows, tokens: Axis) -> Expr:
     return scope.block("segment", equation, vectors, kind="segment_vectors", rows=tokens)
 
 
-def plot_tokens(scope: LayerScope, rows: Rows, typed: Expr) -> None:
+def plot_tokens(scope: LayerScope, rows: Rows) -> None:
     """Two chosen dimensions of the embedding: of every token, or of the typed ones if many."""
     table = embedding_table(scope, rows.stack, rows.vocabulary)
     dimension = Between(1, scope.spec.d_model, whole=True)
     x = scope.setting("plot_x", 1, dimension, PLOT)
     y = scope.setting("plot_y", min(2, scope.spec.d_model), dimension, PLOT)
+    typed = scope.graph[f"{rows.stack}_embed"]
     points = Pick(typed if table.rows.size > _MOST_POINTS else table, beside([x - 1, y - 1]))
     axis = Axis("coordinate", 2, ("x", "y"))
     scope.section("plot", PLOT).block("points", "", points, cols=axis, view=True)

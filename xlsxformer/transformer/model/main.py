@@ -20,7 +20,7 @@ from xlsxformer.transformer.model.scope import LayerScope
 from xlsxformer.transformer.model.sequences import Sequence, arrange, output_vocabulary
 from xlsxformer.transformer.model.symbols import number_streams
 from xlsxformer.transformer.source import Source
-from xlsxformer.transformer.spec import Spec, from_features
+from xlsxformer.transformer.spec import from_features
 
 
 @dataclass
@@ -40,8 +40,7 @@ class MainRun:
 def build_graph(source: Source) -> Graph:
     spec = source.spec
     scope = LayerScope(Graph(), FRONT, source=source)
-    text, target = _read_texts(scope)
-    problems = _text_problems(spec, text, target)
+    text, target, problems = _read_texts(scope)
     output_vocabulary(scope)
     for before_forward in from_features("model", "before_forward"):
         problems += before_forward(scope)
@@ -58,7 +57,7 @@ def build_graph(source: Source) -> Graph:
     elif not spec.has_task:
         output.pool(scope.enter("out", "pool"), teacher_forced.out, inputs[0])
     if inputs:
-        plot_tokens(scope, inputs[0], teacher_forced.stacks[inputs[0].stack].vectors)
+        plot_tokens(scope, inputs[0])
 
     for after_forward in from_features("model", "after_forward"):
         after_forward(main)
@@ -79,30 +78,25 @@ def link_inputs(graph: Graph, source: Source) -> None:
         target._load = run(steps, {})["out_text"].copy
 
 
-def _read_texts(scope: LayerScope) -> tuple[Tokens | None, Tokens | None]:
-    """The tokens of the text and of the target, where the model has them."""
+def _read_texts(scope: LayerScope) -> tuple[Tokens | None, Tokens | None, list[Check]]:
+    """The tokens of the text and of the target, where the model has them, and their problems."""
     spec = scope.spec
     text = target = None
-    if spec.reads_pair:
-        text = read_pair(scope.graph, spec, scope.source.tokenizer)
-    elif spec.stacks:
-        text = read_text(scope.graph, spec, scope.source.tokenizer, "tok")
+    problems: list[Check] = []
+    if spec.stacks:
+        if spec.reads_pair:
+            text = read_pair(scope.graph, spec, scope.source.tokenizer)
+        else:
+            text = read_text(scope.graph, spec, scope.source.tokenizer, "tok")
+        problems.append((filled(text.problem), text.problem))
+        if not spec.text_shifted:
+            problems.append((text.count.equals(0), say(spec.lang, "status.no_text")))
     if spec.has_target:
         target = read_text(scope.graph, spec, scope.source.output_tokenizer, "tgt")
-    return text, target
-
-
-def _text_problems(spec: Spec, text: Tokens | None, target: Tokens | None) -> list[Check]:
-    problems: list[Check] = []
-    if text:
-        problems.append((filled(text.problem), text.problem))
-    if text and not spec.text_shifted:
-        problems.append((text.count.equals(0), say(spec.lang, "status.no_text")))
-    if target:
         problems.append((filled(target.problem), target.problem))
-    if target and not spec.generates:  # else only the loss needs it, so it may stay empty
-        problems.append((target.count.equals(0), say(spec.lang, "status.no_target")))
-    return problems
+        if not spec.generates:  # else only the loss needs it, so it may stay empty
+            problems.append((target.count.equals(0), say(spec.lang, "status.no_target")))
+    return text, target, problems
 
 
 def _typed_vector(scope: LayerScope) -> Pass:
@@ -110,7 +104,7 @@ def _typed_vector(scope: LayerScope) -> Pass:
         "vector", scope.spec.vector, ONE, scope.features, role="input", style="number"
     )
     out = scope.section("dec", Stage("linear", "out")).block("out", "", typed, kind="typed_vector")
-    return Pass(scope, out, {}, {})
+    return Pass(scope, out, {})
 
 
 def _predict(main: MainRun, target: Tokens | None) -> None:
