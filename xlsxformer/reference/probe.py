@@ -31,21 +31,25 @@ class BaseProbe:
         block = self.record.note(address, values, self.row, basis)
         return self.patch(address.place, block) if self.patch else block
 
+    def calculated(self, part: str, own: Array) -> Array:
+        """What the workbook has in the place of `own`, or `own` if it has nothing of that shape."""
+        block = self.record.calculated(self.name(part), own.shape[1])
+        rows = own if block is None else block[self.row : self.row + len(own)]
+        return rows if rows.shape == own.shape else own
+
     def kinked(self, part: str, values: Array) -> Array:
         """Note the input of an activation. At 0, ReLU's slope is a near tie like any other."""
         block = self(part, values)
-        seen = self.record.calculated(self.name(part), block.shape[1]) if self.patch else None
-        if seen is None or seen.shape != block.shape:
+        if not self.patch:
             return block
+        seen = self.calculated(part, block.real)
         return np.where(tied(block.real, 0) & tied(seen, 0), block - block.real + seen, block)
 
     def decision(self, part: str, margin: Array) -> Array:
         """Note 1 where the margin is above 0. In a near tie, the workbook's choice holds."""
         own = (margin.real > 0) * 1.0
-        seen = self.record.calculated(self.name(part), own.shape[1])
-        if seen is not None and seen.shape == own.shape:
-            own = np.where(tied(margin.real, 0) & np.isin(seen, (0, 1)), seen, own)
-        return self(part, own)
+        seen = self.calculated(part, own)
+        return self(part, np.where(tied(margin.real, 0) & np.isin(seen, (0, 1)), seen, own))
 
     def __truediv__(self, part: str) -> Self:
         return self._at(self.address / part)

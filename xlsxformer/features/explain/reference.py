@@ -10,11 +10,11 @@ from xlsxformer.features.sampling.reference import all_rows
 from xlsxformer.features.sampling.reference.pick import picked_row
 from xlsxformer.features.tokens.reference import Tokens, read_text
 from xlsxformer.features.tokens.reference.common import as_text, shown
-from xlsxformer.reference.record import Array, tied
+from xlsxformer.reference.record import Array
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import Stack
 from xlsxformer.transformer.reference import core
-from xlsxformer.transformer.reference.choices import choose
+from xlsxformer.transformer.reference.choices import best_of, choose_by_score
 from xlsxformer.transformer.reference.core import Rows, forward
 from xlsxformer.transformer.reference.inputs import Sequence, shift_right, with_positions
 from xlsxformer.transformer.reference.main import MainRun
@@ -132,12 +132,7 @@ def lens(model: Probe, watched: Watched) -> float:
         x = core.norm(model.rerun("lens").enter("dec"), x)
     logits = core.logits(at, x)
     best = at("best", logits.max(axis=1))
-
-    def as_good(ids: Array) -> Array:
-        theirs = np.take_along_axis(logits, ids % logits.shape[1], axis=1)
-        return np.asarray(tied(theirs, best) & (ids < logits.shape[1]))
-
-    ids = choose(at, "ids", logits.argmax(axis=1, keepdims=True), as_good)
+    ids = best_of(at, "ids", logits)
     exp = np.exp(logits - best)
     total = at("sum", exp.sum(axis=1))
     at("top", at.vocabulary[ids])
@@ -289,8 +284,8 @@ def neighbours(at: Probe, token: int) -> None:
     lengths = at("lengths", np.sqrt(np.einsum("ij,ij->i", table, table) + TINY))
     cosines = at("all", table @ at("unit", table[[token]] / lengths[token]).T / lengths)[:, 0]
     order = np.argsort(-cosines, kind="stable")[:NEIGHBOUR_COUNT, None]
-    best = at("cosines", cosines[order])
-    ids = choose(at, "ids", order, lambda x: tied(cosines[x % len(table)], best) & (x < len(table)))
+    at("cosines", cosines[order])
+    ids = choose_by_score(at, "ids", order, cosines[None])
     at("tokens", at.vocabulary[ids])
 
     units = at("units", table[ids[:, 0]] / lengths[ids[:, 0]])

@@ -22,17 +22,19 @@ def choose(at: Probe, suffix: str, own: Array, as_good: Callable[[Array], Array]
     return at(suffix, np.where(as_good(other), other, own)).astype(int)
 
 
+def choose_by_score(at: Probe, suffix: str, own: Array, scores: Array) -> Array:
+    """Note a matrix of ids: ours, but the workbook's wherever their scores tie with ours."""
+
+    def score(ids: Array) -> Array:  # NaN for an id past the last
+        found = np.take_along_axis(scores, np.minimum(ids, scores.shape[1] - 1), axis=1)
+        return np.where(ids < scores.shape[1], found, np.nan)
+
+    return choose(at, suffix, own, lambda other: tied(score(other), score(own)))
+
+
 def best_of(at: Probe, suffix: str, logits: Array) -> Array:  # [n, m] -> [n]
     """Note the argmax of each row."""
-    best = logits.max(axis=1, keepdims=True)
-    own = logits.argmax(axis=1, keepdims=True)
-    return choose(at, suffix, own, lambda other: tied(_pick(logits, other), best))[:, 0]
-
-
-def predict(at: Probe, logits: Array) -> Array:  # [n, vocabulary] -> [n]
-    ids = best_of(at, "ids", logits)
-    at("tokens", at.vocabulary[ids])
-    return ids
+    return choose_by_score(at, suffix, logits.argmax(axis=1, keepdims=True), logits)[:, 0]
 
 
 def likeliest(at: Probe, logits: Array, count: int) -> int:
@@ -40,14 +42,8 @@ def likeliest(at: Probe, logits: Array, count: int) -> int:
     order = np.argsort(-logits[0], kind="stable")[:count]
     own = order[None, :] if at.address.run == GENERATION else order[:, None]  # a step is a row
     best = at("logits", logits[0, own])
-    ids = choose(at, "ids", own, lambda other: tied(_pick(logits, other), best))
+    ids = choose_by_score(at, "ids", own, logits)
     at("tokens", at.vocabulary[ids])
     total = at("sum", np.exp(logits - best.max()).sum())
     at("probs", np.exp(best - best.max()) / total)
     return int(ids[0, 0])
-
-
-def _pick(logits: Array, ids: Array) -> Array:
-    """The logits of these ids, with NaN for an id past the vocabulary."""
-    found = np.take_along_axis(logits, np.minimum(ids, logits.shape[1] - 1), axis=1)
-    return np.where(ids < logits.shape[1], found, np.nan)

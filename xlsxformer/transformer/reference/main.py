@@ -12,7 +12,7 @@ from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import Scoring
 from xlsxformer.transformer.reference import core
-from xlsxformer.transformer.reference.choices import TOP_TOKENS, likeliest, predict
+from xlsxformer.transformer.reference.choices import TOP_TOKENS, best_of, likeliest
 from xlsxformer.transformer.reference.inputs import Sequence, arrange, right_answers
 from xlsxformer.transformer.reference.probe import Probe
 from xlsxformer.transformer.spec import Spec, from_features
@@ -117,7 +117,8 @@ def _answer(main: MainRun) -> str:
     problem = ""
     if spec.has_loss:
         logits = out.noted("logits")
-        ids = predict(out, logits)
+        ids = best_of(out, "ids", logits)
+        out("tokens", out.vocabulary[ids])
     if spec.generates and text:
         logits, ids, shown = generate(model, teacher_forced, inputs[-1], text)
         problem = cut_off(out, unfinished=bool(shown[-1, 0]))

@@ -24,12 +24,6 @@ class Probe(BaseProbe):
             return as_matrix(values)
         return super().__call__(part, values, basis)
 
-    def calculated(self, part: str, own: Array) -> Array:
-        """What the workbook has in the place of `own`, or `own` if it has nothing of that shape."""
-        block = self.record.calculated(self.name(part), own.shape[1])
-        rows = own if block is None else block[self.row : self.row + len(own)]
-        return rows if rows.shape == own.shape else own
-
     def ranks(self, scores: Array) -> Array:
         """Note each score's rank in its row, from 1. In a near tie, the workbook's order holds."""
         ranks = (-scores).argsort(kind="stable").argsort() + 1.0
