@@ -86,16 +86,14 @@ class ModelScope(Scope):
         """A block that all runs share. It is shown on the stage that first asks for it."""
         return self.graph.blocks.get(self.name(part)) or self.block(part, equation, expr)
 
-    def weight_address(self, part: str | Address) -> Address:
-        return part.weight() if isinstance(part, Address) else self.address.weight(part)
-
     def weight(
         self, part: str | Address, rows: Axis, cols: Axis, kind: str, symbol: str = ""
     ) -> Expr:
         """A weight of this place, or any other. It is shown on the stage that first asks for it."""
-        address = self.weight_address(part)
+        address = part.weight() if isinstance(part, Address) else self.address.weight(part)
         name = address.name
-        if made := self.weights.get(address) or self.graph.blocks.get(name):
+        learned = self.graph.blocks.get(address.derived("chosen").name)  # by `in_update`
+        if made := self.weights.get(address) or learned or self.graph.blocks.get(name):
             return made
         if self.source.shapes[name] != (rows.size, cols.size):
             raise GraphError(f"{name} is used as {rows.size}×{cols.size}")

@@ -83,7 +83,7 @@ def _lens(page: TransformerPage) -> None:
     axes = after, say("why.logit")
     chart = plots.single_curve(page, say("why.lens.chart"), axes, logits, LEFT)
     chart.series[0].marker.symbol = "circle"
-    _chart(page, chart, top, _LENS_ROWS)
+    _chart(page, chart, top, _CHART, _LENS_ROWS)
     _end(page, "lens", "lens")
 
 
@@ -183,13 +183,11 @@ def _neighbours(page: TransformerPage) -> None:
     page.skip()
     top = page.row
     tokens, _, points = _table(page, "near_tokens", "near_cosines", "near_points")
-    page.row = max(page.row, top + _PLOT_ROWS)
-    span = Span(top, _CHART + 1, page.row - top, LEFT + page.width - _CHART - 1)
-    _neighbours_plot(page, span, tokens, points)
+    _chart(page, _neighbours_plot(page, tokens, points), top, _CHART + 1, _PLOT_ROWS)
     _end(page, "near", "neighbours")
 
 
-def _neighbours_plot(page: TransformerPage, span: Span, tokens: Span, points: Span) -> None:
+def _neighbours_plot(page: TransformerPage, tokens: Span, points: Span) -> Chart:
     layout = page.layout
     tab = page.sheet.title
 
@@ -202,8 +200,7 @@ def _neighbours_plot(page: TransformerPage, span: Span, tokens: Span, points: Sp
         for r in range(tokens.height)
     ]
     x, y = (points._replace(col=points.col + c, width=1).on(tab) for c in range(2))
-    chart = charts.points_with_leaders(layout.say("why.near.chart"), x, y, lines)
-    page.sheet.charts.append((span, chart))
+    return charts.points_with_leaders(layout.say("why.near.chart"), x, y, lines)
 
 
 def _start(page: TransformerPage, picture: str) -> int:
@@ -238,9 +235,9 @@ def _table(page: TransformerPage, *names: str) -> list[Span]:
     return spans
 
 
-def _chart(page: TransformerPage, chart: Chart, top: int, rows: int) -> None:
+def _chart(page: TransformerPage, chart: Chart, top: int, left: int, rows: int) -> None:
     page.row = max(page.row, top + rows)
-    span = Span(top, _CHART, page.row - top, LEFT + page.width - _CHART)
+    span = Span(top, left, page.row - top, LEFT + page.width - left)
     page.sheet.charts.append((span, chart))
 
 

@@ -1,8 +1,8 @@
 """Trace one number: one attention weight, worked out again from its query and its key."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,7 @@ STEPS = Stage("trace", "explore")
 TABLES = Stage("trace_tables", "explore")
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """What the four drop-downs hold, each as an index from 0."""
 
     attention: Expr
@@ -46,6 +45,7 @@ class Tables:
         self.scope = scope.section("trace", TABLES)
         self.choice = choice
         self.attentions = attentions
+        self.heads = [head for attention in attentions for head in attention.heads]
         self.positions = choice.positions.rows
         line = choice.attention * scope.spec.heads + choice.head
         self.line = add(self.scope, "line", "", line, "integer")
@@ -54,35 +54,35 @@ class Tables:
 
     def of_query(self, table: str, part: Callable[[Head], Expr]) -> Expr:
         """The query's row of one of its head's blocks."""
-        return self._by_head(table, lambda head: _row(self.query, part(head)))
+        return self._fetch(table, "head", [_row(self.query, part(x)) for x in self.heads])
 
     def of_key(self, table: str, part: Callable[[KVCache], Expr]) -> Expr:
-        return self._by_head(table, lambda head: _row(self.key, part(head.cached)))
+        return self._fetch(table, "head", [_row(self.key, part(x.cached)) for x in self.heads])
 
     def over_keys(self, table: str, part: Callable[[Head], Expr]) -> Expr:
         """The query's row of a block with a column for each key. Zeros fill a short one up."""
-
-        def line(head: Head) -> Expr:
+        lines = []
+        for head in self.heads:
             row = _row(self.query, part(head))
-            known = row.cols.size
-            return beside([row, 0 * self.key[:, known:]]) if known < self.positions.size else row
-
-        return self._by_head(table, line, self.positions)
+            is_short = row.cols.size < self.positions.size
+            lines.append(beside([row, 0 * self.key[:, row.cols.size :]]) if is_short else row)
+        return self._fetch(table, "head", lines, self.positions)
 
     def bias(self) -> Expr:
         """The relative position's bias, which is 0 in cross-attention."""
-        return self._by_head("bias", lambda x: self._cell(x.bias) if x.bias else 0 * self.key[:, 0])
+        lines = [self._cell(x.bias) if x.bias else 0 * self.key[:, 0] for x in self.heads]
+        return self._fetch("bias", "head", lines)
 
     def mask(self) -> Expr:
-        def line(attention: Attention) -> Expr:
-            mask = attention.context.mask  # one row serves every query, where it hides only padding
-            return self._cell(mask) if mask.rows.size > 1 else _row(self.key, mask.T)
-
-        return self._by_attention("mask", line, "masked")
+        """A mask that hides only padding has one row, which serves every query."""
+        masks = [attention.context.mask for attention in self.attentions]
+        lines = [self._cell(x) if x.rows.size > 1 else _row(self.key, x.T) for x in masks]
+        return self._fetch("mask", "attention", lines, style="masked")
 
     def weights(self, *parts: str) -> Expr:
         """Columns of weights that the heads share, laid end to end in one row."""
-        return self._by_attention("w", lambda x: beside([x.scorer.weight(p).T for p in parts]))
+        lines = [beside([x.scorer.weight(part).T for part in parts]) for x in self.attentions]
+        return self._fetch("w", "attention", lines)
 
     def _one_hot(self, part: str, position: Expr) -> Expr:
         row = indicator(self.choice.positions.T.equals(position))
@@ -91,23 +91,21 @@ class Tables:
     def _cell(self, block: Expr) -> Expr:
         return _row(self.key, _row(self.query, block).T)
 
-    def _by_head(self, table: str, line: Callable[[Head], Expr], cols: Axis | None = None) -> Expr:
-        lines = [line(head) for attention in self.attentions for head in attention.heads]
-        return Lookup(self._table(table, lines, "head", cols), self.line)
-
-    def _by_attention(
-        self, table: str, line: Callable[[Attention], Expr], style: Style = "number"
+    def _fetch(
+        self,
+        name: str,
+        by: str,
+        lines: list[Expr],
+        cols: Axis | None = None,
+        style: Style = "number",
     ) -> Expr:
-        lines = [line(attention) for attention in self.attentions]
-        return Lookup(self._table(table, lines, "attention", None, style), self.choice.attention)
-
-    def _table(
-        self, suffix: str, lines: list[Expr], axis: str, cols: Axis | None, style: Style = "number"
-    ) -> Expr:
-        rows = Axis(axis, len(lines), first=0)
+        """Add a table with a line for each "head" or each "attention". Returns the chosen line."""
+        rows = Axis(by, len(lines), first=0)
         cols = cols or along(lines[0])
-        table = below(lines)
-        return self.scope.named_block(f"all_{suffix}", "", table, style=style, rows=rows, cols=cols)
+        table = self.scope.named_block(
+            f"all_{name}", "", below(lines), style=style, rows=rows, cols=cols
+        )
+        return Lookup(table, self.line if by == "head" else self.choice.attention)
 
 
 def after_forward(main: MainRun) -> None:

@@ -1,6 +1,7 @@
 """All blocks of a Transformer: the main run, and what each feature adds before and after it."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 from xlsxformer.features.sampling.model import TEXT, Generated, cut_off, generate
 from xlsxformer.features.tokens.model import Tokens, read_pair, read_text, write_text
@@ -18,9 +19,11 @@ from xlsxformer.transformer.model.embedding import entries, plot_tokens
 from xlsxformer.transformer.model.forward import Pass, forward
 from xlsxformer.transformer.model.scope import LayerScope
 from xlsxformer.transformer.model.sequences import Sequence, arrange, output_vocabulary
-from xlsxformer.transformer.model.symbols import number_streams
 from xlsxformer.transformer.source import Source
 from xlsxformer.transformer.spec import from_features
+
+_STREAM = re.compile(r"X(_norm)?(?![\w\u0302])")  # neither X̂ nor X_enc
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 @dataclass
@@ -117,7 +120,7 @@ def _predict(main: MainRun, target: Tokens | None) -> None:
     tokens = output_vocabulary(scope)
     logits = output.logits(scope, teacher_forced.out, tokens)
     if spec.layout == "compact":
-        number_streams(scope.graph)
+        _number_streams(scope.graph)
     odds = output.exponentials(scope, logits)
     probs = output.probabilities(scope, odds)
     ids = output.predictions(scope.on_stage("predict"), logits, tokens)
@@ -138,6 +141,28 @@ def _predict(main: MainRun, target: Tokens | None) -> None:
             return output.loss_of(after, x, answers, after.weights)
 
         add_update(teacher_forced.scope, mean_loss, loss_after)
+
+
+def _number_streams(graph: Graph) -> None:
+    """Rewrite the equations so far with X₀, X₁, X₂, ... for the states of the stream.
+
+    A step that has a sheet of its own calls its input X. On one page, that would name several.
+    """
+    symbols: dict[Block, str] = {}
+    count = 0
+    for block in graph.blocks.values():
+        if block.stage.stack not in ("enc", "dec", "out") or not block.bands:
+            continue
+        left, equals, right = block.caption.equation.partition(" = ")
+        read = next((symbols[x] for x in blocks_in(block.expr) if x in symbols), "X")
+        if left in ("X", "X′", "X_norm"):
+            left = symbols[block] = f"X{count}".translate(_LOWERED)
+            count += 1
+        elif left == "X_enc":
+            symbols[block] = left
+        elif left == "X_dec":  # it only hands on what it reads
+            left = symbols[block] = read
+        block.caption = replace(block.caption, equation=left + equals + _STREAM.sub(read, right))
 
 
 def _generate(main: MainRun) -> None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xlsxformer.address import Address
 from xlsxformer.features.tokens.model import Tokens
@@ -95,18 +94,16 @@ def predictions(scope: LayerScope, logits: Expr, vocabulary: Block) -> Expr:
     return ids
 
 
-def likeliest(scope: LayerScope, logits: Expr, vocabulary: Block, count: int) -> tuple[Expr, Expr]:
-    """List the best tokens of one row of logits. Returns the winner's logit and id."""
+def likeliest(scope: LayerScope, logits: Expr, vocabulary: Block, count: int) -> None:
+    """List the best tokens of one row of logits."""
     ranks = Axis("rank", min(count, logits.cols.size))
 
     def ranked(suffix: str, equation: str, row: Expr, style: Style) -> Expr:
-        view = style in ("text", "probability")
-        block = partial(
-            scope.block, suffix, equation, kind=f"best_{suffix}", style=style, view=view
-        )
+        how: dict[str, Any] = {"kind": f"best_{suffix}", "view": style in ("text", "probability")}
         if scope.growing:
-            return block(row, cols=ranks)
-        return block(row.T, rows=ranks).T  # a single list reads best as a column
+            return scope.block(suffix, equation, row, style=style, cols=ranks, **how)
+        # A single list reads best as a column.
+        return scope.block(suffix, equation, row.T, style=style, rows=ranks, **how).T
 
     best = ranked("logits", "", Largest(logits, Index(ranks, first=1).T), "number")
     ids = ranked("ids", "", Locate(logits, best), "integer")
@@ -114,7 +111,6 @@ def likeliest(scope: LayerScope, logits: Expr, vocabulary: Block, count: int) ->
     total = row_sum(EXP(logits - best[:, 0]))
     total = scope.block("sum", "s = Σ exp(logits − best)", total, kind="best_sum", rows=ONE)
     ranked("probs", "P = exp(logits − best) / s", EXP(best - best[:, 0]) / total, "probability")
-    return best[:, 0], ids[:, 0]
 
 
 def pool(scope: LayerScope, x: Expr, sequence: Sequence) -> Expr:
@@ -150,29 +146,22 @@ def pool(scope: LayerScope, x: Expr, sequence: Sequence) -> Expr:
 
 def _pooled(scope: LayerScope, x: Expr, sequence: Sequence) -> tuple[Expr, str]:
     """The tokens' vectors made into one, and the equation for that."""
-    if scope.spec.pooling == "mean":
-        vector = sequence.real.T @ x / sequence.length
-        equation = "v = Σ real · X / length"
-    elif scope.spec.pooling == "max":
-        kept = sequence.real * x + (1 - sequence.real) * x[0]
-        kept = scope.block("unpadded", "X′ = real · X + (1 − real) · X₀", kept)
-        vector = row_max(kept.T).T
-        equation = "v = max X′, in each column"
-    elif scope.spec.pooling == "last":
-        vector = sequence.last.T @ x
-        equation = "v = X[length − 1]"
-    elif scope.spec.pooling == "first":
-        vector = x[0]
-        equation = "v = X₀"
-    else:
-        dense = scope.section("pool").linear("", x[0], scope.features, "w_pool", bias=True)
-        vector = TANH(dense)
-        equation = "v = tanh(X₀·W + b)"
-        if scope.spec.pooling == "dense_relu":
-            dense = scope.block("dense", "U = X₀·W + b", dense, kind="pool_dense", rows=ONE)
-            vector = dense * (dense > 0)
-            equation = "v = max(0, U)"
-    return vector, equation
+    match scope.spec.pooling:
+        case "mean":
+            return sequence.real.T @ x / sequence.length, "v = Σ real · X / length"
+        case "max":
+            kept = sequence.real * x + (1 - sequence.real) * x[0]
+            kept = scope.block("unpadded", "X′ = real · X + (1 − real) · X₀", kept)
+            return row_max(kept.T).T, "v = max X′, in each column"
+        case "last":
+            return sequence.last.T @ x, "v = X[length − 1]"
+        case "first":
+            return x[0], "v = X₀"
+    dense = scope.section("pool").linear("", x[0], scope.features, "w_pool", bias=True)
+    if scope.spec.pooling == "dense":
+        return TANH(dense), "v = tanh(X₀·W + b)"
+    dense = scope.block("dense", "U = X₀·W + b", dense, kind="pool_dense", rows=ONE)
+    return dense * (dense > 0), "v = max(0, U)"
 
 
 class Answers(NamedTuple):

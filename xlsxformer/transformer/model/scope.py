@@ -66,14 +66,6 @@ class LayerScope(ModelScope):
         """A block whose texts are under its full name, as in `block.trace_score.title`."""
         return self.block(part, equation, expr, kind=self.name(part), **how)
 
-    def weight(
-        self, part: str | Address, rows: Axis, cols: Axis, kind: str, symbol: str = ""
-    ) -> Expr:
-        address = self.weight_address(part)
-        learned = self.graph.blocks.get(address.derived("chosen").name)  # by `in_update`
-        made = self.weights.get(address) or learned
-        return made or super().weight(part, rows, cols, kind, symbol)
-
     def linear(self, part: str, x: Expr, cols: Axis, kind: str, bias: bool) -> Expr:
         """x·W + b"""
         product = x @ self.weight(part, x.cols, cols, kind)
