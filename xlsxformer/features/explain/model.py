@@ -31,7 +31,6 @@ from xlsxformer.graph.functions import (
 from xlsxformer.graph.lookups import Entry, Find, Index, Largest, Locate, Lookup, Pick
 from xlsxformer.graph.reductions import Total, row_sum
 from xlsxformer.graph.text import SUBSTITUTE, TRIM, TYPED, filled
-from xlsxformer.model.status import Check
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import Stack
 from xlsxformer.transformer.model.embedding import embedding_table
@@ -73,72 +72,17 @@ def after_forward(main: MainRun) -> None:
     generated = main.generated
     if not (main.scope.spec.explain and main.text and generated):
         return
-    questions = ask(main, main.text)
     scope = main.scope.section("why")
-    watched = watch(scope, main.inputs, questions.watch, generated)
-    logit = lens(scope, watched)
-    credit(scope, watched)
-    main.answer_problems += patch(scope, main.inputs[0], generated.read, questions, watched, logit)
-    neighbours(scope, questions.neighbour, watched.id)
-
-
-class Questions(NamedTuple):
-    """What the reader types on the sheet Why."""
-
-    watch: Expr  # these two are ids, or −1 where no token was typed
-    neighbour: Expr
-    other: Tokens
-    has_other: Expr  # whether there is a second text
-    is_own: Expr  # whether the reader wrote it. Of an example, the status does not complain
-    same_length: Expr  # whether it has as many tokens as the first
-    layer: Block
-    position: Block
-
-
-def ask(main: MainRun, text: Tokens) -> Questions:
-    """Add the input cells of the sheet Why, and tell `main` what may be wrong with them."""
-    scope = main.scope
-    spec = scope.spec
-    stack = spec.stacks[0]
     for stage in (WATCH, LENS, CREDIT):
         scope.graph.reserve(stage)
-    watch = _typed_token(main, "watch")
-    neighbour = _typed_token(main, "neighbour")
-    typed = _text_cell(scope, "other_text", spec.other_text)
-    other = read_text(scope.graph, spec, scope.source.tokenizer, "other")
-    main.text_problems.append((filled(other.problem), other.problem))
-    if not spec.other_text:
-        typed.value()[0, 0] = _closest_example(scope, text, other)
-    start = _first_difference(scope, text, other) + spec.text_shifted if typed.value().item() else 0
-    layer = _drop_down(main, "layer", spec.layers_in(stack) + 1, 0)
-    position = _drop_down(main, "position", spec.rows_in(stack), start)
-    has_other = filled(TYPED(typed))
-    is_own = has_other
-    if spec.examples:
-        rows = Axis("example", len(spec.examples))
-        tables = scope.section("patch", PATCH)
-        examples = tables.constant(
-            "examples", spec.examples, rows, kind="patch_examples", style="text"
-        )
-        is_own = has_other * (Find(examples, TYPED(typed), -1) < 0)
-    same_length = other.count.equals(text.count)
-    return Questions(watch, neighbour, other, has_other, is_own, same_length, layer, position)
-
-
-def _closest_example(scope: LayerScope, text: Tokens, other: Tokens) -> str:
-    """The example that has as many tokens as the text and differs in the fewest, or nothing."""
-    own = run(needed(scope.graph, [text.rows.name, text.count.name]), {})
-    reading = needed(scope.graph, [other.rows.name, other.count.name, other.problem.name])
-    differences = {}
-    for example in scope.spec.examples:
-        read = run(reading, {"in_other_text": np.array([[example]], object)})
-        fits = (
-            read[other.count.name] == own[text.count.name] and not read[other.problem.name].item()
-        )
-        count = (read[other.rows.name] != own[text.rows.name]).sum()
-        if fits and count:
-            differences[example] = count
-    return min(differences, key=differences.__getitem__, default="")
+    typed_watch = _typed_token(main, "watch")
+    typed_neighbour = _typed_token(main, "neighbour")
+    asked = ask_for_patch(main, main.text)
+    watched = watch(scope, main.inputs, typed_watch, generated)
+    logit = lens(scope, watched)
+    credit(scope, watched)
+    patch(main, asked, generated.read, watched, logit)
+    neighbours(scope, typed_neighbour, watched.id)
 
 
 def _text_cell(scope: LayerScope, part: str, start: str = "") -> Block:
@@ -165,22 +109,6 @@ def _as_listed(tokenizer: Tokenizer, typed: Expr) -> Expr:
         is_pieces = tokenizer.joining == "sentencepiece"
         return marked(SUBSTITUTE(typed, " ", "▁") if is_pieces else typed)
     return TRIM(typed) if isinstance(tokenizer, Plain) and tokenizer.separator else typed
-
-
-def _drop_down(main: MainRun, part: str, count: int, start: int) -> Block:
-    """A cell that offers the numbers from 0 to `count` − 1."""
-    name = f"patch_{part}"
-    tables = main.scope.section("patch", PATCH)
-    offered = tables.constant(f"{part}s", range(count), Axis(part, count, first=0), kind=f"{name}s")
-    cell = tables.inputs(WHY).constant(name, start, kind=f"in_{name}", accepts=OneOf(offered.name))
-    main.faults[cell] = indicator(Total(indicator(offered.equals(cell))).equals(0))
-    return cell
-
-
-def _first_difference(scope: LayerScope, text: Tokens, other: Tokens) -> int:
-    """Where a patch first has something to show."""
-    values = run(needed(scope.graph, [text.rows.name, other.rows.name]), {})
-    return int((values[text.rows.name] != values[other.rows.name]).argmax())
 
 
 class Watched(NamedTuple):
@@ -373,20 +301,77 @@ def _by_head(scope: LayerScope, name: str, terms: Expr) -> Expr:
     return result(scope, name, "", beside(sums), cols=heads)
 
 
-def patch(
-    scope: LayerScope,
-    read: Sequence,
-    steps: Rows | None,
-    asked: Questions,
-    watched: Watched,
-    logit: Expr,
-) -> list[Check]:
+class Asked(NamedTuple):
+    """What the reader types for the patch."""
+
+    other: Tokens
+    is_own: Expr  # whether the reader wrote it. Of an example, the status does not complain
+    same_length: Expr  # whether it has as many tokens as the first
+    layer: Block
+    position: Block
+
+
+def ask_for_patch(main: MainRun, text: Tokens) -> Asked:
+    """Add the cells for the second text, and for the layer and the position of the patch."""
+    scope = main.scope.section("patch", PATCH)
+    spec = scope.spec
+    stack = spec.stacks[0]
+    typed = _text_cell(scope, "other_text", spec.other_text)
+    other = read_text(scope.graph, spec, scope.source.tokenizer, "other")
+    main.text_problems.append((filled(other.problem), other.problem))
+    if not spec.other_text:
+        typed.value()[0, 0] = _closest_example(scope, text, other)
+    start = _first_difference(scope, text, other) + spec.text_shifted if typed.value().item() else 0
+    layer = _drop_down(main, "layer", spec.layers_in(stack) + 1, 0)
+    position = _drop_down(main, "position", spec.rows_in(stack), start)
+    is_own = filled(TYPED(typed))
+    if examples := spec.examples:
+        rows = Axis("example", len(examples))
+        listed = scope.constant("examples", examples, rows, kind="patch_examples", style="text")
+        is_own = is_own * (Find(listed, TYPED(typed), -1) < 0)
+    return Asked(other, is_own, other.count.equals(text.count), layer, position)
+
+
+def _closest_example(scope: LayerScope, text: Tokens, other: Tokens) -> str:
+    """The example that has as many tokens as the text and differs in the fewest, or nothing."""
+    own = run(needed(scope.graph, [text.rows.name, text.count.name]), {})
+    reading = needed(scope.graph, [other.rows.name, other.count.name, other.problem.name])
+    differences = {}
+    for example in scope.spec.examples:
+        read = run(reading, {"in_other_text": np.array([[example]], object)})
+        fits = (
+            read[other.count.name] == own[text.count.name] and not read[other.problem.name].item()
+        )
+        count = (read[other.rows.name] != own[text.rows.name]).sum()
+        if fits and count:
+            differences[example] = count
+    return min(differences, key=differences.__getitem__, default="")
+
+
+def _drop_down(main: MainRun, part: str, count: int, start: int) -> Block:
+    """A cell that offers the numbers from 0 to `count` − 1."""
+    name = f"patch_{part}"
+    tables = main.scope.section("patch", PATCH)
+    offered = tables.constant(f"{part}s", range(count), Axis(part, count, first=0), kind=f"{name}s")
+    cell = tables.inputs(WHY).constant(name, start, kind=f"in_{name}", accepts=OneOf(offered.name))
+    main.faults[cell] = indicator(Total(indicator(offered.equals(cell))).equals(0))
+    return cell
+
+
+def _first_difference(scope: LayerScope, text: Tokens, other: Tokens) -> int:
+    """Where a patch first has something to show."""
+    values = run(needed(scope.graph, [text.rows.name, other.rows.name]), {})
+    return int((values[text.rows.name] != values[other.rows.name]).argmax())
+
+
+def patch(main: MainRun, asked: Asked, steps: Rows | None, watched: Watched, logit: Expr) -> None:
     """Activation patching: run the second text, then the first with one row of the second's.
 
     The row is of the residual stream, in the stack that reads the text. Both runs go on with the
     `steps` of the first text's answer, so that all three predict a token at the same place.
     """
-    scope = scope.section("patch", PATCH)
+    scope = main.scope.section("patch", PATCH)
+    read = main.inputs[0]
     here = indicator(read.position.equals(asked.position))
     here = scope.named_block("row", "[position = p]", here, style="integer")
 
@@ -394,25 +379,25 @@ def patch(
     other_end = _predicting_row(run, _other_rows(run, read, asked.other), steps, watched)
     places = stream_places(scope, read.stack)
 
-    def borrow(layer: int, at: LayerScope, own: Expr) -> Expr:
-        taken = here * asked.layer.equals(layer)
-        theirs = scope.graph[places[layer]._replace(run="other").name]
-        at = at.enter(read.stack, "stream", layer or None)
+    def borrow(depth: int, at: LayerScope, own: Expr) -> Expr:
+        taken = here * asked.layer.equals(depth)
+        theirs = scope.graph[places[depth]._replace(run="other").name]
+        at = at.enter(read.stack, "stream", depth or None)
         mixed = own * (1 - taken) + theirs * taken
         return at.block("stream", "X′ = X ⊙ (1 − P) + X_other ⊙ P", mixed, kind="patched_stream")
 
-    patches = {place: partial(borrow, layer) for layer, place in enumerate(places)}
+    patches = {place: partial(borrow, depth) for depth, place in enumerate(places)}
     run = replace(scope.rerun("patched", "patched", "why"), patches=patches)
     patched_end = _predicting_row(run, read, steps, watched)
 
-    problems: list[Check] = [
+    main.answer_problems += [
         (asked.is_own * (1 - asked.same_length), say(scope.spec.lang, "why.lengths")),
         (asked.is_own * (asked.position >= read.length), say(scope.spec.lang, "why.past_end")),
     ]
-    usable = asked.has_other * asked.same_length * (1 - filled(asked.other.problem))
+    has_other = filled(TYPED(scope.graph["in_other_text"]))
+    usable = has_other * asked.same_length * (1 - filled(asked.other.problem))
     ready = scope.named_block("ready", "", usable * (asked.position < read.length), style="integer")
     _compare(scope, watched, logit, [other_end, patched_end], ready)
-    return problems
 
 
 def _other_rows(run: LayerScope, read: Sequence, other: Tokens) -> Rows:

@@ -29,7 +29,12 @@ TINY = 1e-12
 
 
 def text_problem(model: Probe) -> str:
-    return ask(model).problem if model.spec.explain else ""
+    if not model.spec.explain:
+        return ""
+    no_watch = _note_token(model, "watch")
+    no_neighbour = _note_token(model, "neighbour")
+    other = read_text(model.record, model.spec, "other")
+    return no_watch or no_neighbour or other.problem
 
 
 def after_forward(main: MainRun) -> str:
@@ -37,20 +42,13 @@ def after_forward(main: MainRun) -> str:
     model, _, inputs, _ = main
     if not model.spec.explain:
         return ""
-    asked = ask(model)
-    watched = watch(model, inputs, asked.watch)
+    watched = watch(model, inputs)
     logit = lens(model, watched)
     credit(model.section("credit"), watched)
-    problem = patch(model, inputs, asked.other, watched, logit)
-    neighbours(model.section("near"), watched.id if asked.neighbour < 0 else asked.neighbour)
+    problem = patch(model, inputs, watched, logit)
+    typed = int(model.section("why").noted("neighbour_id").item())
+    neighbours(model.section("near"), watched.id if typed < 0 else typed)
     return problem
-
-
-class Asked(NamedTuple):
-    watch: int  # these two are ids, or −1
-    neighbour: int
-    other: Tokens
-    problem: str
 
 
 class Watched(NamedTuple):
@@ -67,21 +65,15 @@ class Watched(NamedTuple):
         return np.asarray(x @ self.vector.T + self.bias)
 
 
-def ask(model: Probe) -> Asked:
-    watch, no_watch = _token(model, "watch")
-    neighbour, no_neighbour = _token(model, "neighbour")
-    other = read_text(model.record, model.spec, "other")
-    return Asked(watch, neighbour, other, no_watch or no_neighbour or other.problem)
-
-
-def _token(model: Probe, part: str) -> tuple[int, str]:
+def _note_token(model: Probe, part: str) -> str:
+    """Note the id of the token in a cell, or −1. Returns any problem."""
     typed = as_text(model.record.given(f"in_{part}")[0, 0])
     tokens = [*map(as_text, model.vocabulary)]
     label = _label(model.spec.output_tokenizer, typed)
     found = tokens.index(label) if typed and label in tokens else -1
     model.section("why")(f"{part}_id", found)
     problem = say(model.spec.lang, "why.no_token", cell=f"in_{part}")
-    return found, problem if typed and found < 0 else ""
+    return problem if typed and found < 0 else ""
 
 
 def _label(tokenizer: str, typed: str) -> str:
@@ -92,11 +84,12 @@ def _label(tokenizer: str, typed: str) -> str:
     return shown(typed.replace(" ", "▁") if tokenizer == "sentencepiece" else typed)
 
 
-def watch(model: Probe, inputs: list[Sequence], typed: int) -> Watched:
+def watch(model: Probe, inputs: list[Sequence]) -> Watched:
     at = model.section("why")
     spec = model.spec
     generated = model.rerun(GENERATION)
     step = picked_row(model)
+    typed = at.noted("watch_id").item()
     token = int(at("id", generated.noted("ids")[step, 0] if typed < 0 else typed).item())
     at("token", model.vocabulary[[token]])
     at("logit", generated.noted("logits")[step, token])
@@ -202,11 +195,12 @@ def _before_norm(at: Probe, u: Array, divisor: Array, biases: list[list[float]])
     return np.asarray(scaled)
 
 
-def patch(model: Probe, inputs: list[Sequence], other: Tokens, watched: Watched, own: float) -> str:
+def patch(model: Probe, inputs: list[Sequence], watched: Watched, own: float) -> str:
     """Activation patching (Meng et al. 2022). Returns any problem."""
     at = model.section("patch")
+    other = read_text(model.record, model.spec, "other")
     read = inputs[0].rows
-    stack = inputs[0].rows.stack
+    stack = read.stack
     places = stream_places(at.spec, stack)
     layer = _chosen(at, "layer", len(places))
     position = _chosen(at, "position", len(read.ids))

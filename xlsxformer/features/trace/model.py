@@ -1,6 +1,7 @@
 """Trace one number: one attention weight, worked out again from its query and its key."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from xlsxformer.graph.lookups import Find, Lookup, Pick
 from xlsxformer.graph.reductions import Total, row_sum
 from xlsxformer.graph.text import FIRST_WORD, filled
 from xlsxformer.texts import text
-from xlsxformer.transformer.model.attention import Attention, Head, KVCache, divisor
+from xlsxformer.transformer.model.attention import Attention, Head, KVCache, divisor, scoring_weight
 from xlsxformer.transformer.model.main import MainRun
 from xlsxformer.transformer.model.scope import LayerScope
 from xlsxformer.transformer.model.sequences import Sequence
@@ -81,7 +82,11 @@ class Tables:
 
     def weights(self, *parts: str) -> Expr:
         """Columns of weights that the heads share, laid end to end in one row."""
-        lines = [beside([x.scorer.weight(part).T for part in parts]) for x in self.attentions]
+        spec = self.scope.spec
+        lines = []
+        for place in spec.attentions:
+            at = replace(self.scope, address=place)
+            lines.append(beside([scoring_weight(at, spec.scoring, part).T for part in parts]))
         return self._fetch("w", "attention", lines)
 
     def _one_hot(self, part: str, position: Expr) -> Expr:

@@ -1,9 +1,9 @@
 """Multi-head attention: Attention(Q, K, V) = softmax(Q·Kᵀ / √d + M)·V, once for each head."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from xlsxformer.graph.blocks import GradientRule, Stage
 from xlsxformer.graph.expr import ONE, Axis, Expr, add_all, below, beside
@@ -15,55 +15,13 @@ from xlsxformer.transformer.model.norm import norm
 from xlsxformer.transformer.model.positions import Turn, rotate
 from xlsxformer.transformer.model.scope import LayerScope, plus_bias
 
-_EQUATIONS = {
+_EQUATIONS: dict[Scoring, str] = {
     "dot": "S = Q·Kᵀ",
     "bilinear": "S = Q·W_a·Kᵀ = Q_a·Kᵀ",
     "concat": "Sᵢⱼ = [qᵢ ; kⱼ]·[W_a ; W_b] = Q_a[i] + K_b[j]",
     "additive": "Sᵢⱼ = tanh(Q_a[i] + K_b[j])·W_c",
 }
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """One of four ways to score a query against a key.
-
-    Each first prepares the queries and the keys apart, so that generation can keep the prepared
-    keys, and then combines every pair.
-    """
-
-    scoring: Scoring
-    owner: LayerScope  # names the weights, which all heads share
-
-    @property
-    def equation(self) -> str:
-        return _EQUATIONS[self.scoring]
-
-    @property
-    def multiplies(self) -> bool:
-        """Whether the last step is a product with the keys as they are."""
-        return self.scoring in ("dot", "bilinear")
-
-    def queries(self, head: LayerScope, q: Expr) -> Expr:
-        return q if self.scoring == "dot" else self._project(head, "score_q", "Q_a = Q·W_a", q)
-
-    def keys(self, head: LayerScope, k: Expr) -> Expr:
-        return k if self.multiplies else self._project(head, "score_k", "K_b = K·W_b", k)
-
-    def pairs(self, queries: Expr, keys: Expr) -> Expr:
-        if self.multiplies:
-            return queries @ keys.T
-        if self.scoring == "concat":
-            return queries + keys.T
-        v = self.weight("score_v")
-        return below([(TANH(queries[i] + keys) @ v).T for i in range(queries.rows.size)])
-
-    def weight(self, part: str) -> Expr:
-        rows = Axis("head_feature", self.owner.spec.head_size)
-        is_column = self.scoring == "concat" or part == "score_v"
-        return self.owner.weight(part, rows, ONE if is_column else rows, f"w_{part}")
-
-    def _project(self, head: LayerScope, part: str, equation: str, x: Expr) -> Expr:
-        return head.block(part, equation, x @ self.weight(part))
+_PRODUCTS = ("dot", "bilinear")  # these end in a product with the keys as they are
 
 
 class AttentionContext(NamedTuple):
@@ -103,7 +61,6 @@ class Attention(NamedTuple):
     heads: list[Head]
     context: AttentionContext
     projections: list[Expr]  # Q, K and V before their split
-    scorer: Scorer
 
 
 def attention(
@@ -115,7 +72,6 @@ def attention(
 ) -> Attention:
     """Project the queries from `x`. Keys and values are the cache's, then those of `source`."""
     spec = scope.spec
-    scorer = Scorer(scope.spec.scoring, scope.on_stage("scores"))
     projections = [_project(scope, "q", x, spec.heads)]
     if source:
         projections += [_project(scope, part, source, spec.key_heads) for part in ("k", "v")]
@@ -127,7 +83,7 @@ def attention(
         keys = _split(scope, "k", projections[1], context)
         values = _split(scope, "v", projections[2], context)
         for h, (k, v) in enumerate(zip(keys, values, strict=True), 1):
-            prepared = scorer.keys(scope.for_head(h).on_stage("scores"), k)
+            prepared = prepare_keys(scope.for_head(h).on_stage("scores"), spec.scoring, k)
             new.append(KVCache(so_far(k), so_far(prepared), so_far(v)))
 
     heads = []
@@ -136,9 +92,9 @@ def attention(
         seen = [cache.heads[h].cached] if cache else []
         if source:
             seen.append(new[h * spec.key_heads // spec.heads])
-        prepared = scorer.queries(head, q)
+        prepared = prepare_queries(head, spec.scoring, q)
         bias = context.biases[h] if context.biases else None
-        raw = scores(head, scorer, prepared, [cached.prepared for cached in seen], context)
+        raw = scores(head, spec.scoring, prepared, [cached.prepared for cached in seen], context)
         shares = softmax(head, raw, divisor(scope, "attn", spec.head_size), context.mask, bias)
         z = weighted_sum(head, shares.weights, [cached.v for cached in seen])
         heads.append(Head(q, prepared, seen[-1], bias, shares, z))
@@ -150,7 +106,7 @@ def attention(
     biased = spec.biases_attention_output
     out = scope.linear("o", concat, scope.features, "w_o", biased)
     out = scope.block("out", plus_bias("A = C·W_O", biased), out, kind="attention_out")
-    return Attention(out, heads, context, projections, scorer)
+    return Attention(out, heads, context, projections)
 
 
 def _project(scope: LayerScope, part: str, x: Expr, heads: int) -> Expr:
@@ -185,27 +141,54 @@ def _single_head(scope: LayerScope, projections: list[Expr], context: AttentionC
     stage = scope.on_stage("single").home
     q, k, v = projections
     scope = replace(scope.section("single", stage), fold=lambda _: stage)
-    raw = scores(scope, Scorer("dot", scope), q, [k], context)
+    raw = scores(scope, "dot", q, [k], context)
     weights = softmax(scope, raw, divisor(scope, "single", q.cols.size), context.mask).weights
     scope.block("z", "Z = α·V", weights @ v, view=True)
 
 
+def prepare_queries(head: LayerScope, scoring: Scoring, q: Expr) -> Expr:
+    """Each way of scoring prepares queries and keys apart, so that generation can keep the keys."""
+    if scoring == "dot":
+        return q
+    return head.block("score_q", "Q_a = Q·W_a", q @ scoring_weight(head, scoring, "score_q"))
+
+
+def prepare_keys(head: LayerScope, scoring: Scoring, k: Expr) -> Expr:
+    if scoring in _PRODUCTS:
+        return k
+    return head.block("score_k", "K_b = K·W_b", k @ scoring_weight(head, scoring, "score_k"))
+
+
+def scoring_weight(scope: LayerScope, scoring: Scoring, part: str) -> Expr:
+    """All heads of a sublayer share it."""
+    rows = Axis("head_feature", scope.spec.head_size)
+    is_column = scoring == "concat" or part == "score_v"
+    return scope.weight(part, rows, ONE if is_column else rows, f"w_{part}")
+
+
+def _score_pairs(head: LayerScope, scoring: Scoring, queries: Expr, keys: Expr) -> Expr:
+    if scoring in _PRODUCTS:
+        return queries @ keys.T
+    if scoring == "concat":
+        return queries + keys.T
+    v = scoring_weight(head, scoring, "score_v")
+    return below([(TANH(queries[i] + keys) @ v).T for i in range(queries.rows.size)])
+
+
 def scores(
-    head: LayerScope, scorer: Scorer, queries: Expr, keys: Sequence[Expr], context: AttentionContext
+    head: LayerScope, scoring: Scoring, q: Expr, keys: Sequence[Expr], context: AttentionContext
 ) -> Expr:
-    if scorer.multiplies and head.growing is None:
+    if scoring in _PRODUCTS and head.growing is None:
         turned = beside([k.T for k in keys])
-        parts = [queries @ head.block("kt", "Kᵀ", turned, cols=context.keys)]
+        parts = [q @ head.block("kt", "Kᵀ", turned, cols=context.keys)]
     else:
-        parts = [scorer.pairs(queries, k) for k in keys]
+        parts = [_score_pairs(head, scoring, q, k) for k in keys]
     known = sum(k.rows.size for k in keys)
     if known < context.keys.size:  # tokens yet to be generated score 0, and the mask hides them
         parts.append(0 * context.mask[:, known:])
     raw = beside(parts)
-    kind = f"scores_{scorer.scoring}"
-    return head.block(
-        "scores", scorer.equation, raw, kind=kind, rows=queries.rows, cols=context.keys
-    )
+    kind = f"scores_{scoring}"
+    return head.block("scores", _EQUATIONS[scoring], raw, kind=kind, rows=q.rows, cols=context.keys)
 
 
 def divisor(scope: LayerScope, section: str, width: int) -> Expr:
@@ -247,10 +230,10 @@ def compare_scoring(scope: LayerScope, first: Attention) -> None:
     size = scope.spec.head_size
     keys = first.context.keys
     q, k = (whole[:, :size] for whole in first.projections[:2])
-    for scoring in get_args(Scoring):
+    for scoring, equation in _EQUATIONS.items():
         way = scope.section("compare", Stage("compare_inputs", "explore")) / scoring
-        scorer = Scorer(scoring, way)
-        pairs = scorer.pairs(scorer.queries(way, q), scorer.keys(way, k))
+        queries = prepare_queries(way, scoring, q)
+        pairs = _score_pairs(way, scoring, queries, prepare_keys(way, scoring, k))
         way = replace(way, variant=f"scoring.{scoring}", fold=lambda _: Stage("compare", "explore"))
-        raw = way.block("scores", scorer.equation, pairs, kind="compared", rows=q.rows, cols=keys)
+        raw = way.block("scores", equation, pairs, kind="compared", rows=q.rows, cols=keys)
         softmax(way, raw, divisor(scope, "attn", size), first.context.mask, shown=True)
