@@ -112,3 +112,13 @@ def test_a_parameter_that_the_exporter_expanded_keeps_its_name(tmp_path):
     token = next(x for x in model.graph.initializer if x.name == "expand")
     token.raw_data = bytes(len(token.raw_data))  # as torch.zeros starts it
     assert "w_cls_token" in load_source(saved(model, tmp_path), {}).shapes
+
+
+def test_minus_infinity_is_found_in_a_mask(tmp_path):
+    nodes = [node("IsInf", "mask", "infinite"), node("Equal", "mask lowest", "equal")]
+    model = make_model(nodes, {"mask": (1, 2)}, {"lowest": np.float32(-np.inf)}, "infinite equal")
+    inputs = {"mask": [[-5, -np.inf]]}
+    built = build_workbook(saved(model, tmp_path), tmp_path / "b.xlsx", inputs=inputs)
+    book = open_workbook(built.path)
+    assert book["out_infinite"].tolist() == book["out_equal"].tolist() == [[0, 1]]
+    assert verify_workbook(built.path, trials=0).failure is None

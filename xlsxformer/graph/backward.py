@@ -20,7 +20,7 @@ from xlsxformer.graph.expr import (
 from xlsxformer.graph.functions import SQRT
 from xlsxformer.graph.lookups import Lookup, Pick
 from xlsxformer.graph.rearranging import Collected
-from xlsxformer.graph.reductions import Reduce, Total, row_sum
+from xlsxformer.graph.reductions import RangeCall, Total, row_sum
 
 SIZES = Stage("gradient_map", "grad")
 # The kinds of step that a gradient takes inside a block. Each has a sentence in the texts, and
@@ -89,7 +89,7 @@ def _step(expr: Expr, operand: int) -> str:
             return "lookup"
         case Pick():
             return "pick"
-        case Reduce() | Total():
+        case RangeCall():
             return "reduced"
         case Elementwise():
             return "term" if expr.function in (ADD, SUBTRACT) else "slope"

@@ -130,11 +130,6 @@ class Block(Expr):
         """What its cells show while `waits_for` is 0."""
         return "" if self.caption.style == "text" else 0
 
-    @property
-    def filled(self) -> int:
-        """How many rows have an expression so far."""
-        return sum(band.rows.size for band in self.bands)
-
     def value(self, *operands: Array) -> Array:
         if self._load is None:
             raise GraphError(f"{self.name} is used before it is computed")
@@ -246,7 +241,7 @@ class Graph:
 
     def extend(self, block: Block, band: Expr) -> Expr:
         """Give the block's next rows their expression, and return those rows."""
-        start = block.filled
+        start = sum([earlier.rows.size for earlier in block.bands])
         stop = start + band.rows.size
         if band.cols.size != block.cols.size or stop > block.rows.size:
             raise GraphError(f"{band.shape} does not fit below row {start} of {block!r}")

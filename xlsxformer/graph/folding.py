@@ -14,7 +14,7 @@ from xlsxformer.graph.formula import ANYWHERE, Split, Window
 from xlsxformer.graph.functions import indicator, row_mean, row_sum_of_squares
 from xlsxformer.graph.lookups import Index, Lookup, Pick
 from xlsxformer.graph.notation import Named
-from xlsxformer.graph.reductions import Reduce, row_sum
+from xlsxformer.graph.reductions import RangeCall, row_sum
 
 Recipe = dict[Block, Expr]  # in an order that computes them; each reads only those before it
 
@@ -40,11 +40,11 @@ class Products:
                 return self._one_hot(ids, table.rows.size) @ table
             case Pick(operands=(x, ids)) if ids.cols.size == 1:
                 return self._sums(self._one_hot(ids, x.cols.size) * x)
-            case Reduce(operands=(x,)) if expr.reduction is row_sum:
+            case RangeCall(operands=(x,)) if expr.function is row_sum:
                 return self._sums(x)
-            case Reduce(operands=(x,)) if expr.reduction is row_mean:
+            case RangeCall(operands=(x,)) if expr.function is row_mean:
                 return self._sums(x) / x.cols.size
-            case Reduce(operands=(x,)) if expr.reduction is row_sum_of_squares:
+            case RangeCall(operands=(x,)) if expr.function is row_sum_of_squares:
                 return self._sums(x * x)
         return expr
 
@@ -126,11 +126,8 @@ def _is_light(expr: Expr, reads: Mapping[Block, int]) -> bool:
 
 def _is_few_formulas(expr: Expr) -> bool:
     """Whether one formula fills it, or one fills each of its joined parts."""
-    return (
-        all(map(_is_one_formula, expr.operands))
-        if isinstance(expr, Concat)
-        else _is_one_formula(expr)
-    )
+    parts = expr.operands if isinstance(expr, Concat) else [expr]
+    return all(map(_is_one_formula, parts))
 
 
 def _is_one_formula(expr: Expr) -> bool:

@@ -9,7 +9,7 @@ from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Array, Concat, Expr
 from xlsxformer.graph.formula import COMPARISON, Fragment, Window
 from xlsxformer.graph.lookups import Index, Lookup
-from xlsxformer.graph.reductions import Reduce, Total, row_sum
+from xlsxformer.graph.reductions import RangeCall, Total, row_sum
 
 # What a piece of text is, as far as parentheses go.
 SUM, ELEMENTWISE, MATRIX_PRODUCT, DERIVATIVE, ATOM = range(5)
@@ -67,8 +67,8 @@ def written(expr: Expr, name: Callable[[Block], Text]) -> Text:
         case e.MatMul(operands=(left, right)):
             factors = of(left).within(MATRIX_PRODUCT, DERIVATIVE), of(right).within(DERIVATIVE)
             return Text(" · ".join(factors), MATRIX_PRODUCT)
-        case e.Transpose(operands=(Reduce(operands=(x,)) as sums,)) if sums.reduction is row_sum:
-            return _applied("Σᵢ", of(x.T))
+        case e.Transpose(operands=(RangeCall(operands=(x,)) as sums,)) if sums.function is row_sum:
+            return Text(f"Σᵢ({of(x.T).text})")
         case e.Transpose(operands=(x,)):
             return Text(f"{of(x).within()}ᵀ".removesuffix("ᵀᵀ"))
         case e.Slice(operands=(x,)):
@@ -77,10 +77,9 @@ def written(expr: Expr, name: Callable[[Block], Text]) -> Text:
             return Text(f"({of(x).text} → {_indices(expr.spans, expr.shape)})")
         case Concat():
             return Text(f"[{joined(' ; ' if expr.down else ' | ', expr.operands, of)}]")
-        case Reduce(operands=(x,)):
-            return _applied(_function(expr.reduction.template), of(x))
-        case Total(operands=(x,)):
-            return _applied("Σ", of(x))
+        case RangeCall(operands=(x,)):
+            function = "Σ" if expr.function is Total else _function(expr.function.template)
+            return Text(f"{function}({of(x).text})")
         case Lookup(operands=(table, ids)):
             return Text(f"{of(table).within()}[{of(ids).text}]")
     return Text(f"{type(expr).__name__.lower()}({joined(', ', expr.operands, of)})")
@@ -151,10 +150,6 @@ def _one_hot(counting: Expr, ids: Expr) -> Expr | None:
 def _function(template: str) -> str:
     name = re.split(r"\W", template)[0]
     return _NAMES.get(name, name.lower())
-
-
-def _applied(function: str, argument: Text) -> Text:
-    return Text(f"{function}({argument.text})")
 
 
 def _indices(spans: tuple[range, range], shape: tuple[int, int]) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from xlsxformer.graph.expr import ONE, Array, Expr, Operand, as_expr, broadcast
 from xlsxformer.graph.formula import ATOM, Fragment, GraphError, Split, Window
 
+GradientOfOne = Callable[[Expr, Expr], Expr | None]
+
 
 def as_range(x: Expr, window: Window) -> tuple[Fragment, bool]:
     """The formula for cells that a function takes either way round, and whether it is flipped."""
@@ -34,6 +36,8 @@ class RangeFunction:
     binds: int = ATOM
     per_cell: bool = True  # false where every engine takes an array of keys
     array: bool = False  # true where it computes with a whole range
+    # For a function of one operand: (grad, x) -> the gradient of x, before broadcasting.
+    gradient: GradientOfOne | None = None
 
     def __call__(self, *operands: Operand) -> Expr:
         return RangeCall(self, *map(as_expr, operands))
@@ -69,50 +73,31 @@ class RangeCall(Expr):
         array = function.array or any(x.array for x in parts)
         return Fragment(function.template.format(*(x.text for x in parts)), function.binds, array)
 
-
-@dataclass(frozen=True)
-class Reduction:
-    """A sheet function that makes one number of each row."""
-
-    template: str
-    value: Callable[..., Array]  # called like np.sum, with `axis` and `keepdims`
-    gradient: Callable[[Expr, Expr], Expr | None] | None = None  # (grad, x), before broadcasting
-    binds: int = ATOM
-
-    def __call__(self, x: Expr) -> Expr:
-        return Reduce(self, x)
-
-
-class Reduce(RangeCall):
-    """A `Reduction` applied to a matrix: a column with a number for each of its rows."""
-
-    def __init__(self, reduction: Reduction, x: Expr) -> None:
-        value = partial(reduction.value, axis=-1, keepdims=True)
-        super().__init__(RangeFunction(reduction.template, ("row",), value, reduction.binds), x)
-        self.reduction = reduction
-
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
-        if self.reduction.gradient is None:
-            raise GraphError(f"{self.reduction.template} has no gradient rule")
+        if self.function.gradient is None:
+            raise GraphError(f"{self.function.template} has no gradient rule")
         x = self.operands[0]
-        flows = self.reduction.gradient(grad, x)
+        flows = self.function.gradient(grad, x)
         return None if flows is None else broadcast(flows, x.rows, x.cols)
 
 
+def Reduction(
+    template: str,
+    value: Callable[..., Array],
+    gradient: GradientOfOne | None = None,
+    binds: int = ATOM,
+) -> RangeFunction:
+    """A sheet function that makes one number of each row. `value` is called like `np.sum`."""
+    of_rows = partial(value, axis=-1, keepdims=True)
+    return RangeFunction(template, ("row",), of_rows, binds, gradient=gradient)
+
+
 row_sum = Reduction("SUM({0})", np.sum, lambda g, x: g)
-_SUM = RangeFunction("SUM({0})", ("all",), partial(np.sum, axis=(-2, -1), keepdims=True))
-# The largest of all elements.
+# The sum and the largest of all elements.
+Total = RangeFunction(
+    "SUM({0})", ("all",), partial(np.sum, axis=(-2, -1), keepdims=True), gradient=lambda g, x: g
+)
 Maximum = RangeFunction("MAX({0})", ("all",), partial(np.max, axis=(-2, -1), keepdims=True))
-
-
-class Total(RangeCall):
-    """The sum of every element."""
-
-    def __init__(self, x: Expr) -> None:
-        super().__init__(_SUM, x)
-
-    def gradient(self, grad: Expr, operand: int) -> Expr:
-        return broadcast(grad, self.operands[0].rows, self.operands[0].cols)
 
 
 def Count(x: Expr, function: str = "COUNT") -> Expr:

@@ -1,5 +1,7 @@
 """Reading an ONNX file: its nodes, and its tensors when they are asked for."""
 
+import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
 from pathlib import Path
@@ -11,12 +13,17 @@ from google.protobuf.message import DecodeError
 from onnx import AttributeProto, NodeProto, TensorProto, helper, inliner, numpy_helper
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.onnx import names, operators
+from xlsxformer.onnx import operators
+from xlsxformer.onnx.names import readable
 from xlsxformer.onnx.spec import Array, Node
 
 AGAIN = "Export the model again."
 _LARGEST_FILE = 2**31  # bytes, as protobuf allows
 _QUANTISED = ("Quantize", "Dequantize", "QLinear", "Integer", "NBits")
+# The keys of what today's exporter notes on a node, on the graph and on a tensor.
+_SCOPES = "pkg.torch.onnx.name_scopes"
+_SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
+_FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 
 
 class OnnxFile:
@@ -42,9 +49,9 @@ class OnnxFile:
 
     def _origins(self, graph: onnx.GraphProto) -> Iterator[tuple[str, str]]:
         """Each tensor that the exporter stored in place of one parameter, and that one's name."""
-        parameters = names.parameters_in({x.key: x.value for x in graph.metadata_props})
+        parameters = set(re.findall(r"PARAMETER target='([^'\n]+)'", _metadata(graph, _SIGNATURE)))
         for value in graph.value_info:
-            sources = names.folded_from({x.key: x.value for x in value.metadata_props}) & parameters
+            sources = parameters & set(re.findall(r"'([^']+)'", _metadata(value, _FOLDED_FROM)))
             if len(sources) == 1 and sources.isdisjoint(self.initializers):
                 yield value.name, sources.pop()
 
@@ -59,12 +66,12 @@ class OnnxFile:
             return np.fromfile(path, dtype, prod(tensor.dims), offset=offset).reshape(tensor.dims)
         except (OSError, ValueError, KeyError, TypeError, OverflowError):
             raise XlsxformerError(
-                f"the numbers of {names.readable(tensor.name)} are damaged or cut short. {AGAIN}"
+                f"the numbers of {readable(tensor.name)} are damaged or cut short. {AGAIN}"
             ) from None
 
     def _weights_file(self, location: str) -> Path:
         """In the Hub's cache the model is a link, and the files beside it lead to one folder."""
-        shown = names.readable(location)
+        shown = readable(location)
         outside = XlsxformerError(
             f"its weights file {shown} is outside the model's folder, and is not read. "
             "Export the model again, with its weights inside it or beside it."
@@ -84,11 +91,11 @@ class OnnxFile:
     def _nodes(self, protos: Iterable[NodeProto], opset: int) -> Iterator[Node]:
         module = ""
         for proto in protos:
-            name = names.readable(proto.name)
-            found = names.module_of(name, {x.key: x.value for x in proto.metadata_props})
+            name = readable(proto.name)
+            found = _module_of(name, proto)
             module = module if found is None else found  # an optimiser's node has none
-            node = Node(op=names.readable(proto.op_type), opset=opset, inputs=(), outputs=())
-            node = node.model_copy(update={"name": name, "module": module})
+            op = readable(proto.op_type)
+            node = Node(op=op, opset=opset, inputs=(), outputs=(), name=name, module=module)
             _check_kind(node, proto)
             node = self.filled_in(node, proto)
             # The old exporter stores equal weights once, and names the others in this way.
@@ -100,33 +107,56 @@ class OnnxFile:
     def filled_in(self, node: Node, proto: NodeProto) -> Node:
         """The node with the operator, operands and attributes of another."""
         attributes = {x.name: self.attribute(x) for x in proto.attribute}
-        return node.model_copy(
-            update={
-                "op": proto.op_type,
-                "inputs": tuple(proto.input),
-                "outputs": tuple(proto.output),
-                "attributes": {k: x for k, x in attributes.items() if not _is_absent(x)},
-            }
+        return node.changed(
+            op=proto.op_type,
+            inputs=tuple(proto.input),
+            outputs=tuple(proto.output),
+            attributes={k: x for k, x in attributes.items() if x is not None},
         )
 
     def attribute(self, attribute: AttributeProto) -> Any:
-        """A number, a text, a list of either, or an array. None for anything else."""
+        """A number, a text, a list of either that is not empty, or an array. Otherwise None."""
         match attribute.type:
             case AttributeProto.INT:
                 return attribute.i
             case AttributeProto.INTS:
-                return list(attribute.ints)
+                return list(attribute.ints) or None
             case AttributeProto.FLOAT:
                 return float(widened(np.array(attribute.f, np.float32)))
             case AttributeProto.FLOATS:
-                return widened(np.array(attribute.floats, np.float32)).tolist()
+                return widened(np.array(attribute.floats, np.float32)).tolist() or None
             case AttributeProto.STRING:
-                return names.readable(attribute.s)
+                return readable(attribute.s)
             case AttributeProto.STRINGS:
-                return [names.readable(x) for x in attribute.strings]
+                return [readable(x) for x in attribute.strings] or None
             case AttributeProto.TENSOR:
                 return self.read(attribute.t)
         return None
+
+
+def _metadata(proto: NodeProto | onnx.GraphProto | onnx.ValueInfoProto, key: str) -> str:
+    entries: dict[str, str] = {entry.key: entry.value for entry in proto.metadata_props}
+    return entries.get(key, "")
+
+
+def _module_of(node_name: str, proto: NodeProto) -> str | None:
+    """The module that a node came from, or None if the file does not say.
+
+    Today's exporter lists the modules in the node's metadata, from the outermost to the operator
+    itself. The old one names the node by its path, as in "/net/net.0/Gemm".
+    """
+    try:
+        return readable(str(ast.literal_eval(_metadata(proto, _SCOPES)[:10_000])[:-1][-1]))
+    except (LookupError, ValueError, SyntaxError, TypeError, RecursionError):
+        pass
+    if not node_name.startswith("/"):
+        return None
+    parts: list[str] = []
+    for part in node_name.split("/")[1:-1]:
+        if parts and part.startswith(f"{parts[-1]}."):
+            parts.pop()
+        parts.append(part)
+    return ".".join(parts)
 
 
 def widened(values: Array) -> Array:
@@ -135,10 +165,6 @@ def widened(values: Array) -> Array:
         return values.astype(float)
     distinct, places = np.unique(values, return_inverse=True)
     return np.asarray(distinct.astype(str).astype(float)[places]).reshape(values.shape)
-
-
-def _is_absent(value: object) -> bool:
-    return value is None or (isinstance(value, list) and not value)
 
 
 def _parse(path: Path) -> onnx.ModelProto:

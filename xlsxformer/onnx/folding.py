@@ -18,7 +18,7 @@ from xlsxformer.onnx.evaluator import run_node
 from xlsxformer.onnx.file import AGAIN, OnnxFile, unknown_operator
 from xlsxformer.onnx.names import readable
 from xlsxformer.onnx.spec import NEARLY_INFINITE, Array, Kind, Node, Shape
-from xlsxformer.onnx.support import checked, too_large
+from xlsxformer.onnx.support import checked
 from xlsxformer.transformer.limits import MAX_CELLS
 
 MOST_CONSTANTS = 20_000_000  # numbers, in all that is worked out
@@ -97,7 +97,7 @@ class Folding:
         node = self._with_defaults(node, schema)
         if node.op in operators.RECURRENT:  # the states have blocks, even if nothing reads them
             outputs = tuple(name or next(self._fresh) for name in node.outputs)
-            node = node.model_copy(update={"outputs": outputs})
+            node = node.changed(outputs=outputs)
         live = [x for x in node.inputs if x and x not in self.constants]
         if node.op in ("Constant", "Shape", "Size"):
             self.add_constant(node.outputs[0], self._known(node))
@@ -116,7 +116,7 @@ class Folding:
     def _with_defaults(self, node: Node, schema: defs.OpSchema) -> Node:
         defaults = {k: self._file.attribute(x.default_value) for k, x in schema.attributes.items()}
         attributes = {k: x for k, x in defaults.items() if x is not None} | node.attributes
-        return node.model_copy(update={"attributes": attributes})
+        return node.changed(attributes=attributes)
 
     def _known(self, node: Node) -> Array:
         if node.op == "Constant":
@@ -130,7 +130,7 @@ class Folding:
     def _fold(self, node: Node, schema: defs.OpSchema) -> None:
         self._folded += sum(prod(x.shape) for x in self._infer(node, schema).values())
         if self._folded > MOST_CONSTANTS:
-            raise too_large(node, self._folded, "fixed numbers", MOST_CONSTANTS)
+            raise node.too_large(self._folded, "fixed numbers", MOST_CONSTANTS)
         operands = [self.constants.get(name) for name in node.inputs]
         if node.op == "ConstantOfShape":
             value = node.attributes.get("value", np.zeros(1, np.float32))
@@ -142,8 +142,7 @@ class Folding:
                 self.add_constant(name, result)
 
     def _check_live(self, node: Node, schema: defs.OpSchema, live: list[str]) -> None:
-        settings = [node.operand(place) for place in operators.SETTINGS.get(node.op, ())]
-        if node.op in operators.SHAPED_BY_VALUES or set(settings) & set(live):
+        if node.op in operators.SHAPED_BY_VALUES or node.settings.intersection(live):
             raise node.refusal(
                 "has a shape or a setting that depends on values, and a block's size is fixed. "
                 "Use a mask of a fixed size instead."
@@ -186,14 +185,14 @@ class Folding:
         self.types |= results
         if self._simplified(node):
             return
-        node = node.model_copy(update={"inputs": tuple(map(self.original, node.inputs))})
+        node = node.changed(inputs=tuple(map(self.original, node.inputs)))
         shapes = {name: self.types[name].shape for name in (*node.inputs, *node.outputs) if name}
         node = checked(node, shapes, self.constants)
         if node.op not in operators.MOVES:
             self._cells += sum(prod(x.shape) for x in results.values())
         largest = max(self._cells, *(prod(x.shape) for x in results.values()))
         if largest > MAX_CELLS:
-            raise too_large(node, largest, "computed cells", MAX_CELLS)
+            raise node.too_large(largest, "computed cells", MAX_CELLS)
         if node.op in _KEEPING_INFINITY and self.infinite.intersection(node.inputs):
             self.infinite.update(node.outputs)
         self._makers |= dict.fromkeys(node.outputs, node)
@@ -211,7 +210,7 @@ class Folding:
         elif node.op == "IsInf":
             self._infinities(node)
         elif node.op == "Equal" and (other := self._compared_with_minus_infinity(node)):
-            self._rewrite(node, "Less", (other, self._threshold(other)), result)
+            self._test_for_minus_infinity(node, other, result)
         else:
             return False
         return True
@@ -255,7 +254,7 @@ class Folding:
         sizes = next(self._fresh)
         self.add_constant(sizes, np.array(shape, np.int64))
         self._rewrite(node, "ReduceMax", (scores,), largest, axes=[softmax.attributes["axis"]])
-        self._rewrite(node, "Less", (largest, self._threshold(largest)), hidden)
+        self._test_for_minus_infinity(node, largest, hidden)
         self._rewrite(node, "Expand", (hidden, sizes), node.outputs[0])
 
     def _infinities(self, node: Node) -> None:
@@ -269,7 +268,7 @@ class Folding:
         below = next(self._fresh)
         self._rewrite(node, "Abs", (operand,), size)
         self._rewrite(node, "Neg", (size,), below)
-        self._rewrite(node, "Less", (below, self._threshold(below)), node.outputs[0])
+        self._test_for_minus_infinity(node, below, node.outputs[0])
 
     def _compared_with_minus_infinity(self, node: Node) -> str | None:
         for one, other in (node.inputs, node.inputs[::-1]):
@@ -277,19 +276,20 @@ class Folding:
                 return other
         return None
 
-    def _threshold(self, compared: str) -> str:
-        """A constant that only minus infinity is below. It passes for the other operand's type."""
-        name = next(self._fresh)
-        self.add_constant(name, np.array(-NEARLY_INFINITE))
-        self.types[name] = Type(self.types[compared].dtype, ())
-        return name
+    def _test_for_minus_infinity(self, node: Node, operand: str, result: str) -> None:
+        """Compare with a constant that only minus infinity is below, of the operand's type."""
+        threshold = next(self._fresh)
+        self.add_constant(threshold, np.array(-NEARLY_INFINITE))
+        self.types[threshold] = Type(self.types[operand].dtype, ())
+        self._rewrite(node, "Less", (operand, threshold), result)
 
     def _rewrite(
         self, node: Node, op: str, inputs: tuple[str, ...], result: str, **keys: Any
     ) -> None:
+        """Add another operator in the node's place, with these attributes."""
         opset = node.opset if op == "Cast" else 13
-        changes = {"op": op, "opset": opset, "inputs": inputs, "outputs": (result,)}
-        self.add(node.model_copy(update=changes | {"attributes": keys}))
+        other = node.changed(op=op, opset=opset, inputs=inputs, outputs=(result,), attributes=keys)
+        self.add(other)
 
     def _definition(self, node: Node, schema: Any) -> Iterator[Node]:
         """The nodes by which the standard defines an operator."""
@@ -314,14 +314,12 @@ class Folding:
                 attributes.pop(link.name, None)
                 if link.ref_attr_name in node.attributes:
                     attributes[link.name] = node.attributes[link.ref_attr_name]
-            yield part.model_copy(
-                update={
-                    "opset": opset,
-                    "inputs": tuple(names[x] for x in part.inputs),
-                    "outputs": tuple(names.setdefault(x, next(self._fresh)) for x in part.outputs),
-                    "attributes": attributes,
-                    "part_of": node.part_of or node.op,
-                }
+            yield part.changed(
+                opset=opset,
+                inputs=tuple(names[x] for x in part.inputs),
+                outputs=tuple(names.setdefault(x, next(self._fresh)) for x in part.outputs),
+                attributes=attributes,
+                part_of=node.part_of or node.op,
             )
 
 

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class Declared(NamedTuple):
         return f"{self.name} is {shape_text(self.sizes)}"
 
 
-def shape_text(sizes: tuple[int | str, ...]) -> str:
+def shape_text(sizes: Iterable[int | str]) -> str:
     return " × ".join(map(str, sizes)) or "one number"
 
 
@@ -39,13 +39,12 @@ def given_values(given: Mapping[str, object], declared: list[Declared]) -> dict[
     """The arrays, tensors and files that the user gives, by the input's name in the file."""
     values = {}
     for key, source in given.items():
-        name = _input_named(str(key).strip(), declared)
+        name = _input_named(str(key).strip(), [x.name for x in declared])
         values[name] = _numbers(name, source)
     return values
 
 
-def _input_named(key: str, declared: list[Declared]) -> str:
-    names = [x.name for x in declared]
+def _input_named(key: str, names: list[str]) -> str:
     alike = [name for name in names if key.lower() in (name.lower(), f"in_{name.lower()}")]
     if key in names or len(alike) == 1:
         return key if key in names else alike[0]

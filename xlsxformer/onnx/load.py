@@ -1,7 +1,6 @@
 """From an ONNX file, or a folder or repository that has one, to a `Source`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,7 @@ from xlsxformer.onnx.folding import Type
 from xlsxformer.onnx.inputs import LARGEST, Declared
 from xlsxformer.onnx.names import readable
 from xlsxformer.onnx.network import read_network
-from xlsxformer.onnx.source import Source
-from xlsxformer.onnx.spec import INFINITY, Array, Network, Port, Shape, Spec, Weight
+from xlsxformer.onnx.spec import INFINITY, Array, Network, Port, Shape, Source, Spec, Weight
 from xlsxformer.spec.keys import Use
 from xlsxformer.spec.parse import parse_keys
 from xlsxformer.texts import text
@@ -64,7 +62,8 @@ def load_onnx(
     masks = {name for name, values in given.items() if (values < -LARGEST).any()}
     network = read_network(file, *_live_and_fixed(declared, shapes, from_text), masks)
     ports = [given_inputs.with_range(network, x, given.get(x.tensor)) for x in network.inputs]
-    ports = [_fed(x) if x.tensor in from_text else x for x in ports]
+    fed = {name: _FROM_TEXT[name] for name in from_text if name in _FROM_TEXT}
+    ports = [x.model_copy(update={"from_text": fed.get(x.tensor, "")}) for x in ports]
     network = network.model_copy(update={"inputs": tuple(ports)})
 
     keys: dict[str, Any] = {"name": readable(path.stem)}
@@ -76,13 +75,9 @@ def load_onnx(
     typed = [port for port in ports if not port.from_text]
     examples = {x.tensor: _first_values(spec, x, given.get(x.tensor)) for x in typed}
     weights = {f"w_{x.block}": x for x in network.weights}
-    source = Source(
-        spec,
-        examples,
-        tokenizer,
-        weights=LazyMapping(weights, lambda name: _matrix(file, network, weights[name])),
-    )
-    return replace(source, remarks=_remarks(spec, typed, given, defaults))
+    matrices = LazyMapping(weights, lambda name: _matrix(file, network, weights[name]))
+    remarks = _remarks(spec, typed, given, defaults)
+    return Source(spec, examples, tokenizer, weights=matrices, remarks=remarks)
 
 
 def _check_settings(settings: Mapping[str, object]) -> None:
@@ -144,10 +139,6 @@ def _live_and_fixed(
         else:
             live[name] = Type(dtype, shape)
     return live, fixed
-
-
-def _fed(port: Port) -> Port:
-    return port.model_copy(update={"from_text": _FROM_TEXT[port.tensor]})
 
 
 def _tokenizer(folder: Path, ports: list[Port]) -> Subword:

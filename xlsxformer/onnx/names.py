@@ -1,14 +1,10 @@
 """From the names that a model's author gave to names that a workbook can hold."""
 
-import ast
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from itertools import count
 
 _LONGEST_NAME = 150  # a defined name may have 255 characters, with all its prefixes
-_SCOPES = "pkg.torch.onnx.name_scopes"
-_SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
-_FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 # A module's blocks may not start as those of the workbook itself do, or as a cell in R1C1 style.
 _TAKEN_START = re.compile(
     r"\d|[rc]\d|rc\d*$|"
@@ -37,33 +33,3 @@ def unused(name: str, taken: Container[str]) -> str:
     """The name itself, or else with the first number from 2 that makes it new."""
     numbered = (f"{name}_{number}" for number in count(2))
     return name if name not in taken else next(x for x in numbered if x not in taken)
-
-
-def parameters_in(metadata: Mapping[str, str]) -> set[str]:
-    """The names of a model's parameters, which today's exporter lists in the graph's metadata."""
-    return set(re.findall(r"PARAMETER target='([^'\n]+)'", metadata.get(_SIGNATURE, "")))
-
-
-def folded_from(metadata: Mapping[str, str]) -> set[str]:
-    """The tensors from which the exporter worked out a stored one, by that one's metadata."""
-    return set(re.findall(r"'([^']+)'", metadata.get(_FOLDED_FROM, "")))
-
-
-def module_of(node_name: str, metadata: Mapping[str, str]) -> str | None:
-    """The module that a node came from, or None if the file does not say.
-
-    Today's exporter lists the modules in the node's metadata, from the outermost to the operator
-    itself. The old one names the node by its path, as in "/net/net.0/Gemm".
-    """
-    try:
-        return readable(str(ast.literal_eval(metadata[_SCOPES][:10_000])[:-1][-1]))
-    except (LookupError, ValueError, SyntaxError, TypeError, RecursionError):
-        pass
-    if not node_name.startswith("/"):
-        return None
-    parts: list[str] = []
-    for part in node_name.split("/")[1:-1]:
-        if parts and part.startswith(f"{parts[-1]}."):
-            parts.pop()
-        parts.append(part)
-    return ".".join(parts)

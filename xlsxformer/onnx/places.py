@@ -16,7 +16,7 @@ from typing import Any
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.onnx import require_extra
 from xlsxformer.onnx.names import readable
-from xlsxformer.onnx.source import Source
+from xlsxformer.onnx.spec import Source
 from xlsxformer.spec.templates import is_on_hub
 from xlsxformer.transformer.checkpoints import check_extra
 from xlsxformer.transformer.checkpoints.places import Folder, Repository, find_place

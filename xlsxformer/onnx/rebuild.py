@@ -7,8 +7,7 @@ from xlsxformer.features.tokens.rebuild import Rebuilt, stored_text
 from xlsxformer.graph.blocks import Block, Graph
 from xlsxformer.onnx import contents, require_extra
 from xlsxformer.onnx.inputs import objection, seeded
-from xlsxformer.onnx.source import Source
-from xlsxformer.onnx.spec import Array, Port, Spec
+from xlsxformer.onnx.spec import Array, Port, Source, Spec
 from xlsxformer.rebuild import source
 from xlsxformer.spec.keys import Use
 

@@ -1,7 +1,8 @@
 """The keys of an ONNX model. Among them is its graph, with every size fixed and folded."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import Annotated, Any, Literal
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.onnx.operators import STORED
+from xlsxformer.features.tokens.tokenizers.base import Tokenizer
+from xlsxformer.onnx.operators import SETTINGS, STORED
+from xlsxformer.source import BaseSource
 from xlsxformer.spec.keys import BaseSpec, Use
 from xlsxformer.spec.weights import Shapes
 from xlsxformer.transformer.spec import Spec as TransformerSpec
@@ -45,11 +48,25 @@ class Node(_Frozen):
     def operand(self, place: int) -> str:
         return self.inputs[place] if place < len(self.inputs) else ""
 
+    @property
+    def settings(self) -> set[str]:
+        """The operands that say how to compute, such as the shape of a Reshape."""
+        return {self.operand(place) for place in SETTINGS.get(self.op, ())}
+
+    def changed(self, **fields: object) -> "Node":
+        return self.model_copy(update=fields)
+
     def refusal(self, cause: str) -> XlsxformerError:
         """`cause` goes on from the node's name, and ends with the remedy."""
         name = f"the node {self.name}" if self.name else "a node without a name"
         module = f"the module {self.module}" if self.module else "the top module"
         return XlsxformerError(f"{name} ({self.part_of or self.op}) in {module} {cause}")
+
+    def too_large(self, count: int, what: str, limit: int) -> XlsxformerError:
+        return self.refusal(
+            f"brings the workbook to {count:,} {what}, and the limit is {limit:,}. "
+            "Use smaller inputs or a smaller model."
+        )
 
 
 class Tensor(_Frozen):
@@ -166,3 +183,12 @@ class Spec(BaseSpec):
         for node in self.network.nodes:
             if node.op not in STORED:
                 yield f"its graph has the operator {node.op!r}. Upgrade xlsxformer."
+
+
+@dataclass(frozen=True)
+class Source(BaseSource):
+    """An ONNX model that is ready to be written as a workbook."""
+
+    spec: Spec
+    examples: Mapping[str, Array]  # the first values of each input, by its tensor's name
+    tokenizer: Tokenizer | None = None

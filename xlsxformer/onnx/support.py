@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from xlsxformer.errors import XlsxformerError
 from xlsxformer.onnx import operators
 from xlsxformer.onnx.spec import Array, Node, Shape
 
@@ -23,21 +22,14 @@ _MOST_COMPARED = 4  # each operand of a Max doubles the length of its formula
 _ACTIVATIONS = {"GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"], "RNN": ["Tanh"]}
 
 
-def too_large(node: Node, count: int, what: str, limit: int) -> XlsxformerError:
-    return node.refusal(
-        f"brings the workbook to {count:,} {what}, and the limit is {limit:,}. "
-        "Use smaller inputs or a smaller model."
-    )
-
-
 def checked(node: Node, shapes: Mapping[str, Shape], constants: Mapping[str, Array]) -> Node:
     """The node in the one form that formulas and reference know, if it has that form."""
     if feature := _unsupported(node, shapes, constants):
         raise node.refusal(f"has {feature}, which has no formulas. Export the model without it.")
     if node.op in operators.WINDOWS:
-        return node.model_copy(update={"attributes": _window_attributes(node, shapes)})
+        return node.changed(attributes=_window_attributes(node, shapes))
     if node.op == "BatchNormalization":  # onnx.reference runs older ones as if in training
-        return node.model_copy(update={"opset": max(node.opset, 15)})
+        return node.changed(opset=max(node.opset, 15))
     return node
 
 
@@ -47,10 +39,8 @@ def _unsupported(node: Node, shapes: Mapping[str, Shape], constants: Mapping[str
     for key, value in _ONLY.get(node.op, {}).items():
         if attributes.get(key, value) != value:
             return f"{key} = {attributes[key]}"
-    settings = [node.operand(place) for place in operators.SETTINGS.get(node.op, ())]
-    if node.op not in ("Concat", "Split") and any(
-        0 in shapes[x] for x in shapes if x not in settings
-    ):
+    has_empty = any(0 in shapes[name] for name in shapes.keys() - node.settings)
+    if has_empty and node.op not in ("Concat", "Split"):
         return "an empty tensor"
     if node.op in ("MaxPool", "BatchNormalization") and any(node.outputs[1:]):
         return "a second result"

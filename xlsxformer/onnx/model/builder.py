@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from xlsxformer.graph.blocks import Block, Caption, Stage, Style, blocks_in
 from xlsxformer.graph.expr import ONE, Axis, Expr
 from xlsxformer.graph.lookups import Lookup, Pick
 from xlsxformer.graph.rearranging import Rearranged
-from xlsxformer.graph.reductions import Reduce
+from xlsxformer.graph.reductions import RangeCall
 from xlsxformer.graph.scope import Scope
 from xlsxformer.model.scope import ModelScope
 from xlsxformer.onnx import operators
@@ -21,7 +21,6 @@ from xlsxformer.onnx.contents import Content, Cut
 from xlsxformer.onnx.model.cells import Cells, Layout
 from xlsxformer.onnx.names import block_prefix
 from xlsxformer.onnx.spec import Array, Node, Shape, Spec
-from xlsxformer.onnx.support import too_large
 from xlsxformer.transformer.limits import MAX_BLOCKS, MAX_CELLS, MAX_FORMULAS
 
 MASKING = -1e4  # a fixed number at or below this is there to hide something
@@ -34,6 +33,7 @@ _COPIES = {
     "kt": "Kᵀ = X[…]ᵀ",
     "v": "V = X[…]",
 }
+_WEIGHT_ROWS = {"table": "id", "matrix": "feature", "kernel": "patch"}  # by the weight's use
 _LONGEST_SIDE = 1_000_000  # of a block; and the other may have up to:
 _SHORTEST_SIDE = 16_000
 
@@ -51,21 +51,13 @@ class Builder:
         self.masked: set[str] = set()  # the tensors in which a mask may have hidden something
         self.row_maxima: dict[str, list[Block]] = {}  # by the result of each softmax
         self.never_negative: set[Block] = set()
-        self.number = 0
+        self.node = Node(op="Identity", opset=0, inputs=(), outputs=())  # if the graph has none
         self._numbers = {node.outputs: at for at, node in enumerate(self.network.nodes)}
         self._weights = {weight.tensor: weight for weight in self.network.weights}
         self._stage = Stage("module", "model", 0)
         self._parts: Counter[tuple[str, str]] = Counter()
         self._tables: dict[tuple[Shape, bytes], Block] = {}
         self._counts: Counter[str] = Counter()
-
-    @property
-    def node(self) -> Node:
-        nodes = self.network.nodes
-        return nodes[self.number] if nodes else Node(op="Identity", opset=0, inputs=(), outputs=())
-
-    def go_to(self, node: Node) -> None:
-        self.number = self._numbers[node.outputs]
 
     def shape(self, name: str) -> Shape:
         return self.network.tensors[name].shape
@@ -107,15 +99,11 @@ class Builder:
             return self.tensors.setdefault(name, self.cells.fixed(values))
         weight = self._weights[name]
         rows, cols = self.network.weight_shape(weight)
-        down = Axis("row", rows)
-        if weight.use == "table":
-            down = Axis("id", rows, first=0)
-        elif weight.use in ("matrix", "kernel"):
-            down = Axis("feature" if weight.use == "matrix" else "patch", rows)
+        first = 0 if weight.use == "table" else 1
+        down = Axis(_WEIGHT_ROWS.get(weight.use, "row"), rows, first=first) if rows > 1 else ONE
         across = Axis("channel" if weight.use == "kernel" else "feature", cols)
-        address = Address(weight.block)
         scope = replace(self.scope, stage=self.stage(), fold=None)
-        block = scope.weight(address, down if rows > 1 else ONE, across, f"w_{weight.use}")
+        block = scope.weight(Address(weight.block), down, across, f"w_{weight.use}")
         assert isinstance(block, Block)
         self._check_sides(block.shape)
         return self.network.as_tensor(weight, self.cells.ids_of(block))
@@ -165,12 +153,26 @@ class Builder:
             self.count("formulas", _formulas(expr))
             blocks.append(self.scope.graph.add(block, expr))
             self.origins[block] = self.node
-            self.contents.append(Content(block.name, self.number, tensor, cut))
+            self.contents.append(Content(block.name, self._numbers[self.node.outputs], tensor, cut))
         role, _, place = tensor.partition(" ")
         if role in ("operand", "result"):
             name = (self.node.inputs if role == "operand" else self.node.outputs)[int(place)]
             self.bind(name, blocks, cuts)
         return blocks
+
+    def result(
+        self, part: str, equation: str, exprs: list[Expr], layout: Layout, shape: Shape, **how: Any
+    ) -> None:
+        """Add the blocks of the node's first result. It is cut as if it had this shape."""
+        style = self.style(self.node.outputs[0])
+        self.add(part, equation, exprs, "result 0", layout.cuts(shape), style=style, **how)
+
+    def copy(
+        self, part: str, equation: str, ids: Array, layout: Layout, tensor: str, **how: Any
+    ) -> list[Block]:
+        """Add blocks that only repeat the cells of these ids."""
+        copies = [self.cells.matrix(piece) for piece in layout.pieces(ids)]
+        return self.add(part, equation, copies, tensor, layout.cuts(ids.shape), **how)
 
     def bind(self, name: str, blocks: Sequence[Block], cuts: Sequence[Cut]) -> None:
         """From now on, a tensor is read from these blocks."""
@@ -196,20 +198,18 @@ class Builder:
             return found
         copies = [self.cells.matrix(piece) for piece in pieces]
         part = shown_as or ("concat" if _joins_heads(copies[0]) else "arranged")
-        name = self.node.inputs[place]
-        return list(
-            self.add(
-                part,
-                _COPIES[part],
-                copies,
-                f"operand {place}",
-                layout.cuts(ids.shape),
-                style=self.style(name),
-                cols=renumbered(copies[0].cols),
-                rows=renumbered(copies[0].rows),
-                source=blocks_in(copies[0])[0].any_head,
-            )
+        blocks = self.add(
+            part,
+            _COPIES[part],
+            copies,
+            f"operand {place}",
+            layout.cuts(ids.shape),
+            style=self.style(self.node.inputs[place]),
+            cols=renumbered(copies[0].cols),
+            rows=renumbered(copies[0].rows),
+            source=blocks_in(copies[0])[0].any_head,
         )
+        return list(blocks)
 
     def style(self, name: str) -> Style:
         if self.network.tensors[name].kind != "float":
@@ -222,12 +222,12 @@ class Builder:
 
     def check_room(self, what: str, more: int) -> None:
         if (total := self._counts[what] + more) > _LIMITS[what]:
-            raise too_large(self.node, total, what, _LIMITS[what])
+            raise self.node.too_large(total, what, _LIMITS[what])
 
     def _check_sides(self, shape: tuple[int, int]) -> None:
         for side, limit in ((max(shape), _LONGEST_SIDE), (min(shape), _SHORTEST_SIDE)):
             if side > limit:
-                raise too_large(self.node, side, "rows or columns in one block", limit)
+                raise self.node.too_large(side, "rows or columns in one block", limit)
 
     def _address(self, part: str) -> Address:
         """A module's second block of one kind has a 2 after its name."""
@@ -269,7 +269,7 @@ def _formulas(expr: Expr) -> int:
     """About how many formulas an expression takes."""
     if isinstance(expr, Lookup | Pick):
         return prod(expr.shape)
-    if isinstance(expr, Reduce):
+    if isinstance(expr, RangeCall):
         return expr.rows.size
     if isinstance(expr, Rearranged):
         return expr.formulas

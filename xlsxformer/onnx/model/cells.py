@@ -94,12 +94,13 @@ class Cells:
     def least_matrix(self, ids: Array) -> Expr:
         """Like `matrix`, but a row or column that is repeated is there once."""
         ids = unrepeated(ids)
-        if ids.max() <= ZERO:
-            return self._table(self.numbers(ids), "")
         return self.rectangle(ids) or self._rearranged(ids)
 
     def rectangle(self, ids: Array) -> Expr | None:
-        """The part of one block that the ids are, upright or transposed, if they are one."""
+        """The part of one block that the ids are, upright or transposed, if they are one.
+
+        Fixed numbers always are: they get a table.
+        """
         if ids.max() <= ZERO:
             return self._table(self.numbers(ids), "")
         block = self.block_at(int(ids[0, 0]))

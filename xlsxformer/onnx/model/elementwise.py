@@ -67,7 +67,9 @@ class Chain:
                 yield operand
 
 
-class Elementwise:
+class Chains:
+    """Adds elementwise nodes. Each waits, if the next node can take it into its formula."""
+
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self._waiting: dict[str, Chain] = {}  # by the name of the result
@@ -110,8 +112,7 @@ class Elementwise:
 
     def _add_blocks(self, chain: Chain) -> None:
         builder = self._builder
-        result = chain.node.outputs[0]
-        shape = builder.shape(result)
+        shape = builder.shape(chain.node.outputs[0])
         leaves = list(chain.leaves())
         lead = max(leaves, key=self._rank)
         layout = self._layout(np.broadcast_to(lead.ids, shape))
@@ -124,18 +125,8 @@ class Elementwise:
                 rows, cols = _axes([matrices[lead], *matrices.values()], ids.shape)
             exprs.append(broadcast(self._formula(chain, matrices.__getitem__), rows, cols))
         part = self._part(chain, leaves)
-        builder.add(
-            part,
-            equation,
-            exprs,
-            "result 0",
-            layout.cuts(shape),
-            style=builder.style(result),
-            rows=rows,
-            cols=cols,
-            key=key,
-            op=", ".join(dict.fromkeys(node.part_of or node.op for node in chain.nodes())),
-        )
+        op = ", ".join(dict.fromkeys(node.part_of or node.op for node in chain.nodes()))
+        builder.result(part, equation, exprs, layout, shape, rows=rows, cols=cols, key=key, op=op)
         if len(shape) == 4 and layout.across == (1,):
             show_channels(builder)
 

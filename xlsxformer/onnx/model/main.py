@@ -24,9 +24,8 @@ from xlsxformer.onnx.inputs import LARGEST, shape_text
 from xlsxformer.onnx.model import moves, products, recurrent, rows, windows
 from xlsxformer.onnx.model.builder import Builder
 from xlsxformer.onnx.model.cells import row_major
-from xlsxformer.onnx.model.elementwise import Elementwise
-from xlsxformer.onnx.source import Source
-from xlsxformer.onnx.spec import INFINITY, NEARLY_INFINITE, Port, Spec
+from xlsxformer.onnx.model.elementwise import Chains
+from xlsxformer.onnx.spec import INFINITY, NEARLY_INFINITE, Port, Source, Spec
 from xlsxformer.spec.weights import count_weights
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.limits import MAX_BACKWARD_WEIGHTS, check_limit
@@ -125,18 +124,17 @@ def _run(scope: ModelScope, inputs: dict[str, Block]) -> Builder:
     network = builder.network
     for port in network.inputs:
         block = inputs[port.tensor]
-        builder.tensors[port.tensor] = builder.cells.ids_of(block).reshape(
-            builder.shape(port.tensor)
-        )
+        ids = builder.cells.ids_of(block)
+        builder.tensors[port.tensor] = ids.reshape(builder.shape(port.tensor))
         if port.low is not None and port.low >= 0:
             builder.never_negative.add(block)
         if port.is_infinite:
             builder.masked.add(port.tensor)
-    elementwise = Elementwise(builder)
+    chains = Chains(builder)
     for node in network.nodes:
-        builder.go_to(node)
-        if node.outputs[0] not in builder.tensors:  # as a bias is, with its product
-            _BLOCKS.get(node.op, elementwise.add)(builder)
+        builder.node = node
+        if node.outputs[0] not in builder.tensors:  # a bias has been added with its product
+            _BLOCKS.get(node.op, chains.add)(builder)
     is_rerun = bool(scope.address.run)
     judged = cast(Spec, scope.spec).judged_output
     for port in [judged] if judged and is_rerun else network.outputs:

@@ -39,31 +39,22 @@ def move(builder: Builder) -> None:
     if builder.masked.intersection(node.inputs):
         builder.masked.update(node.outputs)
     if node.op == "Gather" and builder.is_weight(node.inputs[0]):
-        _show_rows(builder)
+        # A reader looks for the fixed rows of a table, such as those of the positions.
+        rows = builder.tensors[node.outputs[0]]
+        builder.copy("rows", "E = W[id]", rows, row_major(rows.ndim), "result 0")
     if node.op == "Concat" and node.attributes["axis"] not in (-1, len(results[0].shape) - 1):
         _show_joined(builder)
     return None
 
 
-def _show_rows(builder: Builder) -> None:
-    """A reader looks for the fixed rows of a table, such as those of the positions."""
-    ids = builder.tensors[builder.node.outputs[0]]
-    layout = row_major(ids.ndim)
-    rows = builder.cells.matrix(layout.pieces(ids)[0])
-    builder.add("rows", "E = W[id]", [rows], "result 0", layout.cuts(ids.shape))
-
-
 def _show_joined(builder: Builder) -> None:
     """Rows that are put together, such as a class token and the patches."""
-    name = builder.node.outputs[0]
-    ids = builder.tensors[name]
+    ids = builder.tensors[builder.node.outputs[0]]
     if np.count_nonzero([prod(builder.shape(x)) for x in builder.node.inputs]) > 1:
         layout = builder.cells.layout(ids)
         joined = [builder.cells.matrix(piece) for piece in layout.pieces(ids)]
-        cuts = layout.cuts(ids.shape)
         source = ", ".join(block.any_head for block in blocks_in(joined[0]))
-        style = builder.style(name)
-        builder.add("joined", "Y = [X ; Z]", joined, "result 0", cuts, style=style, source=source)
+        builder.result("joined", "Y = [X ; Z]", joined, layout, ids.shape, source=source)
 
 
 def _from_zero(builder: Builder, ids: Expr, size: int) -> Expr:
@@ -85,9 +76,7 @@ def _look_up(builder: Builder) -> None:
     ids = builder.cells.matrix(builder.operand(1).reshape(count, 1))
     rows = ids.rows if ids.rows.labels else Axis("position", count)
     found = Lookup(table, _from_zero(builder, ids, shape[axis]))
-    cuts = layout.cuts((before, count, after))
-    style = builder.style(node.outputs[0])
-    builder.add("lookup", "E = W[id]", [found], "result 0", cuts, rows=rows, style=style)
+    builder.result("lookup", "E = W[id]", [found], layout, (before, count, after), rows=rows)
 
 
 def _pick(builder: Builder) -> None:
@@ -105,7 +94,4 @@ def _pick(builder: Builder) -> None:
     (ids,) = builder.matrices(1, layout)
     columns = [_from_zero(builder, ids[:, col], shape[axis]) for col in range(wanted[axis])]
     picked = beside([Pick(x, column) for column in columns])
-    style = builder.style(node.outputs[0])
-    builder.add(
-        "picked", "Yᵢⱼ = X[i, idᵢⱼ]", [picked], "result 0", layout.cuts(wanted), style=style
-    )
+    builder.result("picked", "Yᵢⱼ = X[i, idᵢⱼ]", [picked], layout, wanted)

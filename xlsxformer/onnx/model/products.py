@@ -37,15 +37,12 @@ def _layer(builder: Builder, left: Shape, right: Shape, has_weights: bool) -> No
     products = [x @ w for x in xs]
     equation = "Y = X·W"
     if found := _bias_after(builder, right[1]):
-        adding, name = found
-        builder.go_to(adding)
+        builder.node, name = found  # the blocks hold the result of the Add
         bias = builder.cells.matrix(builder.read(name).reshape(1, -1))
         products = [product + bias for product in products]
         equation += " + b"
-    cuts = layout.cuts((*left[:-1], right[1]))
     part = "linear" if has_weights else "product"
-    style = builder.style(builder.node.outputs[0])
-    builder.add(part, equation, products, "result 0", cuts, style=style)
+    builder.result(part, equation, products, layout, (*left[:-1], right[1]))
 
 
 def _bias_after(builder: Builder, columns: int) -> tuple[Node, str] | None:
@@ -60,7 +57,6 @@ def _bias_after(builder: Builder, columns: int) -> tuple[Node, str] | None:
 
 def _products(builder: Builder, left: Shape, right: Shape) -> None:
     """A product for each entry of the leading axes."""
-    node = builder.node
     first = builder.cells.block_at(int(builder.operand(0).flat[0]))
     part = "product"
     equation = "Y = A·B"
@@ -69,7 +65,7 @@ def _products(builder: Builder, left: Shape, right: Shape) -> None:
         part = "z"
         equation = "Z = α·V"
         shown = ("", "v")
-    elif is_attention(builder, node):
+    elif is_attention(builder, builder.node):
         part = "scores"
         equation = "S = Q·Kᵀ"
         shown = ("q", "kt")
@@ -88,9 +84,7 @@ def _products(builder: Builder, left: Shape, right: Shape) -> None:
     if part == "scores":
         rows = _over_tokens(rows, "query")
         cols = _over_tokens(cols, "key")
-    cuts = _by_matrix(len(shape)).cuts(shape)
-    style = builder.style(node.outputs[0])
-    builder.add(part, equation, products, "result 0", cuts, rows=rows, cols=cols, style=style)
+    builder.result(part, equation, products, _by_matrix(len(shape)), shape, rows=rows, cols=cols)
 
 
 def is_attention(builder: Builder, node: Node) -> bool:
@@ -139,5 +133,4 @@ def running_sum(builder: Builder) -> None:
     layout = builder.cells.layout(ids, across=(axis,))
     triangle = triangle.T if node.attributes["reverse"] else triangle
     sums = [x @ triangle for x in builder.matrices(0, layout)]
-    style = builder.style(node.outputs[0])
-    builder.add("cumsum", "Y = X·C", sums, "result 0", layout.cuts(ids.shape), style=style)
+    builder.result("cumsum", "Y = X·C", sums, layout, ids.shape)

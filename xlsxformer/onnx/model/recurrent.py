@@ -63,13 +63,19 @@ class Direction:
             places = places.reshape(shape)
         return Cut.of(places[:: self.times.step, self.number], 2)
 
-    def gate(self, x: Expr, number: int, count: int = 1) -> Expr:
-        return x[:, number * self.size : (number + count) * self.size]
+    def columns(self, x: Expr, gate: int) -> Expr:
+        """Those of one gate. The gates lie side by side, in ONNX's order."""
+        return x[:, gate * self.size : (gate + 1) * self.size]
 
-    def from_state(self, h: Expr, first: int, count: int) -> Expr:
-        """H·R + b, for some of the gates."""
-        product = h @ self.gate(self.r, first, count)
-        return product + self.gate(self.bias, first, count) if self.bias else product
+    def from_state(self, h: Expr, gate: int) -> Expr:
+        """H·R + b, for one gate."""
+        product = h @ self.columns(self.r, gate)
+        return product + self.columns(self.bias, gate) if self.bias else product
+
+    def gate(self, part: str, symbol: str, number: int, x: Expr, h: Expr) -> Expr:
+        equation = f"{symbol}ₜ = σ(A_{symbol} + hₜ₋₁·R_{symbol} + b_{symbol})"
+        total = self.columns(x, number) + self.from_state(h, number)
+        return self.step(part, equation, sigmoid(total))
 
 
 def step_axis(times: range, batch: int) -> Axis:
@@ -80,41 +86,29 @@ def step_axis(times: range, batch: int) -> Axis:
 
 
 def _plain(run: Direction, x: Expr, h: Expr) -> tuple[Expr, ...]:
-    return (run.step("state", "hₜ = tanh(Aₜ + hₜ₋₁·R + b)", TANH(x + run.from_state(h, 0, 1))),)
+    return (run.step("state", "hₜ = tanh(Aₜ + hₜ₋₁·R + b)", TANH(x + run.from_state(h, 0))),)
 
 
 def _gru(run: Direction, x: Expr, h: Expr) -> tuple[Expr, ...]:
-    def gate(part: str, symbol: str, number: int) -> Expr:
-        opened = sigmoid(run.gate(x, number) + run.from_state(h, number, 1))
-        return run.step(part, f"{symbol}ₜ = σ(A_{symbol} + hₜ₋₁·R_{symbol} + b_{symbol})", opened)
-
-    update = gate("update", "z", 0)
-    reset = gate("reset", "r", 1)
+    update = run.gate("update", "z", 0, x, h)
+    reset = run.gate("reset", "r", 1, x, h)
     if run.builder.node.attributes["linear_before_reset"]:
         equation = "nₜ = tanh(A_n + rₜ ⊙ (hₜ₋₁·R_n + b_n))"
-        remembered = reset * run.from_state(h, 2, 1)
+        remembered = reset * run.from_state(h, 2)
     else:
         equation = "nₜ = tanh(A_n + (rₜ ⊙ hₜ₋₁)·R_n + b_n)"
-        remembered = run.from_state(reset * h, 2, 1)
-    candidate = run.step("candidate", equation, TANH(run.gate(x, 2) + remembered))
+        remembered = run.from_state(reset * h, 2)
+    candidate = run.step("candidate", equation, TANH(run.columns(x, 2) + remembered))
     mixed = (1 - update) * candidate + update * h
     return (run.step("state", "hₜ = (1 − zₜ) ⊙ nₜ + zₜ ⊙ hₜ₋₁", mixed),)
 
 
 def _lstm(run: Direction, x: Expr, h: Expr, c: Expr) -> tuple[Expr, ...]:
-    def weighed(symbol: str, number: int) -> tuple[str, Expr]:
-        total = run.gate(x, number) + run.from_state(h, number, 1)
-        return f"A_{symbol} + hₜ₋₁·R_{symbol} + b_{symbol}", total
-
-    def gate(part: str, symbol: str, number: int) -> Expr:
-        words, total = weighed(symbol, number)
-        return run.step(part, f"{symbol}ₜ = σ({words})", sigmoid(total))
-
-    admit = gate("admit", "i", 0)
-    emit = gate("emit", "o", 1)
-    forget = gate("forget", "f", 2)
-    words, total = weighed("g", 3)
-    candidate = run.step("candidate", f"gₜ = tanh({words})", TANH(total))
+    admit = run.gate("admit", "i", 0, x, h)
+    emit = run.gate("emit", "o", 1, x, h)
+    forget = run.gate("forget", "f", 2, x, h)
+    total = run.columns(x, 3) + run.from_state(h, 3)
+    candidate = run.step("candidate", "gₜ = tanh(A_g + hₜ₋₁·R_g + b_g)", TANH(total))
     c = run.step("cell", "cₜ = fₜ ⊙ cₜ₋₁ + iₜ ⊙ gₜ", forget * c + admit * candidate)
     return run.step("state", "hₜ = oₜ ⊙ tanh(cₜ)", emit * TANH(c)), c
 
@@ -138,9 +132,8 @@ def recurrence(builder: Builder) -> None:
         is_back = number == 1 or node.attributes["direction"] == "reverse"
         biases: list[Expr | None] = [None, None]
         if node.operand(3):
-            biases = [
-                builder.cells.matrix(row) for row in builder.operand(3)[number].reshape(2, 1, -1)
-            ]
+            halves = builder.operand(3)[number].reshape(2, 1, -1)  # for the input and the state
+            biases = [builder.cells.matrix(half) for half in halves]
         product = x @ ws[number]
         cut = Layout((1,), (0, 2), (3,)).cuts((steps, directions, batch, width))[number]
         (drive,) = builder.add(

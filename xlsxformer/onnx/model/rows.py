@@ -25,7 +25,7 @@ from xlsxformer.graph.notation import Named
 from xlsxformer.graph.reductions import Reduction, row_sum
 from xlsxformer.onnx.model.builder import Builder
 from xlsxformer.onnx.model.cells import Layout
-from xlsxformer.onnx.spec import Array, Shape
+from xlsxformer.onnx.spec import Shape
 
 
 def _first_of(extreme: Callable[[Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
@@ -79,11 +79,6 @@ class Rows:
         cuts = self.layout.cuts(self.reduced if is_column else self.shape)
         return self._builder.add(part, equation, exprs, tensor or part, cuts, style=style)
 
-    def spread(self, ids: Array) -> list[Expr]:
-        """Another operand, broadcast to each matrix."""
-        pieces = self.layout.pieces(np.broadcast_to(ids, self.shape))
-        return [self._builder.cells.least_matrix(piece) for piece in pieces]
-
 
 def reduction(builder: Builder) -> None:
     node = builder.node
@@ -104,8 +99,7 @@ def reduction(builder: Builder) -> None:
         exprs = [expr.T for expr in exprs]
         layout = Layout(layout.apart, layout.across, layout.down)
         equation = equation.replace("ⱼ Xᵢⱼ", "ᵢ Xᵢⱼ").replace("yᵢ", "yⱼ")
-    cuts = layout.cuts(rows.reduced)
-    builder.add(part, equation, exprs, "result 0", cuts, style=builder.style(result))
+    builder.result(part, equation, exprs, layout, rows.reduced)
 
 
 def _reduced_axes(builder: Builder) -> tuple[int, ...]:
@@ -169,26 +163,21 @@ def norm(builder: Builder) -> None:
         unit = rows.step(
             "unit", equation, lambda x, m, v: (x - m) / SQRT(v + eps), x, mean, variance
         )
-        _statistics(builder, rows, mean, variance, eps)
+        if any(node.outputs[1:2]):  # a LayerNormalization may give these out too
+            builder.bind(node.outputs[1], mean, rows.layout.cuts(rows.reduced))
+        if any(node.outputs[2:]):
+            equation = "y = 1 / √(σ² + ε)"
+            rows.step("step", equation, lambda v: 1 / SQRT(v + eps), variance, tensor="result 2")
 
     def learned(place: int) -> list[Expr]:
+        """The gain or the bias, for each matrix."""
         ids = builder.operand(place)
-        return rows.spread(ids.reshape(-1, *[1] * (rank - 2)) if per_channel else ids)
+        ids = ids.reshape(-1, *[1] * (rank - 2)) if per_channel else ids
+        pieces = rows.layout.pieces(np.broadcast_to(ids, rows.shape))
+        return [builder.cells.least_matrix(piece) for piece in pieces]
 
     result = partial(rows.step, "norm", tensor="result 0")
     if node.operand(2):
         result("Y = X̂ ⊙ γ + β", lambda u, g, b: u * g + b, unit, learned(1), learned(2))
     else:
         result("Y = X̂ ⊙ γ", Expr.__mul__, unit, learned(1))
-
-
-def _statistics(
-    builder: Builder, rows: Rows, mean: list[Block], variance: list[Block], eps: Expr
-) -> None:
-    """The second and third results of a LayerNormalization, where the graph names them."""
-    names = [*builder.node.outputs, "", ""]
-    if names[1]:
-        builder.bind(names[1], mean, rows.layout.cuts(rows.reduced))
-    if names[2]:
-        equation = "y = 1 / √(σ² + ε)"
-        rows.step("step", equation, lambda v: 1 / SQRT(v + eps), variance, tensor="result 2")

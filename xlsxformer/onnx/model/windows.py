@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from xlsxformer.graph.expr import Axis, Expr, beside
 from xlsxformer.graph.functions import row_mean
 from xlsxformer.graph.reductions import row_sum
+from xlsxformer.onnx.inputs import shape_text
 from xlsxformer.onnx.model.builder import Builder
 from xlsxformer.onnx.model.cells import ZERO, Layout
 from xlsxformer.onnx.model.rows import row_largest
@@ -60,21 +61,16 @@ def convolution(builder: Builder) -> None:
     windows = _windows(builder, builder.operand(0), ZERO, ZERO)
     windows = windows.reshape(shape[0], groups, depth, places, prod(kernel))
     layout = Layout((1,), (0, 3), (4, 2))  # the channels of one pixel stay together
-    copies = [builder.cells.matrix(piece) for piece in layout.pieces(windows)]
-    rows = _places(shape)
-    cols = Axis("patch", depth * prod(kernel))
-    cuts = layout.cuts(windows.shape)
-    size = " × ".join(map(str, kernel))
-    patches = builder.add(
+    patches = builder.copy(
         "patches",
         "Pᵢ = X[patchᵢ]",
-        copies,
+        windows,
+        layout,
         "patches",
-        cuts,
-        rows=rows,
-        cols=cols,
+        rows=_places(shape),
+        cols=Axis("patch", depth * prod(kernel)),
         each="group",
-        size=size,
+        size=shape_text(kernel),
     )
 
     grouped = groups, filters // groups, depth, prod(kernel)
@@ -85,9 +81,10 @@ def convolution(builder: Builder) -> None:
         biases = map(builder.cells.matrix, builder.operand(2).reshape(groups, 1, -1))
         results = [y + bias for y, bias in zip(results, biases, strict=True)]
         equation += " + b"
-    cuts = Layout((1,), (0, 3), (2,)).cuts((shape[0], groups, filters // groups, places))
+    layout = Layout((1,), (0, 3), (2,))
+    by_group = shape[0], groups, filters // groups, places
     cols = Axis("channel", filters // groups)
-    builder.add("conv", equation, results, "result 0", cuts, cols=cols, each="group")
+    builder.result("conv", equation, results, layout, by_group, cols=cols, each="group")
     show_channels(builder)
 
 
@@ -100,17 +97,16 @@ def pool(builder: Builder) -> None:
     is_max = node.op == "MaxPool"
     padding = builder.cells.fixed(np.array(-INFINITY)).item() if is_max else ZERO
     windows = _windows(builder, image, padding, padding).reshape(*shape[:2], -1, size)
-    layout = Layout((), (0, 2), (1, 3))
-    (block,) = builder.add(
+    (block,) = builder.copy(
         "windows",
         "Pᵢ = X[windowᵢ]",
-        [builder.cells.matrix(layout.pieces(windows)[0])],
+        windows,
+        Layout((), (0, 2), (1, 3)),
         "windows",
-        layout.cuts(windows.shape),
         rows=_places(shape),
         cols=Axis("window", shape[1] * size),
         style="masked" if is_max and (windows == padding).any() else "number",
-        size=" × ".join(map(str, kernel)),
+        size=shape_text(kernel),
     )
 
     by_channel = [block[:, start : start + size] for start in range(0, block.cols.size, size)]
@@ -119,8 +115,8 @@ def pool(builder: Builder) -> None:
     else:
         result = _average(builder, by_channel, image.shape)
     part, equation = ("maxpool", "Y = max(P)") if is_max else ("avgpool", "Y = mean(P)")
-    cuts = Layout((), (0, 2), (1,)).cuts(windows.shape[:3])
-    builder.add(part, equation, [result], "result 0", cuts, cols=Axis("channel", shape[1]))
+    cols = Axis("channel", shape[1])
+    builder.result(part, equation, [result], Layout((), (0, 2), (1,)), windows.shape[:3], cols=cols)
     show_channels(builder)
 
 
@@ -143,10 +139,7 @@ def show_channels(builder: Builder) -> None:
         return
     if shape[2] in _PICTURE_SIDES and shape[3] in _PICTURE_SIDES:
         layout = Layout((0, 1), (2,), (3,))
-        pictures = [builder.cells.matrix(piece) for piece in layout.pieces(builder.read(name))]
         rows = Axis("row", shape[2])
         cols = Axis("column", shape[3])
-        cuts = layout.cuts(shape)
-        builder.add(
-            "map", "Y[:, c]", pictures, "view 0", cuts, each="channel", rows=rows, cols=cols
-        )
+        ids = builder.read(name)
+        builder.copy("map", "Y[:, c]", ids, layout, "view 0", each="channel", rows=rows, cols=cols)

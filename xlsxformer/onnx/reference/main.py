@@ -16,8 +16,7 @@ from xlsxformer.features.tokens.reference import read_text
 from xlsxformer.onnx import contents, operators, require_extra
 from xlsxformer.onnx.contents import Content, Cut
 from xlsxformer.onnx.inputs import LARGEST
-from xlsxformer.onnx.reference.operators import results_of
-from xlsxformer.onnx.reference.steps import STEPS
+from xlsxformer.onnx.reference.operators import STEPS, results_of
 from xlsxformer.onnx.spec import DTYPES, NEARLY_INFINITE, Array, Node, Port, Spec
 from xlsxformer.reference.gradients import Loss, backward, visited
 from xlsxformer.reference.passes import status
