@@ -22,7 +22,7 @@ def spec_page(layout: BookLayout, stage: Stage) -> StagePage:
     page.section("")
     page.put(page.row, LEFT, stored.VERSION_NAME, _CELL)
     page.put(page.row, LEFT + 1, stored.FORMAT_VERSION, _CELL)
-    layout.names[stored.VERSION_NAME] = Span(page.row, LEFT + 1).on(page.sheet.title)
+    layout.names[stored.VERSION_NAME] = page.cells(Span(page.row, LEFT + 1))
     page.row += 2
     titles = [layout.say(f"spec.{key}") for key in ("key", "value", "check")]
     rows = stored.spec_rows(layout.spec)
@@ -51,5 +51,5 @@ def _table(
         page.put(page.row, col, title, styles.STRONG_NAME)
     table = Grid(page.row + 1, LEFT, np.array(rows, object), look)
     page.sheet.grids.append(table)
-    page.layout.names[name] = table.span.on(page.sheet.title)
+    page.layout.names[name] = page.cells(table.span)
     page.row = table.span.bottom

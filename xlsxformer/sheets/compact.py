@@ -1,6 +1,6 @@
 """The compact layout: the whole calculation on one sheet, and its bookkeeping on another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count, pairwise
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from xlsxformer.xlsx.layout.sections import sections_of
 from xlsxformer.xlsx.layout.state import inputs
 from xlsxformer.xlsx.layout.strips import Strip, draw_strips
 from xlsxformer.xlsx.layout.styles import Hue
-from xlsxformer.xlsx.sheet import Edge, Sheet, Span
+from xlsxformer.xlsx.sheet import Edge, Span
 
 BY_HAND = Stage("by_hand", "front")
 WORKINGS = Stage("workings", "explore")
@@ -26,6 +26,7 @@ FIELD = 13  # columns of a text at the top
 _WIDTH = 29  # columns of the page
 _HALF = 15  # columns of each of two steps that stand side by side
 _ABOUT = replace(styles.BASE, size=12, wrap=True)
+_STAGE = replace(styles.BASE, size=13, bold=True)
 _HALF_ABOUT = replace(_ABOUT, horizontal="left", vertical="top", indent=1)
 
 
@@ -50,7 +51,7 @@ def compact_page(layout: BookLayout, stage: Stage) -> StagePage:
     front.draw_description(page, "")
     top = page.row
     front.draw_fields(page, FIELD)
-    draw_advice(page, top, layout.say("handout.colours" if layout.handout else "compact.colours"))
+    draw_advice(page, top)
     front.draw_rest(page)
     steps, weights = _steps(layout)
     draw_steps(page, steps, weights)
@@ -80,17 +81,19 @@ def _steps(layout: BookLayout) -> tuple[list[Step], set[Block]]:
 
 
 def set_up(page: StagePage) -> None:
-    """Give the page its size, and the blocks of the front stage to draw."""
+    """Give the page its size and the front stage's blocks. Typing formulas takes their names."""
     page.width = _WIDTH
     page.most_pages = 2
-    page.shows_names = (
-        bool(page.layout.spec.exercise) and not page.layout.for_pencil
-    )  # for formulas
+    page.shows_names = bool(page.layout.spec.exercise) and not page.layout.for_pencil
     page.blocks = {block.name: block for block in page.layout.graph.stages[FRONT]}
 
 
-def draw_advice(page: StagePage, top: int, advice: str) -> None:
-    """A note beside the fields, from the row `top` to the last of them."""
+def draw_advice(page: StagePage, top: int, examples: Sequence[str] = ()) -> None:
+    """A note beside the fields, from the row `top` on: what the colours mean, and texts to try."""
+    say = page.layout.say
+    advice = say("handout.colours" if page.layout.handout else "compact.colours")
+    if examples and not page.layout.handout:
+        advice += "\n" + say("compact.examples", examples=" · ".join(examples))
     col = LEFT + front.LABEL + FIELD + 1
     page.box(Span(top, col, page.row - top, LEFT + page.width - col), advice, styles.NOTE)
 
@@ -102,7 +105,7 @@ def draw_steps(
     layout = page.layout
     page.skip(6)
     links_row = page.row
-    layout.names[MAP_NAME] = Span(links_row, LEFT).on(page.sheet.title)
+    layout.names[MAP_NAME] = page.cells(Span(links_row, LEFT))
     page.row += 1
     links: dict[str, tuple[str, Hue, str]] = {}
     numbers = count(1)
@@ -114,7 +117,7 @@ def draw_steps(
             number = "≡" if step.is_summary else next(numbers)
             _draw_heading(page, Span(top, LEFT + index * width, 1, width), number, step)
             if step.is_linked and not (step.is_summary or step.is_right):
-                target = Span(top, LEFT).on(page.sheet.title)
+                target = page.cells(Span(top, LEFT))
                 links.setdefault(step.title, (f"{number} {step.title}", step.hue, target))
         homes = _draw_blocks(page, row, unplaced, in_sight)
         exercises.draw_tasks(page, homes)
@@ -148,12 +151,10 @@ def _draw_blocks(
 
 def _lines(blocks: list[Block]) -> list[list[Block]]:
     """Where a step is all heads, each has its own line."""
-    if not all(block.address.head for block in blocks):
+    heads = dict.fromkeys(block.address.head for block in blocks)
+    if not all(heads):
         return [blocks]
-    lines: dict[int | None, list[Block]] = {}
-    for block in blocks:
-        lines.setdefault(block.address.head, []).append(block)
-    return list(lines.values())
+    return [[block for block in blocks if block.address.head == head] for head in heads]
 
 
 def _draw_heading(page: StagePage, span: Span, number: int | str, step: Step) -> None:
@@ -179,7 +180,7 @@ def _draw_links(page: StagePage, row: int, links: list[tuple[str, Hue, str]]) ->
     edges = [LEFT + page.width * edge // len(links) for edge in range(len(links) + 1)]
     for (text, hue, target), (start, end) in zip(links, pairwise(edges), strict=True):
         look = replace(styles.BASE, size=10, horizontal="center", shrink=True)
-        look = replace(look, fill=hue.pale, right=Edge("medium", styles.WHITE))
+        look = replace(look, fill=hue.pale, right=styles.GAP)
         page.link(Span(row, start, 1, end - start), text, target, look)
     page.grow(row, 19)
 
@@ -190,9 +191,7 @@ def workings_page(layout: BookLayout, stage: Stage) -> StagePage:
     for origin, blocks in layout.graph.stages.items():
         rest = [x for x in blocks if x.name in page.blocks and x.name not in layout.places]
         if rest:
-            look = replace(
-                styles.BASE, size=13, bold=True, fill=layout.groups[origin.stack].hue.pale
-            )
+            look = replace(_STAGE, fill=layout.groups[origin.stack].hue.pale)
             page.skip(16)
             page.paragraph(layout.heading(origin), look)
             page.paragraph(layout.stage_text(origin, "about") if origin.stack == "explore" else "")
@@ -201,9 +200,3 @@ def workings_page(layout: BookLayout, stage: Stage) -> StagePage:
         else:
             draw_bands(page, sections_of(layout, rest))
     return page
-
-
-def print_first_alone(sheets: list[Sheet]) -> None:
-    """No sheet can be marked as not for printing, but a print area may be one empty cell."""
-    for sheet in sheets[1:]:
-        sheet.printing = replace(sheet.printing, area=Span(3, 1), title_rows=0)

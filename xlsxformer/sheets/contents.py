@@ -1,5 +1,6 @@
 """Which sheets a workbook has, in what order, and what draws each."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from xlsxformer.features.exercises import sheets as exercises
@@ -17,7 +18,7 @@ from xlsxformer.xlsx.layout.overflow_sheet import overflow_page, overflowing, wi
 from xlsxformer.xlsx.layout.page import Page
 from xlsxformer.xlsx.layout.state import Tab
 from xlsxformer.xlsx.package import save
-from xlsxformer.xlsx.sheet import Sheet
+from xlsxformer.xlsx.sheet import Sheet, Span
 
 _LONGEST_TITLE = 31
 # By the kind of stage. Any other kind gets the ordinary sheet.
@@ -50,14 +51,12 @@ def write_workbook(
 def lay_out(layout: BookLayout) -> list[Sheet]:
     """The sheets in order. Afterwards the layout holds the defined names."""
     _plan(layout)
-    pages = {}
     # The charts of the first sheets read the others, so those are drawn before them.
     # The compact layout keeps its order: Workings takes what its first sheet has left.
     order = list(layout.tabs)
     if layout.spec.layout != "compact":
         order.sort(key=lambda x: (x.stack == "front", x == FRONT))
-    for stage in order:
-        pages[layout.tabs[stage].title] = _draw(layout, stage)
+    pages = {layout.tabs[stage].title: _draw(layout, stage) for stage in order}
     for name, place in layout.places.items():
         pages[place.sheet].later(exercises.tint, layout.graph[name])
         pages[place.sheet].later(layout.tint, layout.graph[name])
@@ -65,7 +64,9 @@ def lay_out(layout: BookLayout) -> list[Sheet]:
         grids.name_alias(layout, block)
     sheets = [pages[tab.title].finish(_links(layout, stage)) for stage, tab in layout.tabs.items()]
     if layout.spec.layout == "compact":
-        compact.print_first_alone(sheets)
+        # No sheet can be marked as not for printing, but a print area may be one empty cell.
+        for sheet in sheets[1:]:
+            sheet.printing = replace(sheet.printing, area=Span(3, 1), title_rows=0)
     return sheets + exercises.hidden_sheets(layout)
 
 
@@ -90,7 +91,7 @@ def _plan(layout: BookLayout) -> None:
         for stage, blocks in layout.graph.stages.items()
         if stage != TICKS
     }
-    for kind, design in {**layout.designs, "spec": _DESIGNS["spec"]}.items():
+    for kind, design in {**_DESIGNS, **layout.designs}.items():
         if design.group and design.when(layout):
             sheets[Stage(kind, design.group)] = []
     if layout.spec.layout == "compact":
@@ -116,9 +117,8 @@ def _plan(layout: BookLayout) -> None:
         room = _LONGEST_TITLE - digits - 1
         if len(tab.encode("utf-16-le")) > 2 * room:  # a defined name may be longer than a tab
             tab = layout.shortened_tab(tab, room)
-        layout.tabs[stage] = Tab(
-            f"{number:0{digits}} {tab}", heading, layout.groups[stage.stack].hue
-        )
+        hue = layout.groups[stage.stack].hue
+        layout.tabs[stage] = Tab(f"{number:0{digits}} {tab}", heading, hue)
 
 
 def _links(layout: BookLayout, stage: Stage) -> list[Link]:

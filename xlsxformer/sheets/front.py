@@ -69,14 +69,12 @@ def draw_contents(page: StagePage) -> None:
     """A link to each sheet, with its heading."""
     layout = page.layout
     page.section(layout.say("front.contents"))
-    layout.names[MAP_NAME] = Span(page.row - 1, LEFT).on(page.sheet.title)
+    layout.names[MAP_NAME] = page.cells(Span(page.row - 1, LEFT))
     for stage, tab in layout.tabs.items():
         if stage != FRONT:
             look = replace(styles.BASE, fill=tab.hue.pale, horizontal="left", indent=1, shrink=True)
             page.link(Span(page.row, LEFT, 1, LABEL + 1), tab.title, tab.top, look)
-            rest = Span(page.row, LEFT + LABEL + 1, 1, page.width - LABEL - 1)
-            page.box(rest, tab.heading, replace(look, fill=None))
-            page.row += 1
+            page.end_line(LEFT + LABEL + 1, tab.heading, replace(look, fill=None))
 
 
 def draw_rest(page: StagePage) -> None:

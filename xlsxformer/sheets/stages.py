@@ -1,4 +1,4 @@
-"""The ordinary sheet of a stage: what it is for, what to try, and then its bands."""
+"""The ordinary sheet of a stage: what it is for, what to try, and then its sections."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +11,7 @@ from xlsxformer.xlsx.layout.page import LEFT
 from xlsxformer.xlsx.layout.sections import Section, sections_of
 
 _MOST_LINKS = 24
-_LONG = 120  # a sheet with more rows of numbers starts with links to its bands
+_LONG = 120  # a sheet with more rows of numbers starts with links to its sections
 
 
 def stage_page(layout: BookLayout, stage: Stage, highlights: Sequence[str] = ()) -> StagePage:
@@ -41,6 +41,7 @@ def stage_page(layout: BookLayout, stage: Stage, highlights: Sequence[str] = ())
 
 
 def draw_bands(page: StagePage, bands: Iterable[Section]) -> None:
+    """Draw sections below each other, each with its exercises."""
     for band in bands:
         if band.kind == "form":
             page.section("")
@@ -48,7 +49,6 @@ def draw_bands(page: StagePage, bands: Iterable[Section]) -> None:
         else:
             sections.explain(page, band)
             gradients.draw_links(page, band)
-            figures.place(
-                page, page.layout.with_chart(page, band.blocks[0], sections.figure(page, band))
-            )
+            figure = sections.figure(page, band)
+            figures.place(page, page.layout.with_chart(page, band.blocks[0], figure))
         exercises.draw_tasks(page, band.blocks)

@@ -20,9 +20,7 @@ WIDTH = 1 + 3 * _TOWER + 2 * _GAP
 _FULL_LAYERS = 2  # of a deeper stack, the layers after the first take one line each
 _ROW = 9.75  # points
 _WIRE = Edge("thin", styles.MUTED)
-_BOX = styles.boxed(
-    replace(styles.BASE, size=10, horizontal="center"), Edge("medium", styles.WHITE)
-)
+_BOX = styles.boxed(replace(styles.BASE, size=10, horizontal="center"), styles.GAP)
 _ASIDE = replace(styles.SMALL, horizontal="center")
 _AROUND = ("norm", "add", "add_norm")  # the stages that wrap a sublayer
 
@@ -138,7 +136,7 @@ def draw_map(page: TransformerPage) -> None:
     layout = page.layout
     stacks = page.layout.spec.stacks
     page.section(layout.say("front.map"))
-    layout.names[MAP_NAME] = Span(page.row - 1, LEFT).on(page.sheet.title)
+    layout.names[MAP_NAME] = page.cells(Span(page.row - 1, LEFT))
     page.paragraph(layout.say("front.map_about" if stacks else "front.map_about_output"))
 
     def of(stack: str) -> list[Stage]:
@@ -184,5 +182,5 @@ def _cross(page: TransformerPage, encoder: Tower, decoder: Tower) -> None:
     lines = [source, *decoder.crossings]
     _upright(page, col, min(lines), max(lines), False, source)
     for row in decoder.crossings:
-        label = replace(_ASIDE, size=8, vertical="bottom", left=None, bottom=_WIRE)
+        label = replace(_ASIDE, size=8, vertical="bottom", bottom=_WIRE)
         page.put(row, col + 1, "K, V ▸", label)

@@ -22,19 +22,11 @@ def hand_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
     front.draw_opening(page)
     top = page.row
     front.draw_fields(page, compact.FIELD)
-    compact.draw_advice(page, top, _advice(layout))
+    examples = [x for x in layout.spec.examples if x != layout.spec.text]
+    compact.draw_advice(page, top, examples[:3])
     front.draw_others(page)
     compact.draw_steps(page, *_steps(layout), in_sight=layout.among(["out_logits"]))
     return page
-
-
-def _advice(layout: TransformerLayout) -> str:
-    if layout.handout:
-        return layout.say("handout.colours")
-    advice = layout.say("compact.colours")
-    if examples := [x for x in layout.spec.examples if x != layout.spec.text][:3]:
-        advice += f"\n{layout.say('compact.examples', examples=' · '.join(examples))}"
-    return advice
 
 
 def _steps(layout: TransformerLayout) -> tuple[list[Step], set[Block]]:

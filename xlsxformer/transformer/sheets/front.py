@@ -16,11 +16,7 @@ from xlsxformer.sheets.front import (
     draw_rest,
 )
 from xlsxformer.transformer.sheets import architecture, cost_estimate, route, token_lines
-from xlsxformer.transformer.sheets.layout import (
-    SIDE_NOTE,
-    TransformerLayout,
-    TransformerPage,
-)
+from xlsxformer.transformer.sheets.layout import SIDE_NOTE, TransformerLayout, TransformerPage
 from xlsxformer.xlsx.layout import charts, figures, forms, grids, styles
 from xlsxformer.xlsx.layout.page import LEFT
 from xlsxformer.xlsx.sheet import Chart, Look, Span
@@ -60,10 +56,20 @@ _WARNING = replace(_FOOTNOTE, color=styles.ALERT)
 
 
 def front_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
+    """Its panels from top to bottom. Each takes the blocks that it draws out of `page.blocks`."""
     page = TransformerPage(layout, stage, unit=6.5)
     page.width = architecture.WIDTH
-    for panel in PANELS:
-        panel(page)
+    draw_opening(page)
+    _console(page)
+    _tokens(page)
+    _examples(page)
+    _routing(page)
+    draw_others(page)
+    route.draw_route(page)
+    draw_legend(page)
+    draw_words(page)
+    architecture.draw_map(page)
+    draw_vocabularies(page)
     return page
 
 
@@ -122,11 +128,9 @@ def _field(page: TransformerPage, block: Block, width: int) -> None:
         forms.draw_field(page, page.blocks.pop(name), span._replace(row=page.row), _WARNING)
         page.row += 1
     if block.follows:
-        page.box(span._replace(row=page.row), layout.say("front.follows"), _FOOTNOTE)
-        page.row += 1
+        page.end_line(span.col, layout.say("front.follows"), _FOOTNOTE, width)
     if note := layout.notes.get(block.name, ""):
-        page.box(span._replace(row=page.row), note, styles.NOTE)
-        page.row += 1
+        page.end_line(span.col, note, styles.NOTE, width)
 
 
 def _offer(layout: TransformerLayout, block: Block) -> DataValidation:
@@ -167,14 +171,13 @@ def draw_settings(
     for name in filter(page.blocks.__contains__, names):
         block = page.blocks.pop(name)
         draw_caption(page, page.layout.title(block))
-        cell = grids.draw_block(page, block, page.row, LEFT + LABEL, look)
-        note = Span(page.row, cell.right, 1, note_width)
+        col = grids.draw_block(page, block, page.row, LEFT + LABEL, look).right
+        end = col + note_width
         if name == "in_step" and note_width > _TOKEN_WIDTH:  # what that step chose
-            token = page.layout.graph["pick_token"]
-            forms.draw_field(page, token, note._replace(width=_TOKEN_WIDTH), _TOKEN, copy=True)
-            note = Span(page.row, note.col + _TOKEN_WIDTH, 1, note_width - _TOKEN_WIDTH)
-        page.box(note, page.layout.about(block), SIDE_NOTE)
-        page.row += 1
+            chosen = Span(page.row, col, 1, _TOKEN_WIDTH)
+            forms.draw_field(page, page.layout.graph["pick_token"], chosen, _TOKEN, copy=True)
+            col = chosen.right
+        page.end_line(col, page.layout.about(block), SIDE_NOTE, end - col)
 
 
 def _examples(page: TransformerPage) -> None:
@@ -210,14 +213,10 @@ def _glossed(page: TransformerPage, texts: Sequence[str], indent: int = LABEL) -
 
 
 def next_token_bars(layout: TransformerLayout) -> Chart:
-    if "pick_drawn" in layout.graph:
-        return _sampling_bars(layout)
-    title = layout.say("chart.first" if layout.spec.has_two_stacks else "chart.next")
-    return bars(layout, title, "out_top_tokens", "out_top_probs")
-
-
-def _sampling_bars(layout: TransformerLayout) -> Chart:
-    """At the step that `in_step` names: the model's own chances, and those of the draw."""
+    """If the model samples: its own chances and those of the draw, at the step `in_step`."""
+    if "pick_drawn" not in layout.graph:
+        title = layout.say("chart.first" if layout.spec.has_two_stacks else "chart.next")
+        return bars(layout, title, "out_top_tokens", "out_top_probs")
     own = layout.say("pick.own"), layout.names["pick_own"], _OWN
     drawn = layout.say("pick.drawn"), layout.names["pick_drawn"], layout.groups["gen"].hue.dark
     return charts.bars(layout.say("pick.chart"), layout.names["pick_tokens"], own, drawn)
@@ -284,19 +283,3 @@ def draw_vocabularies(page: TransformerPage) -> None:
             page.section(layout.say(f"front.{side}"))
             known = [token for token in vocabulary if token not in special]
             page.paragraph("    ".join(known))
-
-
-# From top to bottom. A panel takes the blocks that it draws out of `page.blocks`.
-PANELS = (
-    draw_opening,
-    _console,
-    _tokens,
-    _examples,
-    _routing,
-    draw_others,
-    route.draw_route,
-    draw_legend,
-    draw_words,
-    architecture.draw_map,
-    draw_vocabularies,
-)

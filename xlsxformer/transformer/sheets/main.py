@@ -11,12 +11,7 @@ from xlsxformer.graph.expr import Array
 from xlsxformer.sheets.layout import Design, Link, StagePage
 from xlsxformer.transformer.keys import Scoring
 from xlsxformer.transformer.sheets import compact, cost_estimate, front, plots, route
-from xlsxformer.transformer.sheets.layout import (
-    GROUPS,
-    HEAT_COPY,
-    TransformerLayout,
-    TransformerPage,
-)
+from xlsxformer.transformer.sheets.layout import GROUPS, HEAT_COPY, TransformerLayout
 from xlsxformer.transformer.source import Source
 from xlsxformer.transformer.spec import from_features
 from xlsxformer.xlsx.layout import charts, figures, styles
@@ -47,9 +42,9 @@ def patterns(layout: TransformerLayout) -> dict[Stage, list[Block]]:
     return found
 
 
-def overview_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
+def overview_page(layout: TransformerLayout, stage: Stage) -> StagePage:
     """Every head's attention pattern, with the layers down and the heads across."""
-    page = TransformerPage(layout, stage).introduced()
+    page = StagePage(layout, stage).introduced()
     found = patterns(layout)
     pitch = 2 + max(3, *(heads[0].cols.size for heads in found.values()))  # heads line up
     for origin, heads in found.items():
@@ -62,21 +57,19 @@ def overview_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
     return page
 
 
-def training_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
-    page = TransformerPage(layout, stage, unit=12).introduced()
+def training_page(layout: TransformerLayout, stage: Stage) -> StagePage:
+    page = StagePage(layout, stage, unit=12).introduced()
     say = layout.say
     page.section("")
     history = np.array(layout.spec.history)
     top = page.row
-    title = page.sheet.title
     for col, key in enumerate(("step", "loss", "held_out")):
         page.box(Span(top, LEFT + col), say(f"training.{key}"), styles.COLUMN_TITLE)
         look = styles.cell_look("table", "0.0000" if col else "0")
         page.sheet.grids.append(Grid(top + 1, LEFT + col, history[:, col : col + 1], look))
-    steps = Span(top + 1, LEFT, len(history)).on(title)
+    steps = page.cells(Span(top + 1, LEFT, len(history)))
     lines = [
-        (Span(top, col).on(title), steps, Span(top + 1, col, len(history)).on(title))
-        for col in (LEFT + 1, LEFT + 2)
+        plots.column_curve(page, Span(top + 1, LEFT + col, len(history)), steps) for col in (1, 2)
     ]
     axes = say("training.step"), say("chart.loss")
     chart = charts.curves(say("chart.training"), axes, lines)
@@ -139,7 +132,7 @@ class BookLayout(TransformerLayout):
         plots.tint(page, block)
 
     def with_chart(self, page: StagePage, block: Block, figure: Figure) -> Figure:
-        return plots.with_chart(cast(TransformerPage, page), block, figure)
+        return plots.with_chart(page, block, figure)
 
     def cost_notice(self, sheets: list[Sheet]) -> list[str]:
         return cost_estimate.notice(self.source, sheets)

@@ -5,7 +5,6 @@ from openpyxl.chart.axis import NumericAxis
 from openpyxl.styles import Font
 
 from xlsxformer.graph.blocks import Block
-from xlsxformer.transformer.sheets.layout import TransformerPage
 from xlsxformer.xlsx.layout import charts, figures, rules, styles
 from xlsxformer.xlsx.layout.figures import Figure
 from xlsxformer.xlsx.layout.page import Page
@@ -41,7 +40,7 @@ def tint(page: Page, block: Block) -> None:
         page.sheet.rules.append((span, rules.when(test, fill=_WINNER)))
 
 
-def with_chart(page: TransformerPage, block: Block, figure: Figure) -> Figure:
+def with_chart(page: Page, block: Block, figure: Figure) -> Figure:
     """The block's figure, with a chart of it if its kind has one."""
     if block.caption.kind not in _CHARTS or block.address.run or block in page.layout.overflowed:
         return figure
@@ -55,46 +54,44 @@ def with_chart(page: TransformerPage, block: Block, figure: Figure) -> Figure:
     return join([figure, Figure(1 + height, 1 + width, draw)])
 
 
+def column_curve(page: Page, values: Span, x: str) -> charts.Curve:
+    """A column on this page as a curve over the cells `x`. The cell above it is its name."""
+    return page.cells(Span(values.row - 1, values.col)), x, page.cells(values)
+
+
 def single_curve(
     page: Page, title: str, axes: tuple[str, str], values: Span, x: int
 ) -> ScatterChart:
     """A chart of one column over the steps 0, 1, 2, ..., which stand in the column `x`."""
-    tab = page.sheet.title
-    name = Span(values.row - 1, values.col)
-    line = name.on(tab), values._replace(col=x).on(tab), values.on(tab)
-    chart = charts.curves(title, axes, [line])
-    assert isinstance(chart, ScatterChart) and isinstance(chart.x_axis, NumericAxis)
+    chart = charts.curves(
+        title, axes, [column_curve(page, values, page.cells(values._replace(col=x)))]
+    )
+    assert isinstance(chart.x_axis, NumericAxis)
     chart.legend = None
     chart.x_axis.scaling.max = values.height - 1
     chart.x_axis.majorUnit = 1 + values.height // 13  # whole steps
     return chart
 
 
-def _waves(page: TransformerPage, block: Block) -> Chart:
+def _waves(page: Page, block: Block) -> Chart:
     say = page.layout.say
-    tab = page.sheet.title
     row, col, height, width = page.layout.span(block)
     x = page.layout.names[f"{block.address.stack}_position"]
     columns = range(col, col + min(width, _WAVES))
-    lines = [(Span(row - 1, c).on(tab), x, Span(row, c, height).on(tab)) for c in columns]
+    lines = [column_curve(page, Span(row, c, height), x) for c in columns]
     axes = say("chart.position"), say("chart.value")
     return charts.curves(say("chart.waves", count=len(lines)), axes, lines, waves=True)
 
 
-def _tokens(page: TransformerPage, block: Block) -> Chart:
+def _token_map(page: Page, block: Block) -> Chart:
+    """A scatter plot of the block's two columns, named by the labels of its rows."""
     span = page.layout.span(block)
-    return labelled_points(page, page.layout.say("chart.tokens"), span, span.col - 1)
-
-
-def labelled_points(page: Page, title: str, points: Span, labels: int) -> Chart:
-    """A scatter plot of two columns. `labels` is the column with the points' names."""
-    tab = page.sheet.title
     named = []
-    for row in range(points.row, points.bottom):
-        name, x, y = (Span(row, col).on(tab) for col in (labels, points.col, points.col + 1))
+    for row in range(span.row, span.bottom):
+        name, x, y = (page.cells(Span(row, span.col + right)) for right in (-1, 0, 1))
         named.append((name, x, y))
-    return charts.points(title, ("x", "y"), named)
+    return charts.points(page.layout.say("chart.tokens"), named)
 
 
 # Each with its height in rows and its width in digits.
-_CHARTS = {"sinusoids": (_waves, 16, 70), "points": (_tokens, 34, 105)}
+_CHARTS = {"sinusoids": (_waves, 16, 70), "points": (_token_map, 34, 105)}

@@ -48,8 +48,7 @@ def draw(
             if not layout.spec.reads_pair and (seam := len(layout.spec.seams[0])):
                 # The tokens of the seam end within so many characters.
                 page.later(colour, span, f"{side}_ends", first, partial(_muted, seam))
-        page.box(Span(page.row, _FIELD, 1, width), layout.say("frame.note"), _NOTE)
-        page.row += 1
+        page.end_line(_FIELD, layout.say("frame.note"), _NOTE, width)
     return lines
 
 

@@ -1,6 +1,7 @@
 """Native charts. They read cells, so they follow what is typed."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import cycle
 
 from openpyxl.chart import BarChart, Reference, ScatterChart
@@ -32,6 +33,7 @@ _LEADER = "B4BDC8"
 _NO_LABEL = dict.fromkeys(
     ["showVal", "showSerName", "showCatName", "showLegendKey", "showPercent"], False
 )
+_NO_LINE = GraphicalProperties(ln=LineProperties(noFill=True))
 _POINT = 12_700  # in the units of a line's width
 
 Bars = tuple[str, str, str]  # their name, the cells of their values, and their colour
@@ -61,56 +63,60 @@ def bars(title: str, labels: str, *sets: Bars) -> Chart:
     return chart
 
 
-def curves(title: str, axes: tuple[str, str], lines: Sequence[Curve], waves: bool = False) -> Chart:
+def curves(
+    title: str, axes: tuple[str, str], lines: Sequence[Curve], waves: bool = False
+) -> ScatterChart:
     """Straight lines; or, for waves, dots with a smooth line through them."""
-    chart = ScatterChart(scatterStyle="smoothMarker" if waves else "lineMarker", varyColors=False)
+    chart = _scatter(title, axes, legend=True)
+    chart.scatterStyle = "smoothMarker" if waves else "lineMarker"
     for curve, colour in zip(lines, cycle(_COLOURS)):
-        series = _series(curve, colour, dots=waves)
-        series.graphicalProperties = _line(colour, 1.75)
-        series.smooth = waves
-        chart.series.append(series)
-    _set_style(chart, title, legend=True, axes=axes)
+        _add(chart, curve, _line(colour, 1.75), dots=colour if waves else "").smooth = waves
     return chart
 
 
-def points(title: str, axes: tuple[str, str], named: Sequence[Curve]) -> Chart:
+def points(title: str, named: Sequence[Curve]) -> Chart:
     """Each point is a series, because only a series' name can label it in every application."""
-    chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
+    chart = _scatter(title)
+    labels = _labels("r", showSerName=True)
     for point in named:
-        series = _series(point, _COLOURS[0], dots=True)
-        series.graphicalProperties = GraphicalProperties(ln=LineProperties(noFill=True))
-        series.dLbls = _labels("r", showSerName=True)
-        chart.series.append(series)
-    _set_style(chart, title, legend=False, axes=axes)
+        _add(chart, point, _NO_LINE, dots=_COLOURS[0]).dLbls = labels
     return chart
 
 
 def points_with_leaders(title: str, x: str, y: str, lines: Sequence[Curve]) -> Chart:
     """Dots, each with a line of two points that leads to its name, so that no names collide."""
-    chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
+    chart = _scatter(title)
+    labels = _labels("r")
+    shown = _NO_LABEL | {"showSerName": True}
+    labels.dLbl = [DataLabel(idx=1, dLblPos="r", txPr=_font(9), **shown)]
     for line in lines:
-        series = _series(line, _COLOURS[0], dots=False)
-        series.graphicalProperties = _line(_LEADER, 0.5)
-        series.dLbls = _labels("r")
-        shown = _NO_LABEL | {"showSerName": True}
-        series.dLbls.dLbl = [DataLabel(idx=1, dLblPos="r", txPr=_font(9), **shown)]
-        chart.series.append(series)
-    dots = _series((lines[0][0], x, y), _COLOURS[0], dots=True)
-    dots.graphicalProperties = GraphicalProperties(ln=LineProperties(noFill=True))
-    chart.series.append(dots)
-    _set_style(chart, title, legend=False, axes=("x", "y"))
+        _add(chart, line, _line(_LEADER, 0.5)).dLbls = labels
+    _add(chart, (lines[0][0], x, y), _NO_LINE, dots=_COLOURS[0])
     chart.layout = Layout(ManualLayout("inner", "edge", "edge", x=0.11, y=0.11, w=0.76, h=0.74))
     return chart
 
 
-def _series(curve: Curve, colour: str, dots: bool) -> Series:
+def _scatter(title: str, axes: tuple[str, str] = ("x", "y"), legend: bool = False) -> ScatterChart:
+    chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
+    _set_style(chart, title, legend, axes)
+    return chart
+
+
+def _add(chart: Chart, curve: Curve, line: GraphicalProperties, dots: str = "") -> Series:
+    """Add a series to a scatter chart. `dots` is their colour, if it has any."""
     name, x, y = curve
     series: Series = SeriesFactory(Reference(range_string=y), Reference(range_string=x))
     series.tx = SeriesLabel(StrRef(name))
     series.smooth = False
-    paint = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
-    series.marker = Marker("circle", 5, paint) if dots else Marker("none")
+    series.graphicalProperties = line
+    series.marker = Marker("circle", 5, _paint(dots)) if dots else Marker("none")
+    chart.series.append(series)
     return series
+
+
+@cache
+def _paint(colour: str) -> GraphicalProperties:
+    return GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
 
 
 def _labels(position: str, **shown: bool) -> DataLabelList:
@@ -143,6 +149,7 @@ def _letters(size: int, bold: bool = False) -> CharacterProperties:
     return CharacterProperties(sz=100 * size, b=bold, solidFill=styles.INK)
 
 
+@cache
 def _font(size: int) -> RichText:
     return RichText(p=[Paragraph(ParagraphProperties(defRPr=_letters(size)), r=[])])
 

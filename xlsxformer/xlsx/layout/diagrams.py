@@ -117,15 +117,11 @@ def _worked_cell(page: Page, height: int, width: int, inner: int, bias: Expr | N
     def draw(row: int, col: int) -> None:
         page.box(Span(row, col, height, width), text, look)
         result = Span(row + height + HEADER, col + width + 1)
-        marked = [
-            result,
-            Span(result.row, col + 1, 1, inner),
-            Span(row + HEADER, result.col, inner),
-        ]
+        left = Span(result.row, col + 1, 1, inner)
+        above = Span(row + HEADER, result.col, inner)
+        page.later(rules.emphasise, result, left, above)
         if bias:
-            marked.append(Span(row + height - 1, result.col))
-        for span in marked:
-            page.later(rules.emphasise, span)
+            page.later(rules.emphasise, Span(row + height - 1, result.col))
 
     return Figure(height, width, draw)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
-from xlsxformer.graph.blocks import Block, viewed
+from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Expr, Transpose
 from xlsxformer.xlsx.layout import grids, styles
 from xlsxformer.xlsx.layout.page import LEFT, Page
-from xlsxformer.xlsx.layout.state import Layout
+from xlsxformer.xlsx.layout.state import Layout, block_of
 from xlsxformer.xlsx.sheet import Look, Rich, Span, TextRun
 
 _HEADLINE = replace(styles.COLUMN_TITLE, wrap=False, horizontal="left")
@@ -17,12 +18,14 @@ _RUNNING = replace(_LISTING, left=None, right=None)  # in a table, over blank ce
 _GLIMPSE = 16  # rows and columns
 HEADER = 2  # rows above a panel's numbers: its name, and its column labels
 
+Draw = Callable[[int, int], object]  # is given the first row and column
+
 
 @dataclass(frozen=True)
 class Figure:
     height: int
     width: int
-    draw: Callable[[int, int], object]  # called with its first row and column
+    draw: Draw
 
 
 def compose(parts: Iterable[tuple[int, int, Figure]]) -> Figure:
@@ -89,35 +92,24 @@ def equation(page: Page, block: Block) -> Figure:
 def home(page: Page, block: Block, prefix: str = "") -> Figure:
     """A block with its name, its shape and its labels."""
     name = block.name + ("ᵀ" if grids.is_flipped(block) else "")
-
-    def draw(row: int, col: int) -> None:
-        grids.draw_block(page, block, row, col, _LISTING if grids.is_listing(block) else None)
-
-    return _panel(page, grids.oriented(block), block, prefix, name, draw)
+    look = _LISTING if grids.is_listing(block) else None
+    numbers = partial(grids.draw_block, page, block, look=look)
+    return _panel(page, grids.oriented(block), prefix, name, numbers)
 
 
 def copy(page: Page, view: Expr, prefix: str = "", look: Look | None = None) -> Figure:
-    """A muted repeat of a block, or of a part of it."""
-    block = viewed(view)
-    assert block is not None
+    """A muted repeat of a block, or of a part of it. "…enc_1_attn_kᵀ" is a transposed part."""
+    block = block_of(view)
     page.copied.add(block)
-
-    def draw(row: int, col: int) -> None:
-        grids.draw_copy(page, view, row, col, look)
-
-    name = page.layout.say("sheet.copy", name=view_name(view))
-    return _panel(page, view, block, prefix, name, draw)
+    part = "" if sorted(view.shape) == sorted(block.shape) else "…"
+    shown = part + block.name + ("ᵀ" if isinstance(view, Transpose) else "")
+    name = page.layout.say("sheet.copy", name=shown)
+    return _panel(page, view, prefix, name, partial(grids.draw_copy, page, view, look=look))
 
 
-def _panel(
-    page: Page,
-    view: Expr,
-    block: Block,
-    prefix: str,
-    name: str,
-    numbers: Callable[[int, int], None],
-) -> Figure:
+def _panel(page: Page, view: Expr, prefix: str, name: str, numbers: Draw) -> Figure:
     """A caption and labels, around the cells that `numbers` draws."""
+    block = block_of(view)
     caption = _caption(page, view, block, prefix, name)
     # LibreOffice is slow to read a cell in two fonts, so a large workbook gives each its own.
     parts = [Rich(run) for run in caption.runs] if page.layout.is_large else [caption]
@@ -201,11 +193,3 @@ def shape_text(layout: Layout, expr: Expr, axes: bool = False) -> str:
         return shape
     rows, cols = (layout.say(f"axis.{axis.name}") for axis in (expr.rows, expr.cols))
     return f"{shape}  ({rows} × {cols})"
-
-
-def view_name(view: Expr) -> str:
-    """As in "enc_1_attn_kᵀ", or "…enc_1_attn_k" for a part of it."""
-    block = viewed(view)
-    assert block is not None
-    part = "" if sorted(view.shape) == sorted(block.shape) else "…"
-    return part + block.name + ("ᵀ" if isinstance(view, Transpose) else "")

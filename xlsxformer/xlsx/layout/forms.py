@@ -52,9 +52,8 @@ def draw_field(page: Page, block: Block, span: Span, look: Look, copy: bool = Fa
     """
     first = look
     if span.width > 1:
-        page.paint(
-            Span(span.row, span.col + 1, 1, span.width - 2), replace(look, left=None, right=None)
-        )
+        middle = Span(span.row, span.col + 1, 1, span.width - 2)
+        page.paint(middle, replace(look, left=None, right=None))
         page.put(span.row, span.right - 1, None, replace(look, left=None))
         is_text = isinstance(page.layout.value(block).item(), str)
         is_typed = not copy and (block.blank or not block.bands)
@@ -84,10 +83,7 @@ def _about(page: Page, block: Block, col: int) -> None:
     shape = "" if block.shape == (1, 1) else "  " + figures.shape_text(page.layout, block)
     runs = [TextRun(page.layout.about(block) + "   ", _ABOUT)]
     if block.caption.equation:
-        runs += [
-            *styles.equation_text(block.caption.equation, _EQUATION).runs,
-            TextRun("   ", _ABOUT),
-        ]
+        runs += styles.equation_text(block.caption.equation, _EQUATION).runs
+        runs.append(TextRun("   ", _ABOUT))
     name = TextRun((block.name + shape).replace(" ", "\N{NO-BREAK SPACE}"), styles.SMALL)
-    page.box(Span(page.row, col, 1, LEFT + page.width - col), Rich(*runs, name), _ABOUT)
-    page.row += 1
+    page.end_line(col, Rich(*runs, name), _ABOUT)

@@ -1,18 +1,19 @@
 """The cells of one matrix: its values, its formulas and its labels."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from xlsxformer.graph.blocks import Between, Block, OneOf, viewed
+from xlsxformer.graph.blocks import Between, Block, OneOf
 from xlsxformer.graph.expr import Axis, Expr
 from xlsxformer.graph.formula import Place
 from xlsxformer.xlsx.layout import rules, styles
 from xlsxformer.xlsx.layout.page import Page
-from xlsxformer.xlsx.layout.state import Layout
-from xlsxformer.xlsx.sheet import MAX_COLS, Grid, Lazy, Look, Span, Values
+from xlsxformer.xlsx.layout.state import Layout, block_of
+from xlsxformer.xlsx.sheet import MAX_COLS, Grid, GridFormula, Lazy, Look, Span, Values
 
 BULK = 2_500  # a constant with more cells than this is loaded only while it is written
 _LIVE_LABELS = 256  # a longer table of labels is written out again, not referred to
@@ -46,11 +47,13 @@ def is_bulk(block: Block) -> bool:
     return not block.bands and prod(block.shape) > BULK
 
 
+def _is_bulk_weight(block: Block) -> bool:
+    return block.role == "weight" and is_bulk(block)
+
+
 def is_bare(layout: Layout, block: Block) -> bool:
     """Whether one conditional format gives the block its look, and not each cell's style."""
-    return (
-        layout.is_large and block.role == "weight" and is_bulk(block) and block in layout.overflowed
-    )
+    return layout.is_large and _is_bulk_weight(block) and block in layout.overflowed
 
 
 def is_listing(block: Block) -> bool:
@@ -60,7 +63,7 @@ def is_listing(block: Block) -> bool:
 
 def look_of(layout: Layout, block: Block, role: str | None = None) -> Look:
     role = role or block.role
-    if block.role == "weight" and is_bulk(block):
+    if _is_bulk_weight(block):
         return styles.cell_look(role, "0.000")
     digits = styles.number_format(block.caption.style, role, layout.value(block))
     look = styles.cell_look(role, digits)
@@ -75,12 +78,12 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
     span = Span(row, col, *view.shape)
     look = look or look_of(layout, block)
     layout.places[block.name] = Place(page.sheet.title, row, col, is_flipped(block))
-    layout.names[block.name] = span.on(page.sheet.title)
+    layout.names[block.name] = page.cells(span)
     if block.blank:
         look = replace(look, fill=styles.CELLS["input"].fill, locked=False, shrink=True)
         page.paint(span, look)
         return span
-    if block.role == "weight" and is_bulk(block):
+    if _is_bulk_weight(block):
         values = Lazy(view.shape, lambda: layout.value(view))
         bare = is_bare(layout, block)
         if bare:  # a rule can set no size or alignment, so the first column does without too
@@ -103,12 +106,10 @@ def draw_block(page: Page, block: Block, row: int, col: int, look: Look | None =
 def _compact(layout: Layout, block: Block, grid: Grid) -> Grid:
     """Store a checkpoint's long result as compactly as its weights, and with no more digits."""
     is_measure = block.caption.style in ("number", "probability", "gradient")
-    if not (
-        is_measure and block.bands and block in layout.overflowed and layout.is_single_precision
-    ):
-        return grid
-    values = Lazy(oriented(block).shape, lambda: _six_digits(grid.load()))
-    return replace(grid, values=values, bulk=True)
+    if is_measure and block.bands and block in layout.overflowed and layout.is_single_precision:
+        values = Lazy(oriented(block).shape, lambda: _six_digits(grid.load()))
+        return replace(grid, values=values, bulk=True)
+    return grid
 
 
 def _six_digits(values: Values) -> Values:
@@ -121,9 +122,8 @@ def _six_digits(values: Values) -> Values:
 def draw_copy(page: Page, view: Expr, row: int, col: int, look: Look | None = None) -> Span:
     """Repeat a block, or a part of it, that has its home elsewhere."""
     layout = page.layout
-    block = viewed(view)
+    block = block_of(view)
     span = Span(row, col, *view.shape)
-    assert block is not None
     look = look or look_of(layout, block, "copy")
     formulas = layout.repeat(view, page.sheet.title)
     page.sheet.grids.append(Grid(row, col, layout.value(view), look, formulas))
@@ -136,17 +136,17 @@ def draw_labels(page: Page, axis: Axis, row: int, col: int, down: bool) -> None:
     if axis.size == 1 and not axis.labels:
         return
     layout = page.layout
-    view = page.layout.label_view(axis)
+    view = layout.label_view(axis)
     values = np.array(layout.labels(axis), object).reshape((-1, 1) if down else (1, -1))
-    grid = Grid(row, col, values, styles.ROW_LABEL if down else styles.COLUMN_LABEL)
+    look = styles.ROW_LABEL if down else styles.COLUMN_LABEL
     if layout.has_long_labels(axis):
-        grid = replace(grid, look=replace(grid.look, size=styles.LONG_LABEL_SIZE))
-        page.widen(range(col, grid.span.right), styles.LONG_LABEL_WIDTH)
-    block = viewed(view) if view else None
+        look = replace(look, size=styles.LONG_LABEL_SIZE)
+        page.widen(range(col, col + values.shape[1]), styles.LONG_LABEL_WIDTH)
+    formulas: Iterable[GridFormula] = ()
     # A reference to a blank cell would show 0.
-    if view and block and (block.bands or (axis.size <= _LIVE_LABELS and "" not in values)):
-        grid = replace(grid, formulas=layout.repeat(view if down else view.T, page.sheet.title))
-    page.sheet.grids.append(grid)
+    if view and (block_of(view).bands or (axis.size <= _LIVE_LABELS and "" not in values)):
+        formulas = layout.repeat(view if down else view.T, page.sheet.title)
+    page.sheet.grids.append(Grid(row, col, values, look, formulas))
 
 
 def _validation(layout: Layout, block: Block) -> DataValidation:

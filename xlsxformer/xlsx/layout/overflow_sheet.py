@@ -47,16 +47,25 @@ def with_weights_together(groups: list[list[Block]]) -> list[list[Block]]:
 
 
 def overflow_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
+    """One block, columns side by side, or matrices below each other under frozen links to each."""
     first = blocks[0]
-    view = grids.oriented(blocks[0])
-    if len(blocks) > 1 and view.cols.size > 1:
-        return _shared_page(layout, tab, blocks)
-    page = Page(layout, tab, ROOMY if view.cols.size == 1 else _unit(layout, first))
+    view = grids.oriented(first)
+    are_matrices = len(blocks) > 1 and view.cols.size > 1
+    if are_matrices:
+        tab = tab._replace(heading=" · ".join(dict.fromkeys(map(layout.title, blocks))))
+    unit = _UNSHRUNK if grids.is_bare(layout, first) else NARROW
+    page = Page(layout, tab, ROOMY if view.cols.size == 1 else unit)
+    used_in = layout.tabs[first.stage]
+    page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
+    if are_matrices:
+        if len(blocks) <= _MOST_LINKS:
+            page.links([(block.name, block.name) for block in blocks])
+        page.sheet.freeze = page.row - 1, LEFT
+        figures.place(page, figures.down([figures.home(page, block) for block in blocks], gap=1))
+        return page
     page.sheet.widths[LEFT] = 1.5 * ROOMY
     if grids.is_listing(first) and len(blocks) == 1:
         page.sheet.widths[LEFT + 1] = 3 * ROOMY
-    used_in = layout.tabs[first.stage]
-    page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
     figure = figures.table(page, blocks) if len(blocks) > 1 else figures.home(page, first)
     figures.place(page, figure)
     top = layout.places[first.name].row
@@ -66,21 +75,4 @@ def overflow_page(layout: Layout, tab: Tab, blocks: list[Block]) -> Page:
         page.sheet.widths[1] = NARROW
         page.put(top - 1, 1, layout.say("sheet.id"), styles.COLUMN_LABEL)
         page.sheet.grids.append(Grid(top, 1, np.arange(view.rows.size)[:, None], styles.ROW_LABEL))
-    return page
-
-
-def _unit(layout: Layout, block: Block) -> float:
-    return _UNSHRUNK if grids.is_bare(layout, block) else NARROW
-
-
-def _shared_page(layout: Layout, tab: Tab, weights: list[Block]) -> Page:
-    """Matrices below each other, under frozen links to each."""
-    used_in = layout.tabs[weights[0].stage]
-    heading = " · ".join(dict.fromkeys(map(layout.title, weights)))
-    page = Page(layout, tab._replace(heading=heading), _unit(layout, weights[0]))
-    page.links([(layout.say("sheet.used_in", tab=used_in.title), used_in.top)])
-    if len(weights) <= _MOST_LINKS:
-        page.links([(block.name, block.name) for block in weights])
-    page.sheet.freeze = page.row - 1, LEFT
-    figures.place(page, figures.down([figures.home(page, block) for block in weights], gap=1))
     return page

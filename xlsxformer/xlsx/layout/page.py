@@ -49,6 +49,15 @@ def text_width(text: str, look: Look = styles.BASE) -> float:
     return (narrow * (len(text) - wide) + 2.15 * wide) * look.size / styles.BASE.size
 
 
+@lru_cache(maxsize=4096)
+def _wrapped_height(text: str, look: Look, digits: float) -> float:
+    look = look.for_text(text)  # a Chinese font's Latin letters may be wider
+    room = digits - 1 - 2 * look.indent
+    lines = sum(math.ceil(text_width(line, look) / room) or 1 for line in text.split("\n"))
+    line = _CHINESE_LINE if not text.isascii() and any(map(_is_wide, text)) else _LINE
+    return lines * line * look.size / styles.BASE.size + 4
+
+
 class Page:
     """Widths are in digits of the default font, and `unit` is a column's. Heights are in points."""
 
@@ -74,6 +83,10 @@ class Page:
     def columns_for(self, text: str, look: Look) -> int:
         return math.ceil((text_width(text, look) + 1) / self.unit)
 
+    def cells(self, span: Span) -> str:
+        """A reference to cells of this sheet, for a defined name, a link or a chart."""
+        return span.on(self.sheet.title)
+
     def put(self, row: int, col: int, value: object, look: Look) -> None:
         self.sheet.grids.append(Grid(row, col, np.array([[value]], object), look))
 
@@ -93,11 +106,7 @@ class Page:
 
     def fit(self, span: Span, text: str, look: Look) -> None:
         """Make the span's row tall enough for the text, wrapped at the span's width."""
-        look = look.for_text(text)  # a Chinese font's Latin letters may be wider
-        room = span.width * self.unit - 1 - 2 * look.indent
-        lines = sum(math.ceil(text_width(line, look) / room) or 1 for line in text.split("\n"))
-        line = _CHINESE_LINE if not text.isascii() and any(map(_is_wide, text)) else _LINE
-        self.grow(span.row, lines * line * look.size / styles.BASE.size + 4)
+        self.grow(span.row, _wrapped_height(text, look, span.width * self.unit))
 
     def grow(self, row: int, points: float) -> None:
         self.sheet.heights[row] = min(max(self.points(row, row + 1), round(points)), _TALLEST_ROW)
@@ -128,10 +137,14 @@ class Page:
             col += width
         self.row += 1
 
+    def end_line(self, col: int, text: str, look: Look, width: int = 0) -> None:
+        """Put a text in the row from this column on, by default to the edge, and start the next."""
+        self.box(Span(self.row, col, 1, width or LEFT + self.width - col), text, look)
+        self.row += 1
+
     def paragraph(self, text: str, look: Look = styles.PROSE) -> None:
         if text:
-            self.box(Span(self.row, LEFT, 1, self.width), text, look)
-            self.row += 1
+            self.end_line(LEFT, text, look)
 
     def skip(self, points: float = 8) -> None:
         """Leave a blank row of this height."""
@@ -155,11 +168,9 @@ class Page:
         look = replace(styles.BASE, size=12, bold=True, color=self.hue.dark, top=rule)
         width = min(max(self.columns_for(title, look), self.width // 4), self.width - 1)
         self.paint(Span(self.row, LEFT, 1, width), look, title)
-        rest = Span(self.row, LEFT + width, 1, self.width - width)
-        look = replace(styles.EQUATION, top=rule, wrap=True)
-        self.box(rest, styles.equation_text(equation, look), look)
         self.grow(self.row, 23)
-        self.row += 1
+        look = replace(styles.EQUATION, top=rule, wrap=True)
+        self.end_line(LEFT + width, styles.equation_text(equation, look), look)
 
     def later(
         self, draw: Callable[Concatenate["Page", _P], None], *args: _P.args, **named: _P.kwargs

@@ -4,7 +4,7 @@ Google Sheets lets a rule read only its own sheet, and no name. So a rule that r
 made last, through `Page.later`, and asks `Page.near` where.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from openpyxl.formatting.rule import ColorScale, FormatObject, Rule
@@ -21,14 +21,13 @@ from xlsxformer.xlsx.layout.state import inputs
 from xlsxformer.xlsx.sheet import Look, Span
 
 _MOST_SCALES = 2_000  # a workbook with more rows of heat maps than this has one scale a block
+_STOP_KINDS: dict[type, Any] = {int: "num", str: "formula", type(None): "max"}
 
 
 def fill(colour: str) -> PatternFill:
     return PatternFill(bgColor=colour, fill_type="solid")
 
 
-_FADED: dict[str, Any] = {"font": Font(color=styles.FADED), "fill": fill(styles.WHITE)}
-_UNSEEN: dict[str, Any] = _FADED | {"font": Font(color=styles.WHITE)}
 ALERT: dict[str, Any] = {"font": Font(color=styles.ALERT, bold=True), "fill": fill("FCE8D9")}
 
 
@@ -40,19 +39,23 @@ def when(
     return Rule("expression", stopIfTrue=stop, formula=[test], dxf=style)
 
 
+@lru_cache(maxsize=1024)
+def _fade(test: str, unseen: bool = False) -> Rule:
+    return when(test, Font(color=styles.WHITE if unseen else styles.FADED), fill(styles.WHITE))
+
+
 def colour(page: Page, span: Span, view: Expr, block: Block) -> None:
     """Fade the padding of a block or of its copy, and shade it as its style asks."""
     rules = page.sheet.rules
     style = block.caption.style
-    waiting = _UNSEEN if page.layout.hides_waiting else _FADED
-    if block.waits_for and not block.blank:
-        rules.append((span, when(f"{condition(page, block.waits_for)}=0", **waiting)))
-    elif page.layout.hides_waiting and (done := page.layout.graph.blocks.get(f"done_{block.name}")):
-        rules.append((span, when(f"{condition(page, done)}=0", **waiting)))  # a blank one's copy
+    hides = page.layout.hides_waiting
+    done = page.layout.graph.blocks.get(f"done_{block.name}") if hides else None  # of a blank one
+    if awaited := (not block.blank and block.waits_for) or done:
+        rules.append((span, _fade(f"{condition(page, awaited)}=0", unseen=hides)))
     # Where a mask hides the padding columns, they are what there is to see.
     is_mask = style == "masked" and all(x.caption.style != style for x in inputs(block))
     if padding := _is_padding(page, view, columns=not is_mask):
-        rules.append((span, when(padding, **_FADED)))
+        rules.append((span, _fade(padding)))
     if style in ("heat", "probability") and view.shape != (1, 1):
         rules += _heat(page, span, view)
     elif style == "gradient" and block not in page.layout.overflowed:
@@ -64,7 +67,7 @@ def by_sign(page: Page, *spans: Span) -> None:
     whole = ",".join(f"{fixed(x.row, x.col)}:{fixed(x.bottom - 1, x.right - 1)}" for x in spans)
     largest = f"MAX(MAX({whole}),-MIN({whole}),{styles.NOISE:.0E})"
     stops = (f"-{largest}", styles.NEGATIVE), (0, styles.WHITE), (largest, styles.POSITIVE)
-    page.sheet.rules += [(span, _scale(*stops)) for span in spans]
+    page.sheet.rules += [(span, colour_scale(*stops)) for span in spans]
 
 
 def condition(page: Page, waits_for: Expr) -> str:
@@ -78,10 +81,10 @@ def alert_unless(page: Page, span: Span, fine: str) -> None:
     page.sheet.rules.append((span, when(test, **ALERT)))
 
 
-def emphasise(page: Page, span: Span) -> None:
-    """Pick out a part of a block, whose cells otherwise share one look."""
-    font = Font(bold=True, color=styles.ALERT)
-    page.sheet.rules.append((span, when("TRUE", font, stop=False)))
+def emphasise(page: Page, *spans: Span) -> None:
+    """Pick out parts of blocks, whose cells otherwise share one look."""
+    rule = when("TRUE", Font(bold=True, color=styles.ALERT), stop=False)
+    page.sheet.rules += [(span, rule) for span in spans]
 
 
 def style_by_rule(page: Page, span: Span, look: Look) -> None:
@@ -100,20 +103,20 @@ def _heat(page: Page, span: Span, view: Expr) -> list[tuple[Span, Rule]]:
     One scale would do in Excel, but LibreOffice paints it over the rule that fades padding.
     """
     if page.layout.is_large or page.layout.heat_rows > _MOST_SCALES or not view.rows.real:
-        return [(span, _scale((0, styles.WHITE), (1, styles.HEAT)))]
+        return [(span, colour_scale((0, styles.WHITE), (1, styles.HEAT)))]
     scales = []
     first, col = page.near(view.rows.real)
     for flag, row in enumerate(range(span.row, span.bottom), first + view.rows.offset):
         top = f"IF({fixed(flag, col)}=0,1000,1)"
-        scale = _scale((0, styles.WHITE), (top, styles.HEAT))
+        scale = colour_scale((0, styles.WHITE), (top, styles.HEAT))
         scales.append((Span(row, span.col, 1, span.width), scale))
     return scales
 
 
 @cache
-def _scale(*stops: tuple[int | str, str]) -> Rule:
-    """Colours, each at a number or at the value of a formula."""
-    values = [FormatObject("formula" if isinstance(at, str) else "num", at) for at, _ in stops]
+def colour_scale(*stops: tuple[int | str | None, str]) -> Rule:
+    """Colours, each at a number, at the value of a formula, or for None at the largest value."""
+    values = [FormatObject(_STOP_KINDS[type(at)], at) for at, _ in stops]
     return Rule("colorScale", colorScale=ColorScale(values, [Color(rgb) for _, rgb in stops]))
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from xlsxformer.graph.blocks import Block, Graph, Stage, blocks_in, is_large
+from xlsxformer.graph.blocks import Block, Graph, Stage, blocks_in, is_large, viewed
 from xlsxformer.graph.evaluate import value_of
 from xlsxformer.graph.expr import Array, Axis, Expr, as_text
 from xlsxformer.graph.formula import ANYWHERE, Place, Window
@@ -155,3 +155,10 @@ class Layout:
 def inputs(block: Block) -> list[Block]:
     """The blocks that a block's formulas read."""
     return blocks_in(block.expr) if block.bands else []
+
+
+def block_of(view: Expr) -> Block:
+    """The block of a view, which is that block, its transpose or a part of it."""
+    block = viewed(view)
+    assert block is not None
+    return block

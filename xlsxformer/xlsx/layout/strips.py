@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from xlsxformer.graph.blocks import Block, viewed
-from xlsxformer.graph.expr import ADD, Axis, Elementwise, Expr
+from xlsxformer.graph.blocks import Block
+from xlsxformer.graph.expr import ADD, Elementwise, Expr
 from xlsxformer.xlsx.layout import grids, rules, styles
 from xlsxformer.xlsx.layout.diagrams import factors_of
 from xlsxformer.xlsx.layout.page import LEFT, Page, text_width
-from xlsxformer.xlsx.layout.state import inputs
+from xlsxformer.xlsx.layout.state import block_of, inputs
 from xlsxformer.xlsx.sheet import Look, Rich, Span, TextRun
 
 _ROW = 21
@@ -46,9 +46,7 @@ class _Matrix:
 
     @property
     def block(self) -> Block:
-        block = viewed(self.view)
-        assert block is not None
-        return block
+        return block_of(self.view)
 
 
 class Strip:
@@ -66,21 +64,24 @@ class Strip:
         self._in_sight = set(in_sight)
         self.homes: list[Block] = []
         self.lines: list[list[_Matrix]] = []
-        self._line: list[_Matrix] = []
+
+    @property
+    def _line(self) -> list[_Matrix]:
+        return self.lines[-1]
 
     def add(self, blocks: Iterable[Block]) -> None:
         """They start a new line."""
+        self.lines.append([])
         for block in blocks:
             added = self._with_operands(block)
             if self._line and sum(map(self._width, self._line + added)) > self.width:
-                self._end_line()
+                self.lines.append([])
                 added = self._with_operands(block)
             homes = [x.block for y in added for x in (*y.above, y) if x.is_home]
             self.waiting.difference_update(homes)
             self._in_sight.update(x.block for x in added)
             self.homes += homes
-            self._line += added
-        self._end_line()
+            self._line.extend(added)
 
     def _with_operands(self, block: Block) -> list[_Matrix]:
         """The block, after those of its operands that are not yet in place."""
@@ -111,17 +112,15 @@ class Strip:
         if not read:  # an input or a table
             result.sign = ""
             return []
-        in_sight = self._in_sight
         symbol = "".join(_WEIGHT.findall(result.symbol)[:1])
-        weights = [
-            x for x in read if x.role == "weight" and (x in self.waiting or x not in in_sight)
-        ]
+        missing = [x for x in read if x in self.waiting or x not in self._in_sight]
+        weights = [x for x in missing if x.role == "weight"]
         result.above = [self._operand(x, x.caption.equation or symbol) for x in weights]
         matrices = [x for x in read if x.bands and x.cols.size > 1 and x.caption.style != "integer"]
         terms = [
             self._operand(x, x.caption.equation if x.shape == (1, 1) else _symbol(x))
-            for x in read
-            if x.bands and (x in self.waiting or (x in matrices and x not in in_sight))
+            for x in missing
+            if x.bands and (x in self.waiting or x in matrices)
         ]
         expr = result.block.expr
         last = (self._line + terms)[-2:]
@@ -163,11 +162,6 @@ class Strip:
         widths += [self.page.columns_for(text, look) for text, look in texts]
         return self._indent(matrix) + max(widths)
 
-    def _end_line(self) -> None:
-        if self._line:
-            self.lines.append(self._line)
-        self._line = []
-
     def draw_line(self, line: list[_Matrix], floor: int, bottom: int, col: int) -> int:
         """Draw a line whose first labels are in this column. Returns the first free column."""
         page = self.page
@@ -180,11 +174,8 @@ class Strip:
                 self._draw_row_labels(matrix, floor, col - 1)
             elif matrix.sign:
                 page.box(span._replace(col=col - 1, width=1), matrix.sign, _SIGN)
-            if before and before.block.caption.style == "integer" and matrix.above:
-                self._number(matrix.above[0].view.rows, top, col - self._width(before))
-            is_product = before and matrix.left is before.view and not before.above
-            if before and is_product and not page.hinted and before.view.cols.size >= _HINT_ROOM:
-                self._hint(span, top, col - self._width(before), before.view.cols.size)
+            if before and matrix.above:
+                self._fill_corner(before, matrix, span, top)
             page.put(bottom, col, styles.equation_text(matrix.symbol, _EQUATION) or None, _EQUATION)
             page.put(bottom + 1, col, self._title(matrix), _TITLE)
             col += self._width(matrix) - self._indent(matrix)
@@ -254,20 +245,23 @@ class Strip:
         size = _WHOLE if is_whole and values.any() else _DECIMAL  # zeros may wait for an answer
         return replace(look, size=size, number_format=digits, horizontal="center", shrink=is_long)
 
-    def _number(self, rows: Axis, top: int, col: int) -> None:
-        """The numbers by which a table's rows are looked up, above those that are asked for."""
-        if rows.labels:
-            grids.draw_labels(self.page, replace(rows, labels=None), top, col, down=True)
-
-    def _hint(self, result: Span, top: int, left: int, inner: int) -> None:
-        """Mark the numbers of one cell of the first product, and say so in its empty corner."""
+    def _fill_corner(self, before: _Matrix, matrix: _Matrix, result: Span, top: int) -> None:
+        """Use the room above a result's left neighbour, beside its upper operand."""
         page = self.page
-        self.page.hinted = True
-        page.box(Span(top, left, inner, inner), page.layout.say("sheet.crossing"), _HINT)
-        row = Span(result.row, left, 1, inner)
-        column = Span(top, result.col, inner)
-        for span in (row, column, Span(result.row, result.col)):
-            page.later(rules.emphasise, span)
+        left = result.col - self._width(before)
+        table = matrix.above[0].view.rows
+        if before.block.caption.style == "integer" and table.labels:
+            # The numbers by which a table's rows are looked up, above those that are asked for.
+            grids.draw_labels(page, replace(table, labels=None), top, left, down=True)
+        inner = before.view.cols.size
+        is_product = matrix.left is before.view and not before.above
+        if is_product and not page.hinted and inner >= _HINT_ROOM:
+            # How to read the first product, with the numbers of one of its cells marked.
+            page.hinted = True
+            page.box(Span(top, left, inner, inner), page.layout.say("sheet.crossing"), _HINT)
+            row = Span(result.row, left, 1, inner)
+            column = Span(top, result.col, inner)
+            page.later(rules.emphasise, row, column, Span(result.row, result.col))
 
 
 def draw_strips(strips: list[Strip]) -> None:

@@ -55,6 +55,7 @@ ROW_LABEL = replace(COLUMN_LABEL, horizontal="right", number_format="0_);-0_);0_
 LONG_LABEL_SIZE = 9  # points
 LONG_LABEL_WIDTH = 9.0  # digits
 COLUMN_TITLE = replace(SMALL, bold=True, horizontal="center", vertical="bottom", wrap=True)
+GAP = Edge("medium", WHITE)  # between filled boxes
 
 
 @cache
