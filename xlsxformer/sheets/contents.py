@@ -1,36 +1,31 @@
-"""Which sheets a workbook has, in what order, and what draws each."""
+"""Which sheets a workbook has, in what order, and what draws each; and the last of them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from xlsxformer.features.exercises import sheets as exercises
-from xlsxformer.graph.blocks import FRONT, TICKS, Graph, Stage
+from xlsxformer.graph.blocks import FRONT, TICKS, Block, Graph, Stage
 from xlsxformer.graph.expr import Array
 from xlsxformer.kinds import own_version
-from xlsxformer.sheets import appendix, compact, front, gradients
-from xlsxformer.sheets.layout import BookLayout, Design, Link
+from xlsxformer.sheets import compact, front, gradients
+from xlsxformer.sheets.layout import BookLayout, Design, Link, StagePage
 from xlsxformer.sheets.stages import stage_page
 from xlsxformer.source import BaseSource
+from xlsxformer.spec.keys import Use
 from xlsxformer.terminal import say
-from xlsxformer.xlsx.format import MAP_NAME
+from xlsxformer.xlsx import format as stored
 from xlsxformer.xlsx.layout import grids, styles
 from xlsxformer.xlsx.layout.overflow_sheet import overflow_page, overflowing, with_weights_together
-from xlsxformer.xlsx.layout.page import Page
+from xlsxformer.xlsx.layout.page import LEFT, Page
 from xlsxformer.xlsx.layout.state import Tab
 from xlsxformer.xlsx.package import save
-from xlsxformer.xlsx.sheet import Sheet, Span
+from xlsxformer.xlsx.sheet import Grid, Look, Sheet, Span
 
 _LONGEST_TITLE = 31
-# By the kind of stage. Any other kind gets the ordinary sheet.
-_DESIGNS = {
-    "front": Design(front.front_page),
-    "by_hand": Design(compact.compact_page),
-    "workings": Design(compact.workings_page),
-    "exercises": Design(exercises.list_page),
-    "gradient_map": Design(gradients.map_page),
-    "update": Design(highlights=("out_loss",)),
-    "spec": Design(appendix.spec_page, group="appendix"),
-}
+_LISTED = replace(styles.cell_look("table", "General"), horizontal="left")
 
 
 def write_workbook(
@@ -135,5 +130,57 @@ def _links(layout: BookLayout, stage: Stage) -> list[Link]:
     tabs = {key: layout.tabs[other] for key, other in targets.items() if other in layout.tabs}
     links = [(layout.say(f"nav.{key}", tab=tab.title), tab.top) for key, tab in tabs.items()]
     overview = "nav.map" if FRONT in layout.tabs else "compact.steps"
-    links.insert(bool(at), (layout.say(overview), MAP_NAME))
+    links.insert(bool(at), (layout.say(overview), stored.MAP_NAME))
     return links + layout.more_links(stage)
+
+
+def _spec_page(layout: BookLayout, stage: Stage) -> StagePage:
+    """The last sheet: the spec and the list of blocks, which programs read."""
+    page = StagePage(layout, stage, unit=14).introduced()
+    page.sheet.widths |= {LEFT: 30, LEFT + 1: 20}
+    page.section("")
+    page.put(page.row, LEFT, stored.VERSION_NAME, _LISTED)
+    page.put(page.row, LEFT + 1, stored.FORMAT_VERSION, _LISTED)
+    layout.names[stored.VERSION_NAME] = page.cells(Span(page.row, LEFT + 1))
+    page.row += 2
+    titles = [layout.say(f"spec.{key}") for key in ("key", "value", "check")]
+    rows = stored.spec_rows(layout.spec)
+    first = page.row + 1
+    _table(page, stored.SPEC_NAME, titles, rows, replace(_LISTED, number_format="@"))
+    keys = enumerate((row[0] for row in rows), first)
+    prose = layout.spec.keys_for(Use.PROSE)
+    page.sheet.hidden_rows |= {row for row, key in keys if key in prose}
+
+    page.section(layout.say("spec.blocks"))
+    page.paragraph(layout.say("spec.blocks_about"))
+    listed = [_entry(block) for block in layout.graph.blocks.values()]
+    _table(page, stored.BLOCKS_NAME, stored.BLOCK_COLUMNS, listed, _LISTED)
+    return page
+
+
+def _entry(block: Block) -> list[object]:
+    address = [getattr(block.address, column) for column in stored.BLOCK_COLUMNS[1:-1]]
+    return [block.name, *address, "view" if block.bands and block.caption.view else block.role]
+
+
+def _table(
+    page: StagePage, name: str, titles: Sequence[str], rows: Sequence[object], look: Look
+) -> None:
+    for col, title in enumerate(titles, LEFT):
+        page.put(page.row, col, title, styles.STRONG_NAME)
+    table = Grid(page.row + 1, LEFT, np.array(rows, object), look)
+    page.sheet.grids.append(table)
+    page.layout.names[name] = page.cells(table.span)
+    page.row = table.span.bottom
+
+
+# By the kind of stage. Any other kind gets the ordinary sheet.
+_DESIGNS = {
+    "front": Design(front.front_page),
+    "by_hand": Design(compact.compact_page),
+    "workings": Design(compact.workings_page),
+    "exercises": Design(exercises.list_page),
+    "gradient_map": Design(gradients.map_page),
+    "update": Design(highlights=("out_loss",)),
+    "spec": Design(_spec_page, group="appendix"),
+}

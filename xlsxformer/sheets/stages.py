@@ -6,7 +6,7 @@ from xlsxformer.features.exercises import sheets as exercises
 from xlsxformer.graph.blocks import Stage
 from xlsxformer.sheets import gradients
 from xlsxformer.sheets.layout import BookLayout, StagePage
-from xlsxformer.xlsx.layout import diagrams, figures, forms, sections
+from xlsxformer.xlsx.layout import figures, forms, sections
 from xlsxformer.xlsx.layout.page import LEFT
 from xlsxformer.xlsx.layout.sections import Section, sections_of
 
@@ -28,7 +28,7 @@ def stage_page(layout: BookLayout, stage: Stage, highlights: Sequence[str] = ())
     if 2 < len(bands) <= _MOST_LINKS and sum(block.rows.size for block in shown) > _LONG:
         page.skip(4)
         page.links([(layout.title(band.blocks[0]), band.blocks[0].name) for band in bands])
-    if any(block.cols.size > 2 * diagrams.SMALL for block in shown):
+    if any(block.cols.size > 2 * sections.SMALL for block in shown):
         page.sheet.freeze = 2, LEFT  # the tokens stay in view
     if repeated:
         page.section(layout.say(f"highlight.{stage.kind}"))

@@ -1,12 +1,18 @@
-"""The front sheet: type, read the answer, and find the way to everything else."""
+"""The front sheet: type, read the answer, and find the way to everything else.
+
+In the compact layout, the steps of the calculation follow on the same sheet.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from xlsxformer.graph.blocks import Block, Stage
+from xlsxformer.graph.blocks import Block, Stage, viewed
+from xlsxformer.sheets import compact
+from xlsxformer.sheets.compact import Step
 from xlsxformer.sheets.front import (
     LABEL,
     draw_caption,
@@ -53,6 +59,11 @@ _ENTRY = replace(styles.BASE, shrink=True, number_format="@", horizontal="left")
 _MEANING = replace(_ENTRY, size=10, color=styles.MUTED)
 _FOOTNOTE = replace(styles.SMALL, shrink=True, horizontal="left", indent=1)
 _WARNING = replace(_FOOTNOTE, color=styles.ALERT)
+# In the compact layout:
+_LEFT_OUT = ("single", "loss", "next")  # kinds of stage
+_ASIDE = (*SETTINGS, "out_checks")  # blocks of the front stage
+# Kinds of block that only hand something on. They stand where they are first read.
+_HANDED_ON = ("ids", "mask", "padding_mask", "concat", "divisor")
 
 
 def front_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
@@ -283,3 +294,50 @@ def draw_vocabularies(page: TransformerPage) -> None:
             page.section(layout.say(f"front.{side}"))
             known = [token for token in vocabulary if token not in special]
             page.paragraph("    ".join(known))
+
+
+def hand_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
+    """The front sheet of the compact layout."""
+    page = TransformerPage(layout, stage, compact.UNIT)
+    compact.set_up(page)
+    for name in _ASIDE:
+        page.blocks.pop(name, None)
+    draw_opening(page)
+    top = page.row
+    draw_fields(page, compact.FIELD)
+    examples = [x for x in layout.spec.examples if x != layout.spec.text]
+    compact.draw_advice(page, top, examples[:3])
+    draw_others(page)
+    compact.draw_steps(page, *_steps(layout), in_sight=layout.among(["out_logits"]))
+    return page
+
+
+def _steps(layout: TransformerLayout) -> tuple[list[Step], set[Block]]:
+    """The results of the forward pass by stop, and the blocks that stand where they are read."""
+    steps: list[Step] = []
+    waiting = set()
+    stacks = (*layout.spec.stacks, "out")
+    for stack, (stage, blocks) in product(stacks, layout.graph.stages.items()):
+        if stage.stack != stack or stage.kind in _LEFT_OUT:
+            continue
+        stop = layout.stops.get(stage.kind)
+        if stage.sublayer == "cross" and stage.kind == "qkv":
+            stop = "cross"
+        if stop not in (None, "add", "predict"):  # these two end the step before them
+            steps.append(_step(layout, stop, stage))
+        for block in blocks:
+            is_view = block.bands and viewed(block.expr)
+            if block.role == "weight" or is_view or block.caption.kind in _HANDED_ON:
+                waiting.add(block)
+            elif block.bands and steps and (stop or block.caption.style not in ("integer", "text")):
+                steps[-1].blocks.append(block)
+    return [step for step in steps if step.blocks], waiting
+
+
+def _step(layout: TransformerLayout, stop: str, stage: Stage) -> Step:
+    about = layout.say(f"route.{stop}.by_hand")
+    where = layout.whereabouts(stage)
+    if where and len(layout.spec.attentions) > 1:
+        about = f"{' › '.join(where)}. {about}"
+    title = layout.say(f"route.{stop}.title")
+    return Step(title, about, layout.groups[stage.stack].hue, [], stop not in ("norm", "cross"))

@@ -10,7 +10,7 @@ from xlsxformer.graph.blocks import Block, Graph, Stage
 from xlsxformer.graph.expr import Array
 from xlsxformer.sheets.layout import Design, Link, StagePage
 from xlsxformer.transformer.keys import Scoring
-from xlsxformer.transformer.sheets import compact, cost_estimate, front, plots, route
+from xlsxformer.transformer.sheets import cost_estimate, front, plots, route
 from xlsxformer.transformer.sheets.layout import GROUPS, HEAT_COPY, TransformerLayout
 from xlsxformer.transformer.source import Source
 from xlsxformer.transformer.spec import from_features
@@ -81,7 +81,7 @@ def training_page(layout: TransformerLayout, stage: Stage) -> StagePage:
 # By the kind of stage. Any other kind gets the ordinary sheet.
 DESIGNS = {
     "front": Design(_first_page),
-    "by_hand": Design(compact.hand_page),
+    "by_hand": Design(front.hand_page),
     "next": Design(highlights=("out_top_tokens", "out_top_probs")),
     "tok_decode": Design(place=6),
     **dict.fromkeys(_TALL, Design(tall=True)),

@@ -14,8 +14,8 @@ import numpy as np
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import ADD, Elementwise, Expr
 from xlsxformer.xlsx.layout import grids, rules, styles
-from xlsxformer.xlsx.layout.diagrams import factors_of
 from xlsxformer.xlsx.layout.page import LEFT, Page, text_width
+from xlsxformer.xlsx.layout.sections import factors_of
 from xlsxformer.xlsx.layout.state import block_of, inputs
 from xlsxformer.xlsx.sheet import Look, Rich, Span, TextRun
 
