@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from xlsxformer.address import Address
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tasks.keys import LONGEST_ANSWER, OTHER, SCORE_DIGITS
 from xlsxformer.features.tokens.model import Spans, Tokens, read_text
 from xlsxformer.features.tokens.model.common import ahead, running_sum
 from xlsxformer.features.tokens.tokenizers.base import MARKS
-from xlsxformer.graph.blocks import FRONT, Stage
+from xlsxformer.graph.blocks import FRONT, Block, Stage
 from xlsxformer.graph.expr import ONE, Axis, Expr, Operand, below
 from xlsxformer.graph.functions import (
     ABS,
@@ -33,7 +32,7 @@ from xlsxformer.graph.text import REPT, RIGHT, SUBSTITUTE, Join, filled
 from xlsxformer.model.status import Check, first_of
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.model import output
-from xlsxformer.transformer.model.embedding import embedding_table, entries
+from xlsxformer.transformer.model.embedding import entries
 from xlsxformer.transformer.model.feed_forward import ACTIVATIONS
 from xlsxformer.transformer.model.forward import forward
 from xlsxformer.transformer.model.main import MainRun
@@ -81,7 +80,7 @@ class Answer(NamedTuple):
 
     text: Expr
     kind: str  # of `out_text`, for its title
-    stage: str  # the kind of the head's last sheet
+    scope: LayerScope  # on the head's last sheet
     problems: tuple[Check, ...] = ()
     bars: tuple[Expr, Expr] | None = None  # a column of labels, and one of probabilities
     given: Operand = 1  # 0 where there is no answer, though nothing is wrong
@@ -142,7 +141,7 @@ def after_forward(main: MainRun) -> None:
     problems = [*is_empty(scope, text, "no_text"), *answer.problems]
     unfit = [filled(text.problem), *(condition for condition, _ in problems)]
     ready = first_of([(condition, 0) for condition in unfit], answer.given)
-    last = scope.on_stage(answer.stage)
+    last = answer.scope
     ready = last.block("ready", "", ready, kind="task_ready", style="integer")
     if answer.bars:
         labels, shares = answer.bars
@@ -173,7 +172,7 @@ def fill_mask(given: Encoded) -> Answer:
     hidden = _transform(scope.section("head"), x)
 
     scope = scope.on_stage("mask_words")
-    logits = _logits(scope, hidden, given)
+    logits = _logits(scope, hidden, vocabulary)
     output.likeliest(scope / "top", logits.T, vocabulary, output.TOP_TOKENS)
     words, shares = (scope.graph[scope.name(f"top_{part}")] for part in ("tokens", "probs"))
     output.pool(replace(scope, stage=Stage("vector", "explore")), given.x, sequence)
@@ -185,7 +184,7 @@ def fill_mask(given: Encoded) -> Answer:
     problems = () if spec.mask_optional else (lacking,)
     found = indicator(Total(masks) > 0)
     word = SUBSTITUTE(words[0], MARKS[" "], " ") if spec.tokenizer == "bpe" else words[0]
-    return Answer(word, "mask_answer", "mask_words", problems, (words, shares), found)
+    return Answer(word, "mask_answer", scope, problems, (words, shares), found)
 
 
 def _transform(scope: LayerScope, x: Expr) -> Expr:
@@ -195,17 +194,12 @@ def _transform(scope: LayerScope, x: Expr) -> Expr:
     return norm(scope, scope.block("hidden", f"H = {equation.format('U')}", activate(up)))
 
 
-def _logits(scope: LayerScope, hidden: Expr, given: Encoded) -> Expr:
+def _logits(scope: LayerScope, hidden: Expr, vocabulary: Block) -> Expr:
     """The logits as a column. The table is not transposed, as that takes a spreadsheet long."""
-    vocabulary = given.sequence.vocabulary
     tokens = entries(vocabulary)
-    if scope.spec.tied_embeddings:
-        table = embedding_table(scope, "enc", vocabulary)
-        symbol = "W_embed"
-    else:
-        table = scope.weight(Address("", "out"), scope.features, tokens, "w_out").T
-        symbol = "W_outᵀ"
-    column = table @ hidden.T + scope.weight(Address("bias", "out"), ONE, tokens, "w_bias").T
+    table = output.output_weight(scope, vocabulary).T
+    column = table @ hidden.T + output.output_bias(scope, vocabulary).T
+    symbol = "W_embed" if scope.spec.tied_embeddings else "W_outᵀ"
     equation = f"logits = {symbol}·X_normᵀ + bᵀ"
     return scope.block("next_logits", equation, column, kind="mask_logits", rows=tokens, cols=ONE)
 
@@ -228,10 +222,10 @@ def classify(given: Encoded) -> Answer:
         shares = scope.block("probs", equation, shares, kind="own_probs", style="probability")
         bars = names, shares.T
     if len(scope.spec.labels) == 1 and scope.spec.sigmoid_answer:
-        return Answer(score_as_text(scope, shares), "share_answer", "classes", bars=bars)
+        return Answer(score_as_text(scope, shares), "share_answer", scope, bars=bars)
     if len(scope.spec.labels) == 1:
-        return Answer(score_as_text(scope, logits), "score_answer", "classes", bars=bars)
-    return Answer(Lookup(names, best_class(scope, logits)), "class_answer", "classes", bars=bars)
+        return Answer(score_as_text(scope, logits), "score_answer", scope, bars=bars)
+    return Answer(Lookup(names, best_class(scope, logits)), "class_answer", scope, bars=bars)
 
 
 def find_entities(given: Encoded) -> Answer:
@@ -260,9 +254,8 @@ def find_entities(given: Encoded) -> Answer:
     is_new = Lookup(begins, tag) + (1 - kind.equals(ahead(kind, -1))) > 0
     ends = [label.startswith(_ENDING) for label in scope.spec.labels]
     if any(ends):
-        closes = column(
-            "closes", Lookup(scope.constant("ends", ends, logits.cols, kind="tag_ends"), tag)
-        )
+        ending = scope.constant("ends", ends, logits.cols, kind="tag_ends")
+        closes = column("closes", Lookup(ending, tag))
         is_new = is_new + ahead(closes, -1) > 0
     opens = column("opens", (kind > 0) * (1 - spans.continues) * is_new)
     entity = column("entity", (kind > 0) * running_sum(opens))
@@ -278,7 +271,7 @@ def find_entities(given: Encoded) -> Answer:
     groups = below([Join(parted[r : r + _JOINED_AT_ONCE]) for r in rows[::_JOINED_AT_ONCE]])
     joined = Join(scope.block("joined", "", groups, kind="entities_joined", style="text"))
     answer = IF(filled(joined), joined, say(scope.spec.lang, "task.no_entities"))
-    return Answer(answer, "entities_answer", "entities")
+    return Answer(answer, "entities_answer", scope)
 
 
 def _tag_scheme(scope: LayerScope, classes: Axis) -> tuple[Expr, Expr, Expr]:
@@ -286,12 +279,11 @@ def _tag_scheme(scope: LayerScope, classes: Axis) -> tuple[Expr, Expr, Expr]:
     labels = scope.spec.labels
     bare = [label[2:] or label if label.startswith(_PREFIXES) else label for label in labels]
     types = list(dict.fromkeys(["O", *bare]))
+    begins = [label.startswith(_BEGINNING) for label in labels]
     return (
         scope.constant("types", types, Axis("type", len(types), first=0), style="text"),
         scope.constant("type_of", [*map(types.index, bare)], classes),
-        scope.constant(
-            "begins", [x.startswith(_BEGINNING) for x in labels], classes, kind="tag_begins"
-        ),
+        scope.constant("begins", begins, classes, kind="tag_begins"),
     )
 
 
@@ -316,7 +308,7 @@ def answer_question(given: Encoded) -> Answer:
     end = _place(scope, "to", Total(given.sequence.real * (words <= Lookup(words, last))) - 1)
     given.column(scope, "marked", passage * (position >= start) * (position <= end), view=True)
     problems = tuple(is_empty(scope, given.text, "no_passage", second=1))
-    return Answer(spans.excerpt(start, end), "span_answer", "spans", problems, confidence=chance)
+    return Answer(spans.excerpt(start, end), "span_answer", scope, problems, confidence=chance)
 
 
 def _start_and_end_probs(scope: LayerScope, logits: Expr, open_to: Expr) -> Expr:
@@ -373,7 +365,7 @@ def compare_texts(given: Encoded) -> Answer:
     scope = scope.on_stage(stage)
     score = _similarity(scope, one, other)
     problems = ((filled(text.problem), text.problem), *is_empty(scope, text, "no_other_text"))
-    return Answer(score_as_text(scope, score), f"{stage}_answer", stage, problems)
+    return Answer(score_as_text(scope, score), f"{stage}_answer", scope, problems)
 
 
 def _similarity(scope: LayerScope, u: Expr, v: Expr) -> Expr:

@@ -4,39 +4,23 @@ Whatever can be refused is refused before the weights are downloaded.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
 
 from xlsxformer.errors import XlsxformerError
-from xlsxformer.features.tokens.tokenizers import Tokenizer
 from xlsxformer.spec.keys import Use
 from xlsxformer.spec.weights import MAX_WEIGHTS, are_many, count_weights
 from xlsxformer.transformer.checkpoints.adapters import check_tied_table, with_base
-from xlsxformer.transformer.checkpoints.config import given
-from xlsxformer.transformer.checkpoints.decoding import Ends, among_kept, read_ends
-from xlsxformer.transformer.checkpoints.defaults import apply_settings
+from xlsxformer.transformer.checkpoints.decoding import put_special_tokens
+from xlsxformer.transformer.checkpoints.defaults import apply_settings, put_frame
 from xlsxformer.transformer.checkpoints.families import read_family
-from xlsxformer.transformer.checkpoints.family import Cut, Family, Recipe
-from xlsxformer.transformer.checkpoints.framing import put_frame
-from xlsxformer.transformer.checkpoints.places import Folder, find_place
-from xlsxformer.transformer.checkpoints.sentences import Handling, Sentences, read_sentences
-from xlsxformer.transformer.checkpoints.tensors import (
-    by_name,
-    check_copies,
-    check_tensors,
-    lazy_weights,
-)
+from xlsxformer.transformer.checkpoints.family import Family, Recipe
+from xlsxformer.transformer.checkpoints.places import Folder, Tensor, find_place
+from xlsxformer.transformer.checkpoints.sentences import Handling, read_sentences
 from xlsxformer.transformer.limits import check_size
 from xlsxformer.transformer.source import Source, cut_remarks
 from xlsxformer.transformer.spec import Spec, parse_spec
 from xlsxformer.transformer.weights import weight_shapes
-
-if TYPE_CHECKING:  # it needs the extra `hf`
-    from xlsxformer.features.tokens.tokenizers.pretrained import Pretrained
 
 _SETTABLE = Spec.keys_for(Use.RUN, Use.IMPORT)
 _EXTRA = ("huggingface_hub", "tokenizers", "transformers", "jinja2", "ml_dtypes")
@@ -63,38 +47,41 @@ def _load(place: Folder, settings: Mapping[str, object]) -> Source:
     keep = parse_spec({"keep_tokens": settings.get("keep_tokens", 0)}).keep_tokens
     kept_size = min(family.vocab_size, keep or family.vocab_size)
     _check_model_size(model, kept_size)
-    tensors = by_name(place.tensors(), family.plain_name)
+    tensors = _by_plain_name(place, family)
 
-    tokenizer = _tokenizer(place.path, family, sentences)
-    recipe = Recipe(model, {name: x.shape for name, x in tensors.items()}, tokenizer, sentences)
+    from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained  # needs the extra
+
+    handling = sentences.handling if sentences else Handling()
+    arguments = handling.processor_kwargs.model_dump(exclude_none=True)
+    tokenizer = load_pretrained(place.path, family.vocab_size, arguments, handling.do_lower_case)
+
+    recipe = Recipe(model, settings, tensors, tokenizer, sentences)
     recipe.change(tokenizer=tokenizer.joining)
-    apply_settings(recipe, settings, family, place)
+    apply_settings(recipe, family, place)
     family.fill(recipe)
     put_frame(recipe)
     _check_positions(recipe.spec)
     if kept_size == family.vocab_size:
-        _check_size(recipe.spec, kept_size)
-    shapes = weight_shapes(recipe.spec, family.vocab_size, family.vocab_size)
-    check_tensors(recipe, tensors, shapes)
-    check_tied_table(recipe, tensors)
+        check_size(recipe.spec, recipe.shapes, kept_size)
+    recipe.check_tensors()
+    check_tied_table(recipe)
 
-    recipe.change(**_special_tokens(family, recipe.spec, place.path, tokenizer.vocabulary))
-    _check_mask(recipe.spec, tokenizer)
-    _keep_commonest(recipe, settings)
+    put_special_tokens(recipe, family, place.path)
+    _check_mask(recipe.spec, tokenizer.vocabulary)
+    _keep_commonest(recipe)
     tokenizer = recipe.tokenizer
     _check_model_size(recipe.spec, len(tokenizer.vocabulary))  # with the fallbacks too
-    _save_work(recipe, settings)
+    if are_many(count_weights(recipe.shapes)):
+        _save_work(recipe)
     recipe.change(**recipe.spec.implied_keys(settings))
 
     place.fetch_weights({tensor.file for tensor in tensors.values()})
-    check_copies(recipe, tensors)
-    sources = {name: (tensors[recipe.weights[name][0]], recipe.weights[name][1]) for name in shapes}
-    weights = lazy_weights(sources, recipe.spec)
+    recipe.check_copies()
     return Source(
         recipe.spec,
         tokenizer,
         tokenizer,
-        weights=weights,
+        weights=recipe.lazy_weights(),
         own_target="target" in settings,
         remarks=(*recipe.remarks, *cut_remarks(recipe.spec, tokenizer)),
     )
@@ -117,12 +104,14 @@ def check_extra() -> None:
         )
 
 
-def _tokenizer(folder: Path, family: Family, sentences: Sentences | None) -> "Pretrained":
-    from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained  # needs the extra
-
-    handling = sentences.handling if sentences else Handling()
-    arguments = handling.processor_kwargs.model_dump(exclude_none=True)
-    return load_pretrained(folder, family.vocab_size, arguments, handling.do_lower_case)
+def _by_plain_name(place: Folder, family: Family) -> dict[str, Tensor]:
+    named: dict[str, Tensor] = {}
+    for tensor in place.tensors():
+        if named.setdefault(family.plain_name(tensor.name), tensor) is not tensor:
+            raise XlsxformerError(
+                f"the tensor {tensor.name} is stored twice. Save the model again."
+            )
+    return named
 
 
 def _model(family: Family) -> Spec:
@@ -153,17 +142,13 @@ def _check_model_size(spec: Spec, vocabulary: int) -> None:
             )
 
 
-def _save_work(recipe: Recipe, settings: Mapping[str, object]) -> None:
+def _save_work(recipe: Recipe) -> None:
     """Give a large model its defaults for `detail` and `skip_padding`."""
     spec = recipe.spec
-    vocabulary = len(recipe.tokenizer.vocabulary)
-    if not are_many(count_weights(weight_shapes(spec, vocabulary, vocabulary))):
-        return
-    wants_padding = "skip_padding" in settings and not spec.skip_padding
-    if "detail" not in settings and not wants_padding:
-        recipe.change(detail="answer")
-    if "skip_padding" not in settings:
-        recipe.change(skip_padding=spec.has_task or spec.keep_tokens > 0)
+    wants_padding = "skip_padding" in recipe.settings and not spec.skip_padding
+    if not wants_padding:
+        recipe.default(detail="answer")
+    recipe.default(skip_padding=spec.has_task or spec.keep_tokens > 0)
 
 
 def _check_positions(spec: Spec) -> None:
@@ -177,45 +162,15 @@ def _check_positions(spec: Spec) -> None:
         )
 
 
-def _check_size(spec: Spec, vocabulary: int) -> None:
-    check_size(spec, weight_shapes(spec, vocabulary, vocabulary), vocabulary)
-
-
-def _check_mask(spec: Spec, tokenizer: Tokenizer) -> None:
-    if spec.task_head.predicts_words and spec.mask_token not in tokenizer.vocabulary:
+def _check_mask(spec: Spec, vocabulary: Sequence[str]) -> None:
+    if spec.task_head.predicts_words and spec.mask_token not in vocabulary:
         raise XlsxformerError(
             f"task: its vocabulary has no {spec.mask_token or 'mask token'}, which fill-mask "
             "needs. Use --set task=none."
         )
 
 
-def _special_tokens(
-    family: Family, spec: Spec, folder: Path, vocabulary: Sequence[str]
-) -> dict[str, object]:
-    """The start and end tokens by their text, which is empty where the model has none."""
-    ends = read_ends(folder) if spec.has_logits else Ends()
-    start = given(ends.decoder_start_token_id, family.decoder_start_token_id)
-
-    def texts(key: str, ids: int | list[int] | None) -> list[str]:
-        # An id beyond the vocabulary is never predicted.
-        rows = dict.fromkeys(ids if isinstance(ids, list) else [ids])
-        found = [vocabulary[row] for row in rows if row is not None and 0 <= row < len(vocabulary)]
-        if any(vocabulary.count(token) > 1 for token in found):
-            raise XlsxformerError(
-                f"{key} = {ids} names a token without a text of its own, as a workbook needs. "
-                "Choose another checkpoint."
-            )
-        return found or [""]
-
-    first, *others = texts("eos_token_id", ends.eos_token_id)
-    return {
-        "start_token": texts("decoder_start_token_id", start if spec.shifted else None)[0],
-        "end_token": first,
-        "other_end_tokens": others,
-    }
-
-
-def _keep_commonest(recipe: Recipe, settings: Mapping[str, object]) -> None:
+def _keep_commonest(recipe: Recipe) -> None:
     """Apply `keep_tokens`: take only the kept tokens' weights, and their tokenizer."""
     whole = recipe.tokenizer
     spec = recipe.spec
@@ -230,17 +185,20 @@ def _keep_commonest(recipe: Recipe, settings: Mapping[str, object]) -> None:
         needed.append(forced)
     tokenizer, kept = whole.commonest(spec.keep_tokens, needed)
     recipe.tokenizer = tokenizer
-    recipe.change(**among_kept(kept, spec.suppress_tokens, forced))
+    new_ids = {old: new for new, old in enumerate(kept)}
+    recipe.change(
+        suppress_tokens=[new_ids[old] for old in spec.suppress_tokens if old in new_ids],
+        forced_bos_token_id=None if forced is None else new_ids.get(forced, forced),
+    )
     put_frame(recipe)  # its text may take more tokens now
     spec = recipe.spec
 
     before = weight_shapes(spec, size, size)
-    for name, shape in weight_shapes(spec, len(kept), len(kept)).items():
+    for name, shape in recipe.shapes.items():
         if shape != before[name]:
-            tensor, cut = recipe.weights[name]
             axis = 0 if shape[0] != before[name][0] else -1  # a bias has one axis so far
-            recipe.take(name, tensor, partial(_kept_part, cut, kept, axis))
-    if "max_tokens" not in settings and "text" not in settings:  # the example has more tokens
+            recipe.narrow(name, kept, axis)
+    if recipe.settings.keys().isdisjoint({"max_tokens", "text"}):  # the example has more tokens
         texts = spec.text, spec.other_text
         one, other = (len(tokenizer.encode(text)) - spec.frame_tokens for text in texts)
         taken = one + other if spec.reads_pair else max(one, other)
@@ -248,8 +206,4 @@ def _keep_commonest(recipe: Recipe, settings: Mapping[str, object]) -> None:
         if spec.positions == "learned" and recipe.spec.position_rows > spec.max_positions:
             recipe.spec = spec
     _check_positions(recipe.spec)
-    _check_size(recipe.spec, len(kept))
-
-
-def _kept_part(cut: Cut, kept: list[int], axis: int, tensor: NDArray[Any]) -> NDArray[Any]:
-    return cut(tensor).take(kept, axis)
+    check_size(recipe.spec, recipe.shapes, len(kept))

@@ -20,17 +20,15 @@ from xlsxformer.transformer.checkpoints.config import Keys, read_json
 from xlsxformer.transformer.checkpoints.families import read_family
 from xlsxformer.transformer.checkpoints.family import Recipe
 from xlsxformer.transformer.checkpoints.places import (
+    FLOATS,
     MODEL_FILES,
     SENTENCE_FILES,
-    TOKENIZER_FILES,
-    Folder,
-    Repository,
-)
-from xlsxformer.transformer.checkpoints.tensors import (
-    FLOATS,
     SHARD_INDEX,
     SINGLE_FILE,
+    TOKENIZER_FILES,
+    Folder,
     Matrix,
+    Repository,
     Tensor,
 )
 
@@ -174,11 +172,11 @@ class Adapted(Folder):
         )
 
 
-def check_tied_table(recipe: Recipe, tensors: dict[str, Tensor]) -> None:
+def check_tied_table(recipe: Recipe) -> None:
     """Where an adapter replaces a tied embedding, PEFT leaves the output as it was."""
     spec = recipe.spec
     if spec.tied_embeddings and (spec.has_logits or spec.task_head.predicts_words):
-        table = tensors[recipe.weights[spec.embedding_of(spec.stacks[-1]).name][0]]
+        table = recipe.tensors[recipe.weights[spec.embedding_of(spec.stacks[-1]).name][0]]
         if table.file.name == _WEIGHTS:
             raise XlsxformerError(f"the adapter replaces {table.name}, which is tied. {_REMEDY}")
 

@@ -1,7 +1,6 @@
 """How a checkpoint asks to be decoded: its generation_config.json, or else its config.json."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +8,11 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.transformer.checkpoints.config import given, read_json
+from xlsxformer.transformer.checkpoints.family import Family, Recipe
 
 _FILE = "generation_config.json"
-WITHOUT = "Use --set generation_config=false to build without its advice on decoding."
+_CHAT_STEPS = 12  # an answer starts with words of the question
+_REMEDY = "Use --set generation_config=false to build without its advice on decoding."
 # These change how fast `generate` is or what it reports, or matter only with a key that is refused.
 # `steps` stands for max_new_tokens, which overrides max_length.
 _INERT = """
@@ -42,14 +43,14 @@ _UNFOLLOWED_IN_SAMPLING = {
 }
 
 
-class Ends(BaseModel):
+class _Ends(BaseModel):
     """The tokens that start and end a generation."""
 
     decoder_start_token_id: int | None = None
     eos_token_id: int | list[int] | None = None
 
 
-class _Advice(Ends):
+class _Advice(_Ends):
     max_new_tokens: PositiveInt | None = None
     do_sample: bool | None = None
     temperature: float | None = None
@@ -61,16 +62,16 @@ class _Advice(Ends):
     forced_bos_token_id: NonNegativeInt | None = None
 
 
-def read_ends(folder: Path) -> Ends:
-    return read_json(folder, _file(folder), Ends)
-
-
-def decoding_keys(folder: Path, steps: int) -> dict[str, object]:
-    """The spec's keys for what `generate` would do in at most so many steps. Ids are the whole
-    vocabulary's."""
-    advice = read_json(folder, _file(folder), _Advice, WITHOUT)
+def default_decoding(recipe: Recipe, folder: Path) -> None:
+    """Choose each token as Transformers' `generate` would. Ids are the whole vocabulary's."""
+    recipe.change(clean_up_spaces=recipe.tokenizer.cleans_up_spaces)
+    if recipe.spec.chat:
+        recipe.default(steps=_CHAT_STEPS)
+    if not recipe.spec.generation_config:
+        return
+    advice = read_json(folder, _file(folder), _Advice, _REMEDY)
     keys: dict[str, object] = {
-        "steps": min(steps, advice.max_new_tokens or steps),
+        "steps": min(recipe.spec.steps, advice.max_new_tokens or recipe.spec.steps),
         "repetition_penalty": given(advice.repetition_penalty, 1.0),
         "no_repeat_ngram_size": advice.no_repeat_ngram_size or 0,
         "suppress_tokens": [id_ for id_ in advice.suppress_tokens or () if id_ >= 0],
@@ -80,10 +81,16 @@ def decoding_keys(folder: Path, steps: int) -> dict[str, object]:
         keys["temperature"] = given(advice.temperature, 1.0)
         keys["top_k"] = given(advice.top_k, 50)
         keys["top_p"] = given(advice.top_p, 1.0)
-    return keys
+    try:
+        recipe.default(**keys)
+    except XlsxformerError as error:
+        cause = str(error).partition(". ")[0]
+        raise XlsxformerError(f"its advice on decoding does not fit ({cause}). {_REMEDY}") from None
+    if recipe.spec.generates:
+        _check_advice(folder, samples=recipe.spec.temperature > 0)
 
 
-def check_decoding(folder: Path, samples: bool) -> None:
+def _check_advice(folder: Path, samples: bool) -> None:
     """Refuse each key that would make `generate` choose other tokens than a workbook does."""
     file = _file(folder)
     keys = read_json(folder, file, dict[str, Any])
@@ -98,18 +105,30 @@ def check_decoding(folder: Path, samples: bool) -> None:
         unknown = [key for key in keys if key not in known and keys[key] is not None]
         problems += [f"{key} is an unknown key, which may change the result" for key in unknown]
     if problems:
-        raise XlsxformerError(f"in {file}, {'; '.join(problems)}. {WITHOUT}")
+        raise XlsxformerError(f"in {file}, {'; '.join(problems)}. {_REMEDY}")
 
 
-def among_kept(
-    kept: Sequence[int], suppressed: Sequence[int], forced: int | None
-) -> dict[str, object]:
-    """The two keys that hold ids, for a vocabulary of only the `kept` ones."""
-    new = {old: id_ for id_, old in enumerate(kept)}
-    return {
-        "suppress_tokens": [new[id_] for id_ in suppressed if id_ in new],
-        "forced_bos_token_id": None if forced is None else new.get(forced, forced),
-    }
+def put_special_tokens(recipe: Recipe, family: Family, folder: Path) -> None:
+    """Name the start and end tokens by their text, which is empty where the model has none."""
+    spec = recipe.spec
+    vocabulary = recipe.tokenizer.vocabulary
+    ends = read_json(folder, _file(folder), _Ends) if spec.has_logits else _Ends()
+    start = given(ends.decoder_start_token_id, family.decoder_start_token_id)
+
+    def texts(key: str, ids: int | list[int] | None) -> list[str]:
+        # An id beyond the vocabulary is never predicted.
+        rows = dict.fromkeys(ids if isinstance(ids, list) else [ids])
+        found = [vocabulary[row] for row in rows if row is not None and 0 <= row < len(vocabulary)]
+        if any(vocabulary.count(token) > 1 for token in found):
+            raise XlsxformerError(
+                f"{key} = {ids} names a token without a text of its own, as a workbook needs. "
+                "Choose another checkpoint."
+            )
+        return found or [""]
+
+    first, *others = texts("eos_token_id", ends.eos_token_id)
+    (start_token,) = texts("decoder_start_token_id", start if spec.shifted else None)
+    recipe.change(start_token=start_token, end_token=first, other_end_tokens=others)
 
 
 def _file(folder: Path) -> str:

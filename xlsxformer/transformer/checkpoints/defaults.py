@@ -1,15 +1,13 @@
-"""What a checkpoint's workbook starts with: its texts, its room, and how it chooses tokens."""
+"""What a checkpoint's workbook starts with: its texts, what goes around them, and its room."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.spec.parse import parse_choice
 from xlsxformer.texts import Language
-from xlsxformer.transformer.checkpoints.decoding import WITHOUT, check_decoding, decoding_keys
+from xlsxformer.transformer.checkpoints.decoding import default_decoding
 from xlsxformer.transformer.checkpoints.family import Family, Recipe
-from xlsxformer.transformer.checkpoints.framing import frame_defaults, put_frame
 from xlsxformer.transformer.checkpoints.places import Folder
 from xlsxformer.transformer.spec import Spec
 
@@ -17,7 +15,6 @@ _NO_LIMIT = 10**6  # tokens; Transformers writes 1e30 for none
 _BYTES_A_TOKEN = 8
 _BYTES_A_TOKEN_IN_TASKS = 5  # of byte-pair encoding, whose merges take the square of this in cells
 _CHAT = {"text": "What is the capital of France?"}
-_CHAT_STEPS = 12  # an answer starts with words of the question
 _MAX_BYTES = 1024  # room for the text; English has about 4.5 bytes a token
 
 
@@ -47,27 +44,22 @@ _RANKING = Opening(
 _INFERENCE = Opening(64, "A man is playing a guitar on a stage.", "Someone is making music.")
 
 
-def apply_settings(
-    recipe: Recipe, settings: Mapping[str, object], family: Family, place: Folder
-) -> None:
+def apply_settings(recipe: Recipe, family: Family, place: Folder) -> None:
     """Put the settings into the recipe's spec, and the checkpoint's default for each other key."""
+    settings = recipe.settings
     wanted = parse_choice(Spec, "task", settings["task"]) if "task" in settings else None
     task = family.task_keys(recipe, wanted)
     recipe.change(**{**settings, **task})  # first, because some of the defaults follow from them
-
-    def default(**keys: object) -> None:
-        recipe.change(**{key: value for key, value in keys.items() if key not in settings})
-
-    default(**frame_defaults(recipe, family, settings))
+    _default_frame(recipe, family)
     if recipe.spec.has_logits:
-        _default_decoding(recipe, default, place.path)
+        default_decoding(recipe, place.path)
     else:
-        _default_room(recipe, default, settings)
+        _default_room(recipe)
     if "text" not in settings and not recipe.spec.has_task:
-        default(**(_CHAT if recipe.spec.chat else family.example))
+        recipe.default(**(_CHAT if recipe.spec.chat else family.example))
     is_costly = recipe.spec.has_task and recipe.spec.tokenizer == "bpe"
     a_token = _BYTES_A_TOKEN_IN_TASKS if is_costly else _BYTES_A_TOKEN
-    default(
+    recipe.default(
         name=place.name,
         description={lang: place.credit(lang) for lang in get_args(Language)},
         max_bytes=min(a_token * recipe.spec.max_tokens, _MAX_BYTES),
@@ -77,26 +69,18 @@ def apply_settings(
         recipe.remarks.append(credit)  # the workbook always says where its weights came from
 
 
-def _default_decoding(recipe: Recipe, default: Callable[..., None], folder: Path) -> None:
-    """Choose each token as Transformers' `generate` would."""
-    recipe.change(clean_up_spaces=recipe.tokenizer.cleans_up_spaces)
-    if recipe.spec.chat:
-        default(steps=_CHAT_STEPS)
-    if not recipe.spec.generation_config:
-        return
-    keys = decoding_keys(folder, recipe.spec.steps)
-    try:
-        default(**keys)
-    except XlsxformerError as error:
-        cause = str(error).partition(". ")[0]
-        raise XlsxformerError(f"its advice on decoding does not fit ({cause}). {WITHOUT}") from None
-    if recipe.spec.generates:
-        check_decoding(folder, samples=recipe.spec.temperature > 0)
+def _default_frame(recipe: Recipe, family: Family) -> None:
+    """What the checkpoint's library puts around a text: a chat template, a prefix or a prompt."""
+    sentences = recipe.sentences
+    if recipe.spec.has_logits:
+        recipe.default(chat=recipe.tokenizer.has_chat_template)
+        recipe.default(prefix="" if recipe.spec.chat else family.text_prefix or "")
+    elif sentences and recipe.runs_as_sentences:
+        recipe.default(chat="message" in sentences.handling.modality_config)
+        recipe.default(**{"system" if recipe.spec.chat else "prefix": sentences.options.prompt})
 
 
-def _default_room(
-    recipe: Recipe, default: Callable[..., None], settings: Mapping[str, object]
-) -> None:
+def _default_room(recipe: Recipe) -> None:
     """The texts and the room of a model that writes nothing, within the length that it reads."""
     spec = recipe.spec
     longest = recipe.tokenizer.longest_text
@@ -107,9 +91,9 @@ def _default_room(
     put_frame(recipe)
     room = max(min(longest, spec.max_positions or longest) - recipe.spec.frame_tokens, 1)
     if spec.has_task:
-        default(**_task_defaults(spec, settings, room))
+        recipe.default(**_task_defaults(spec, recipe.settings, room))
     else:
-        default(max_tokens=min(spec.max_tokens, room))
+        recipe.default(max_tokens=min(spec.max_tokens, room))
 
 
 def _task_defaults(spec: Spec, settings: Mapping[str, object], longest: int) -> dict[str, object]:
@@ -132,3 +116,48 @@ def _task_defaults(spec: Spec, settings: Mapping[str, object], longest: int) -> 
         "other_text": example.other_text,
         "mask_optional": spec.task_head.predicts_words and is_plain,
     }
+
+
+def put_frame(recipe: Recipe) -> None:
+    """Have the tokenizer follow the spec's `chat`, `system` and `prefix`."""
+    spec = recipe.spec
+    tokenizer = recipe.tokenizer
+    sentences = recipe.sentences
+    _check_frame(recipe)
+    if not (spec.chat or spec.prefix):
+        return
+    answers = (
+        not sentences or sentences.handling.processing_kwargs.chat_template.add_generation_prompt
+    )
+
+    def wrap(text: str) -> str:
+        text = spec.prefix + text
+        return tokenizer.chat(spec.system, text, answers) if spec.chat else text
+
+    # A chat template writes its own start token.
+    keys = tokenizer.put_around(wrap, specials=not spec.chat)
+    try:
+        recipe.change(**keys)
+    except XlsxformerError:
+        raise XlsxformerError(
+            f"what goes around the text takes {keys['frame_tokens']} tokens, which is too many. "
+            "Shorten system or prefix, or use --set chat=false."
+        ) from None
+
+
+def _check_frame(recipe: Recipe) -> None:
+    spec = recipe.spec
+    if spec.chat and (spec.reads_pair or not recipe.tokenizer.has_chat_template):
+        raise XlsxformerError(
+            "chat: this checkpoint has no chat template for one text. Use --set chat=false."
+        )
+    if spec.system and not spec.chat:
+        raise XlsxformerError(
+            "system: only a chat template has a place for it. Leave it out, or use prefix."
+        )
+    pooling = recipe.sentences and recipe.sentences.pooling
+    if pooling and not pooling.include_prompt and spec.prefix:
+        raise XlsxformerError(
+            "its pooling has include_prompt = false, and a workbook pools the prompt's tokens too. "
+            "Use --set prefix= to build without a prompt."
+        )

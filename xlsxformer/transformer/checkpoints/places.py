@@ -1,23 +1,24 @@
-"""Where a checkpoint lies: in a folder, or on the Hugging Face Hub."""
+"""A checkpoint's files and the tensors in them: in a folder, or on the Hugging Face Hub."""
 
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
-from xlsxformer.errors import XlsxformerError
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from xlsxformer.errors import NoImporterError, XlsxformerError
 from xlsxformer.texts import Language, text
-from xlsxformer.transformer.checkpoints.tensors import (
-    SHARD_INDEX,
-    SINGLE_FILE,
-    Tensor,
-    missing_file,
-    read_header,
-    weight_files,
-)
+from xlsxformer.transformer.checkpoints.config import read_json
 
+SINGLE_FILE = "model.safetensors"
+SHARD_INDEX = "model.safetensors.index.json"
+FLOATS = ("F32", "F16", "BF16")
 # Everything that is read before the weights. No pickle and no code is ever fetched.
 TOKENIZER_FILES = [
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
@@ -30,6 +31,30 @@ SENTENCE_FILES = [
 MODEL_FILES = ["config.json", "generation_config.json"]
 _SMALL_FILES = [*MODEL_FILES, *TOKENIZER_FILES, *SENTENCE_FILES, "adapter_config.json", SHARD_INDEX]
 
+Matrix = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor as the header of its safetensors file describes it."""
+
+    file: Path  # from the Hub, it may not be there yet
+    key: str  # its name in that file
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+    def read(self) -> Matrix:
+        if self.dtype == "BF16":
+            import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16, and is slow to load)
+        # The file is opened for each tensor, so that its mapped pages do not pile up in memory.
+        with _opened(self.file) as file:
+            return np.asarray(file.get_tensor(self.key), dtype=np.float32)
+
+
+class _Index(BaseModel):
+    weight_map: dict[str, str]
+
 
 class Folder:
     """A checkpoint whose files are all on the disk."""
@@ -39,8 +64,10 @@ class Folder:
         self.name = path.resolve().name
 
     def tensors(self) -> list[Tensor]:
-        own = [tensor for file in weight_files(self.path) for tensor in self.header(file)]
-        return own + self.dense_tensors()
+        files = [SINGLE_FILE]
+        if (self.path / SHARD_INDEX).exists() and not (self.path / SINGLE_FILE).exists():
+            files = sorted(set(read_json(self.path, SHARD_INDEX, _Index).weight_map.values()))
+        return [tensor for file in files for tensor in self.header(file)] + self.dense_tensors()
 
     def dense_tensors(self) -> list[Tensor]:
         """The tensors of Sentence Transformers' Dense modules, named as `2_Dense.linear.bias`."""
@@ -63,7 +90,14 @@ class Folder:
         return (self.path / file).is_file()
 
     def header(self, file: str) -> list[Tensor]:
-        return read_header(self.path, file)
+        if not (self.path / file).exists():
+            raise _missing(file)
+        with _opened(self.path / file) as opened:
+            parts = {name: opened.get_slice(name) for name in opened.offset_keys()}
+            return [
+                Tensor(self.path / file, name, name, part.get_dtype(), tuple(part.get_shape()))
+                for name, part in parts.items()
+            ]
 
 
 class Repository(Folder):
@@ -84,22 +118,23 @@ class Repository(Folder):
         return text(lang, "checkpoint.credit", repository=self._repository, commit=self._commit)
 
     def fetch_weights(self, files: Collection[Path]) -> None:
+        with _explained():
+            for file in sorted(x for x in files if x.is_relative_to(self.path)):
+                self._download(file.relative_to(self.path).as_posix())
+
+    def fetch(self, file: str) -> bool:
+        from huggingface_hub import errors
+
+        with _explained(), suppress(errors.EntryNotFoundError):
+            self._download(file)
+        return super().fetch(file)
+
+    def _download(self, file: str) -> None:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        with _explained(), nullcontext() if sys.stderr.isatty() else disable_progress_bars():
-            for file in sorted(x for x in files if x.is_relative_to(self.path)):
-                name = file.relative_to(self.path).as_posix()
-                hf_hub_download(self._repository, name, revision=self._commit)
-
-    def fetch(self, file: str) -> bool:
-        from huggingface_hub import errors, hf_hub_download
-        from huggingface_hub.utils.tqdm import disable_progress_bars
-
-        bars = nullcontext() if sys.stderr.isatty() else disable_progress_bars()
-        with _explained(), bars, suppress(errors.EntryNotFoundError):
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
             hf_hub_download(self._repository, file, revision=self._commit)
-        return super().fetch(file)
 
     def header(self, file: str) -> list[Tensor]:
         """A file's tensors. If it is not in the cache, only its header is downloaded."""
@@ -115,11 +150,11 @@ class Repository(Folder):
             except errors.HfHubHTTPError as error:
                 if error.response.status_code != HTTPStatus.NOT_FOUND:  # a mirror says no more
                     raise
-                raise missing_file(file) from None
+                raise _missing(file) from None
             except errors.OfflineModeIsEnabled:
                 if not any(self.path.rglob("*.onnx")):  # which an earlier build has fetched
                     raise
-                raise missing_file(file) from None
+                raise _missing(file) from None
         return [
             Tensor(self.path / file, name, name, tensor.dtype, tuple(tensor.shape))
             for name, tensor in header.tensors.items()
@@ -135,6 +170,29 @@ def find_place(source: str | Path) -> Folder:
     if at and not revision:
         raise XlsxformerError("nothing follows the @. Write hf:OWNER/NAME@REVISION, or drop the @.")
     return Repository(repository, revision or None)
+
+
+def _missing(file: str) -> XlsxformerError:
+    if not file.endswith(SINGLE_FILE):
+        return XlsxformerError(f"{file} is missing, though {SHARD_INDEX} lists it. Fetch it too.")
+    return NoImporterError(
+        f"there is no {file}. Pickles such as pytorch_model.bin can run code and are "
+        "never read: save the model again with save_pretrained, and build that folder."
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, framework="numpy") as file:
+            yield file
+    except (SafetensorError, OSError) as error:
+        raise XlsxformerError(
+            f"{path} is cut short, damaged or unreadable ({error}). "
+            "Delete it and download it again, or in a Git clone run `git lfs pull`."
+        ) from None
 
 
 @contextmanager

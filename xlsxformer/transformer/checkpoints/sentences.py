@@ -4,21 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    BaseModel,
-    Field,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, PositiveInt, model_validator
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.transformer.checkpoints.config import Keys, read_json
 
 _Keys = TypeVar("_Keys", bound=Keys)
 _OPTIONS = "config_sentence_transformers.json"
+_HANDLING = "sentence_bert_config.json"
 # The switches of earlier releases, each behind `pooling_mode_`, and the modes that they stand for.
 _SWITCHES = {
     "cls_token": "cls",
@@ -40,13 +33,16 @@ def _torch_function(path: str, *followed: str) -> str:
     return _FUNCTIONS[name]
 
 
+def _dense_function(path: str) -> str:
+    return _torch_function(path, "Identity", "Tanh", "ReLU")
+
+
 def _score_function(path: str | None) -> str | None:
     return _torch_function(path, "Identity", "Sigmoid") if path else None
 
 
-ScoreFunction = Annotated[
-    str | None, AfterValidator(_score_function)
-]  # of a cross-encoder's logits
+# The function on a cross-encoder's logits.
+ScoreFunction = Annotated[str | None, AfterValidator(_score_function)]
 
 
 class Module(BaseModel):
@@ -90,12 +86,7 @@ class Dense(OnVector):
 
     out_features: PositiveInt
     bias: bool = True
-    activation_function: str = "tanh"
-
-    @field_validator("activation_function")
-    @classmethod
-    def _is_followed(cls, path: str) -> str:
-        return _torch_function(path, "Identity", "Tanh", "ReLU")
+    activation_function: Annotated[str, AfterValidator(_dense_function)] = "tanh"
 
 
 class _Loading(Keys):
@@ -248,10 +239,8 @@ def read_sentences(folder: Path) -> Sentences | None:
         _read_if_there(folder, configs[-1][1], OnVector)
     # Its first releases named this file after the family, as in sentence_roberta_config.json.
     files = [file.name for file in sorted(folder.glob("sentence_*_config.json"))]
-    has_usual = "sentence_bert_config.json" in files or not files
-    handling = _read_if_there(
-        folder, "sentence_bert_config.json" if has_usual else files[0], Handling
-    )
+    file = _HANDLING if _HANDLING in files or not files else files[0]
+    handling = _read_if_there(folder, file, Handling)
     return Sentences(handling, options, pooling, dense, "Normalize" in kinds)
 
 

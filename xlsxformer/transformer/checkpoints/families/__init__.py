@@ -6,27 +6,22 @@ from pydantic import BaseModel
 
 from xlsxformer.errors import NoImporterError
 from xlsxformer.transformer.checkpoints.config import read_json
-from xlsxformer.transformer.checkpoints.families.bert import Bert, DistilBert, Roberta
-from xlsxformer.transformer.checkpoints.families.gpt2 import Gpt2
-from xlsxformer.transformer.checkpoints.families.gpt_neo import GptNeo
-from xlsxformer.transformer.checkpoints.families.gpt_neox import GptNeox
-from xlsxformer.transformer.checkpoints.families.llama import Llama, Mistral, Mixtral, Qwen2, Qwen3
-from xlsxformer.transformer.checkpoints.families.t5 import T5
+from xlsxformer.transformer.checkpoints.families import bert, gpt2, rotary, t5
 from xlsxformer.transformer.checkpoints.family import Family
 
 FAMILIES: dict[str, type[Family]] = {
-    "bert": Bert,
-    "distilbert": DistilBert,
-    "gpt2": Gpt2,
-    "gpt_neo": GptNeo,
-    "gpt_neox": GptNeox,
-    "llama": Llama,
-    "mistral": Mistral,
-    "mixtral": Mixtral,
-    "qwen2": Qwen2,
-    "qwen3": Qwen3,
-    "roberta": Roberta,
-    "t5": T5,
+    "bert": bert.Bert,
+    "distilbert": bert.DistilBert,
+    "gpt2": gpt2.Gpt2,
+    "gpt_neo": gpt2.GptNeo,
+    "gpt_neox": rotary.GptNeox,
+    "llama": rotary.Llama,
+    "mistral": rotary.Mistral,
+    "mixtral": rotary.Mixtral,
+    "qwen2": rotary.Qwen2,
+    "qwen3": rotary.Qwen3,
+    "roberta": bert.Roberta,
+    "t5": t5.T5,
 }
 
 

@@ -1,13 +1,24 @@
 """BERT, an encoder with a norm after each sublayer; RoBERTa; and DistilBERT."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_serializer
 
-from xlsxformer.transformer.checkpoints.config import Activation
-from xlsxformer.transformer.checkpoints.families.encoder import Encoder, MaskHead
-from xlsxformer.transformer.checkpoints.family import Recipe
+from xlsxformer.errors import XlsxformerError
+from xlsxformer.features.tasks.keys import Task
+from xlsxformer.features.tokens.model import can_read_pair
+from xlsxformer.transformer.checkpoints.config import Activation, Keys
+from xlsxformer.transformer.checkpoints.family import Family, Recipe
+from xlsxformer.transformer.checkpoints.sentences import ScoreFunction
 
+# By how the name of an architecture ends.
+_TASKS: dict[str, Task] = {
+    "ForSequenceClassification": "text-classification",
+    "ForTokenClassification": "token-classification",
+    "ForQuestionAnswering": "question-answering",
+}
+_ANY_ENCODER: tuple[Task, ...] = ("sentence-similarity", "none")
 _Architecture = Literal[
     "BertModel",
     "BertForMaskedLM",
@@ -30,6 +41,161 @@ _DistilledArchitecture = Literal[
     "DistilBertForTokenClassification",
     "DistilBertForQuestionAnswering",
 ]
+
+
+class MaskHead(NamedTuple):
+    """The modules of the head for masked words."""
+
+    dense: str
+    norm: str
+    output: str
+    bias: str  # a tensor, which stands in where the output has none
+
+
+class CrossEncoding(Keys):
+    """What Sentence Transformers notes in the config.json of a cross-encoder."""
+
+    inert = frozenset({"version"})
+
+    activation_fn: ScoreFunction = None
+
+
+class Encoder(Family):
+    """What all three share: the choice of a task, its head, and the pooling of a vector."""
+
+    inert = Family.inert - {"id2label", "problem_type"}
+    example: ClassVar = {"text": "The quick brown fox jumps over the lazy dog."}
+    mask_head: ClassVar[MaskHead]
+    pooler: ClassVar[str]  # the layer between the first token's vector and a text's classes
+    class_pooling: ClassVar[str] = "dense"
+    classifier: ClassVar[str] = "classifier"  # the layer that scores those classes
+    spare: ClassVar[tuple[str, ...]]  # patterns of the tensors that only some tasks read
+
+    architectures: Sequence[str] | None = None
+    id2label: dict[int, str] | None = None
+    sentence_transformers: CrossEncoding = CrossEncoding()
+    sbert_ce_default_activation_function: ScoreFunction = None
+    problem_type: (
+        Literal["regression", "single_label_classification", "multi_label_classification"] | None
+    ) = None
+
+    def options(self) -> dict[str, object]:
+        return {
+            "architecture": "encoder-only",
+            "embedding_norm": True,
+            "positions": "learned",
+            "norm": "after",
+            "norm_kind": "layer",
+            "pooling": "dense",
+            "steps": 0,
+        }
+
+    def task_keys(self, recipe: Recipe, wanted: Task | None) -> dict[str, object]:
+        offered = self._offered(recipe)
+        task = wanted or offered[0]
+        if task not in offered:
+            others = " or ".join(x for x in offered if x != "none")
+            raise XlsxformerError(
+                f"task: this checkpoint has no head for {task}, and an untrained one would answer "
+                f"at random. Use {others}, or a checkpoint that was trained for {task}."
+            )
+        keys: dict[str, object] = {"task": task}
+        if task in ("text-classification", "token-classification"):
+            keys |= self._class_keys(recipe, task)
+        if task in ("token-classification", "question-answering"):
+            keys["pooling"] = "none"
+        if task == "fill-mask":
+            keys["mask_token"] = recipe.tokenizer.mask_token
+        return keys
+
+    def fill(self, recipe: Recipe) -> None:
+        """The embeddings and the head. A subclass adds the layers."""
+        task = recipe.spec.task
+        recipe.take("w_enc_embed", "embeddings.word_embeddings.weight")
+        recipe.take("w_pos", "embeddings.position_embeddings.weight")
+        recipe.norm("w_enc_embed_norm", "embeddings.LayerNorm")
+        recipe.unused += ["embeddings.position_ids", "*_Dense.*", *self.spare]
+        if task not in self._own_tasks(recipe) and self._own_tasks(recipe):
+            recipe.unused += ["pre_classifier.*", "classifier.*", "qa_outputs.*"]
+        if task == "fill-mask":
+            self._fill_mask_head(recipe)
+        elif task not in _ANY_ENCODER:
+            recipe.linear("w_head", self._head(task))
+        elif any(tensor.startswith("cls.") for tensor in recipe.tensors):
+            recipe.remark("checkpoint.no_heads")
+        if task == "text-classification":
+            recipe.change(pooling=self.class_pooling)
+            recipe.linear("w_pool", self.pooler)
+        elif recipe.spec.pooling != "none":
+            _pool(recipe)
+
+    def _offered(self, recipe: Recipe) -> list[Task]:
+        """The tasks that the checkpoint can do. The first is its default."""
+        tasks = self._own_tasks(recipe)
+        if recipe.is_embedder:
+            tasks.append("sentence-similarity")
+        if f"{self.mask_head.dense}.weight" in recipe.tensors:
+            tasks.append("fill-mask")
+        return list(dict.fromkeys([*(tasks or ["none"]), *_ANY_ENCODER]))
+
+    def _own_tasks(self, recipe: Recipe) -> list[Task]:
+        """What the checkpoint was fine-tuned for. If it does not say, all that its tensors fit."""
+        if self.architectures:
+            return [task for end, task in _TASKS.items() if self.architectures[0].endswith(end)]
+        tasks = [task for task in _TASKS.values() if f"{self._head(task)}.weight" in recipe.tensors]
+        if "text-classification" in tasks and f"{self.pooler}.weight" not in recipe.tensors:
+            tasks.remove("text-classification")
+        # BERT's two classifiers have the same tensors, if a tagger was saved with a pooler.
+        has_tags = any(label.startswith("I-") for label in (self.id2label or {}).values())
+        return tasks[::-1] if has_tags else tasks
+
+    def _head(self, task: Task) -> str:
+        if task == "question-answering":
+            return "qa_outputs"
+        return self.classifier if task == "text-classification" else "classifier"
+
+    def _class_keys(self, recipe: Recipe, task: Task) -> dict[str, object]:
+        """The labels, and the function from logits to scores that the libraries choose."""
+        head = recipe.tensors.get(f"{self._head(task)}.weight")
+        count = head.shape[0] if head and head.shape else 2
+        names = self.id2label or dict.fromkeys(range(count), "")
+        labels = [names.get(row) or f"LABEL_{row}" for row in range(len(names))]
+        if task == "token-classification":
+            return {"labels": labels}
+        asked = recipe.sentences and recipe.sentences.options.activation_fn
+        asked = asked or self.sentence_transformers.activation_fn
+        asked = asked or self.sbert_ce_default_activation_function
+        keys = {"labels": labels, "single_text": not can_read_pair(recipe.tokenizer)}
+        if asked == "sigmoid":
+            return keys | {"class_scores": "sigmoid", "sigmoid_answer": True}
+        if self.problem_type == "regression":
+            return keys | {"class_scores": "none"}
+        alone = self.problem_type == "multi_label_classification" or len(labels) == 1
+        return keys | {"class_scores": "sigmoid" if alone else "softmax"}
+
+    def _fill_mask_head(self, recipe: Recipe) -> None:
+        head = self.mask_head
+        recipe.linear("w_head", head.dense)
+        recipe.norm("w_head_norm", head.norm)
+        embedding = recipe.weights["w_enc_embed"][0]
+        recipe.embedding_and_output("w_enc_embed", embedding, f"{head.output}.weight")
+        own = f"{head.output}.bias"
+        recipe.take("w_out_bias", own if own in recipe.tensors else head.bias)
+
+
+def _pool(recipe: Recipe) -> None:
+    if recipe.is_embedder:
+        recipe.pool_as_sentences()
+        return
+    if recipe.spec.task_head.compares_texts:
+        recipe.remark("checkpoint.not_for_similarity")
+    if "pooler.dense.weight" in recipe.tensors:
+        recipe.linear("w_pool", "pooler.dense")
+    else:
+        recipe.change(pooling="mean")
+        is_aside = recipe.spec.task_head.predicts_words and not recipe.spec.mask_optional
+        if not is_aside:
+            recipe.remark("checkpoint.no_pooler")
 
 
 class Bert(Encoder):
@@ -64,17 +230,16 @@ class Bert(Encoder):
     is_decoder: Literal[False] = False
 
     def options(self) -> dict[str, object]:
-        return self.shared_options | {"segment_embedding": True}
+        return super().options() | {"segment_embedding": True}
 
-    def fill_encoder(self, recipe: Recipe) -> None:
+    def fill(self, recipe: Recipe) -> None:
+        super().fill(recipe)
         segments = "embeddings.token_type_embeddings.weight"
         recipe.take("w_segment", segments, lambda table: table[0])
         if recipe.spec.reads_pair and self.type_vocab_size > 1 and recipe.tokenizer.gives_segments:
             recipe.change(second_segment=True)
             recipe.take("w_second_segment", segments, lambda table: table[1])
-        for layer in range(self.layers):
-            ours = f"w_enc_{layer + 1}"
-            theirs = f"encoder.layer.{layer}"
+        for ours, theirs in recipe.layers("enc", "encoder.layer"):
             for part in ("query", "key", "value"):
                 recipe.linear(f"{ours}_attn_{part[0]}", f"{theirs}.attention.self.{part}")
             recipe.linear(f"{ours}_attn_o", f"{theirs}.attention.output.dense")
@@ -103,8 +268,8 @@ class Roberta(Bert):
     def _usable_positions(self, rows: int) -> int:
         return rows - self.pad_token_id - 1
 
-    def fill_encoder(self, recipe: Recipe) -> None:
-        super().fill_encoder(recipe)
+    def fill(self, recipe: Recipe) -> None:
+        super().fill(recipe)
         first = self.pad_token_id + 1
         recipe.take("w_pos", "embeddings.position_embeddings.weight", lambda table: table[first:])
         # Transformers does not count a padding token's position, even in the middle of a text.
@@ -137,12 +302,11 @@ class DistilBert(Encoder):
     is_decoder: Literal[False] = False
 
     def options(self) -> dict[str, object]:
-        return self.shared_options | {"norm_eps": 1e-12}
+        return super().options() | {"norm_eps": 1e-12}
 
-    def fill_encoder(self, recipe: Recipe) -> None:
-        for layer in range(self.layers):
-            ours = f"w_enc_{layer + 1}"
-            theirs = f"transformer.layer.{layer}"
+    def fill(self, recipe: Recipe) -> None:
+        super().fill(recipe)
+        for ours, theirs in recipe.layers("enc", "transformer.layer"):
             for part in ("q", "k", "v", "out"):
                 recipe.linear(f"{ours}_attn_{part[0]}", f"{theirs}.attention.{part}_lin")
             recipe.norm(f"{ours}_attn_norm", f"{theirs}.sa_layer_norm")

@@ -9,14 +9,13 @@ from xlsxformer.transformer.checkpoints.family import Family, Recipe
 from xlsxformer.transformer.keys import Stack
 
 
-def _feed_forward(name: str) -> tuple[bool, str]:
-    """Whether the layer is gated, and its activation. A gated `gelu` means the tanh form."""
-    plain = "gelu_new" if name == "gated-gelu" else name.removeprefix("gated-")
-    return name.startswith("gated-"), activation(plain)
+def _activation_of(name: str) -> str:
+    """The activation that `feed_forward_proj` names. A gated `gelu` means the tanh form."""
+    return activation("gelu_new" if name == "gated-gelu" else name.removeprefix("gated-"))
 
 
 def _known(name: str) -> str:
-    _feed_forward(name)
+    _activation_of(name)
     return name
 
 
@@ -46,7 +45,7 @@ class T5(Family):
     scale_decoder_outputs: bool | None = None
 
     def options(self) -> dict[str, object]:
-        gated, function = _feed_forward(self.feed_forward_proj)
+        gated = self.feed_forward_proj.startswith("gated-")
         return {
             "architecture": "encoder-decoder",
             "shared_embeddings": True,
@@ -56,7 +55,7 @@ class T5(Family):
             "norm": "before",
             "norm_kind": "rms",
             "ffn": "gated" if given(self.is_gated_act, gated) else "standard",
-            "activation": given(self.dense_act_fn, function),
+            "activation": given(self.dense_act_fn, _activation_of(self.feed_forward_proj)),
             "ffn_bias": False,
             "scale_output": given(self.scale_decoder_outputs, self.tie_word_embeddings),
         }
@@ -82,10 +81,10 @@ def _stack(recipe: Recipe, stack: Stack, module: str) -> None:
         "cross": {part: f"EncDecAttention.{part}" for part in "qkvo"},
         "ffn": {part: f"DenseReluDense.{name}" for part, name in (inward | {"down": "wo"}).items()},
     }
-    for layer in range(recipe.spec.layers_in(stack)):
+    for layer, block in recipe.layers(stack, f"{module}.block"):
         for index, sublayer in enumerate(recipe.spec.sublayers_in(stack)):
-            ours = f"w_{stack}_{layer + 1}_{sublayer}"
-            theirs = f"{module}.block.{layer}.layer.{index}"
+            ours = f"{layer}_{sublayer}"
+            theirs = f"{block}.layer.{index}"
             recipe.norm(f"{ours}_norm", f"{theirs}.layer_norm")
             for part, name in matrices[sublayer].items():
                 recipe.linear(f"{ours}_{part}", f"{theirs}.{name}")
