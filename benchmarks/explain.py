@@ -1,8 +1,10 @@
 """What --explain costs on pythia-14m, and whether LibreOffice then agrees with PyTorch's hooks.
 
     python -m benchmarks.explain [--keep-tokens N]
+    python -m benchmarks.explain --random N
 
 It needs torch and transformers, and what `office.py` needs. Times are processor times.
+With --random it needs none of those, and instead verifies N random models built with --explain.
 """
 
 import argparse
@@ -34,7 +36,14 @@ TOLERANCE = 1e-3
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure --explain on a real checkpoint.")
     parser.add_argument("--keep-tokens", type=int, default=0)
-    keep, table = parser.parse_args().keep_tokens, Table()
+    parser.add_argument("--random", type=int, default=0)
+    arguments = parser.parse_args()
+    keep, table = arguments.keep_tokens, Table()
+    if arguments.random:
+        failed = sum(not verifies(seed) for seed in range(arguments.random))
+        table.at_most("random models that do not verify", failed, 0, "")
+        table.finish()
+        return
     edits = [dict(zip(NAMES, edit, strict=True)) for edit in EDITS]
     texts = [{"in_text": edit["in_text"]} for edit in edits]
     options = ["--text", BUILT_WITH[0], "--set", f"keep_tokens={keep}"]
@@ -57,6 +66,19 @@ def main() -> None:
     alarms = sum(x[name] != [["OK"]] for x in why.blocks for name in ("out_status", "out_checks"))
     table.at_most("statuses and self-checks that are not OK", alarms, 0, "")
     table.finish()
+
+
+def verifies(seed: int) -> bool:
+    from tests.verify.random_models import random_workbook
+    from xlsxformer import verify_workbook
+
+    with tempfile.TemporaryDirectory() as folder:
+        path, keys = random_workbook(seed, Path(folder), explain=True)
+        report = verify_workbook(path, trials=1)
+    passed = report.ok and not report.unchecked_blocks
+    if not passed:
+        print(f"seed {seed}: {keys}\n{report}", file=sys.stderr)
+    return passed
 
 
 class Use(NamedTuple):

@@ -8,13 +8,13 @@ from tests.conformance.excel_rules import breaches
 from tests.model.small import BARE, checked_values
 from tests.model.test_every_block_feeds import idle
 from tests.support import edited
-from tests.verify.random_models import random_workbook
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
 from xlsxformer.build import find_source
 from xlsxformer.engines import recalculate
 from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.graph.evaluate import evaluate, needed, run
 from xlsxformer.load import load_source
+from xlsxformer.model.passes import graph_of
 from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.verify import compare
 from xlsxformer.xlsx.read import open_book
@@ -104,11 +104,16 @@ def test_a_patch_that_ignores_its_layer_is_found_by_a_trial(path, tmp_path):
     assert report.failure.block == "patched_dec_1_stream"
 
 
-def test_a_workbook_as_the_source_gains_keeps_and_loses_it(built, tmp_path):
+def test_a_workbook_as_the_source_gains_it(built):
     plain = built("paper", text="a b c", settings=SMALL | BARE | {"heads": 1})
-    book = open_workbook(
-        build_workbook(plain, tmp_path / "1.xlsx", explain=True, other_text="c b a").path
-    )
+    found = find_source(plain, {"explain": True, "other_text": "c b a"}, "utf-8")
+    values = evaluate(graph_of(found.source))
+    assert cell(values, "patch_ready") == 1
+    assert values["other_dec_tokens"][:3, 0].tolist() == ["c", "b", "a"]
+
+
+def test_a_workbook_as_the_source_keeps_and_loses_it(path, tmp_path):
+    book = open_workbook(path)
     book["in_watch"], book["in_patch_layer"], book["in_dec_1_ffn_network"] = "B", 1, 0
     book.save(tmp_path / "2.xlsx")
     again = build_workbook(tmp_path / "2.xlsx", tmp_path / "3.xlsx", lang="zh").path
@@ -219,10 +224,20 @@ def test_the_reference_agrees_on_a_patch_past_the_end():
     assert "past the end" in values["out_status"].item()
 
 
-def test_a_random_model_verifies(tmp_path):
-    path, keys = random_workbook(1, tmp_path, explain=True)
+def test_the_reference_agrees_on_a_watched_space_and_a_second_end_token():
+    keys = {"tokenizer": "chars", "vocabulary": ["a", " ", "b"], "other_end_tokens": ["b"]}
+    values = checked_values("paper", SMALL | keys | {"text": "a a", "explain": True}, in_watch=" ")
+    assert values["why_watch_id"].item() == 1
+
+
+def test_a_translator_verifies_on_other_inputs(built):
+    """benchmarks/explain.py tries random models."""
+    keys = {"architecture": "encoder-decoder", "heads": 1, "steps": 2, "detail": "answer"}
+    settings = SMALL | BARE | keys
+    del settings["target"]  # which would imply full detail
+    path = built("paper", explain=True, settings=settings, **TEXTS)
     report = verify_workbook(path, trials=1)
-    assert report.ok and not report.unchecked_blocks, f"{keys}\n{report}"
+    assert report.ok and not report.unchecked_blocks, report
 
 
 @pytest.mark.libreoffice

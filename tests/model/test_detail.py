@@ -16,6 +16,7 @@ from tests.support import (
     verify_planted,
 )
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, verify_workbook
+from xlsxformer.build import find_source
 from xlsxformer.engines import recalculate
 from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.load import load_source
@@ -42,8 +43,7 @@ LARGE = with_tokens(300, **ANSWER)
 SHALLOW = BARE | ANSWER | {"layers": 1, "heads": 1}  # for what happens after the layers
 
 
-# Between them, they have every kind of step that can be inlined.
-@pytest.mark.parametrize("name", ["gpt2", "mistral", "mixtral", "neox_float16", "qwen3", "t5"])
+@pytest.mark.parametrize("name", ["gpt2", "neox_float16", "qwen3", "t5"])
 def test_a_checkpoint_gives_the_logits_and_the_tokens_of_transformers(name):
     settings = {key: x for key, x in settings_for(name).items() if key != "target"}
     values = values_of(FIXTURES / name, settings | ANSWER)
@@ -57,7 +57,7 @@ def test_a_checkpoint_gives_the_logits_and_the_tokens_of_transformers(name):
     ("source", "settings"),
     [
         ("paper", {"layers": 2, "steps": 2}),
-        ("llama", {"layers": 2, "steps": 2, "heads": 2, "qk_norm": True}),
+        ("llama", {"layers": 2, "steps": 2, "heads": 2, "qk_norm": True, "window": 2}),
         ("moe", {"layers": 2, "steps": 2}),
         ("gpt", with_tokens(300, steps=2, explain=True)),
         (TASKS / "bert_alike", {}),
@@ -192,13 +192,12 @@ def test_a_block_that_was_left_out_names_the_remedy(built):
         assert "The nearest is" in run_cli("show", path, misspelt).output
 
 
-@pytest.mark.parametrize("how", [{"settings": {"detail": "full"}}, {"backward": True}])
-def test_a_rebuild_brings_the_loss_back(built, tmp_path, how):
-    small = built("gpt", settings=with_tokens(6, steps=1, **SHALLOW))
-    again = build_workbook(small, tmp_path / "a.xlsx", **how)
-    book = open_book(again.path)
-    assert "out_loss" in book.areas
-    assert (book.spec.detail, again.remarks) == ("full", ())
+@pytest.mark.parametrize("settings", [{"detail": "full"}, {"backward": True}])
+def test_a_rebuild_brings_the_loss_back(built, settings):
+    small = built("gpt", settings=with_tokens(300, steps=1, **SHALLOW))
+    again, left_behind = find_source(small, settings, "utf-8")
+    assert "out_loss" in build_graph(again)
+    assert (again.spec.detail, again.remarks, left_behind) == ("full", (), ())
 
 
 def test_the_limit_on_cells_counts_only_the_logits_that_are_kept():

@@ -37,12 +37,11 @@ def test_a_word_in_any_input_but_a_text_is_named(built, template, settings):
         assert run({name: "lots"})["out_status"].item().startswith(f"{name} holds"), name
 
 
-@pytest.mark.parametrize(("name", "value", "advice"), UNUSABLE)
-def test_a_cleared_cell_or_a_number_out_of_range_is_named(built, tmp_path, name, value, advice):
-    with edited(built("llama", settings=SAMPLING), tmp_path / "typed.xlsx") as edit:
-        edit.type(name, value)
-    status = recalculate(open_book(tmp_path / "typed.xlsx"))["out_status"].item()
-    assert status.startswith(name) and advice in status
+def test_a_cleared_cell_or_a_number_out_of_range_is_named(built):
+    run = Evaluator(open_book(built("llama", settings=SAMPLING))).run
+    for name, value, advice in UNUSABLE:
+        status = run({name: "" if value is None else value})["out_status"].item()
+        assert status.startswith(name) and advice in status
 
 
 def test_the_reference_finds_the_same_cells_unusable(built, tmp_path):

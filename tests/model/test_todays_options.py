@@ -62,6 +62,7 @@ def test_the_window_shows_in_the_mask_of_the_layers_that_have_it():
         ({"window": 2, "window_layers": [2]}, "from 1 to 1"),
         ({"rotary_scaling": "yarn"}, "'yarn' is not one of none, linear, llama3"),
         ({"rotary_scaling": "linear", "positions": "learned"}, "only rotary"),
+        ({"end_token": "", "other_end_tokens": ["the"]}, "no first one"),
     ],
 )
 def test_keys_that_do_not_fit_are_named(settings, named):

@@ -16,7 +16,7 @@ WORDS = [f"w{n}" for n in range(300)]
 
 NARROW = {"layers": 1, "heads": 2, "d_model": 4, "d_ff": 4}
 SETTINGS = {
-    "paper": NARROW | BARE | {"heads": 1, "steps": 1, "backward": True},
+    "paper": NARROW | BARE | {"heads": 1, "steps": 1},
     "llama": LLAMA,
     "walkthrough": None,
 }
@@ -50,6 +50,11 @@ def test_bad_input_sets_the_status_and_leaves_no_error(typed, template, inputs, 
     values = typed(template, **inputs)
     assert word in values["out_status"].item()
     assert not [n for n in values if any(isinstance(v, CellError) for v in values[n].flat)]
+
+
+def test_a_translator_s_gradients_stay_finite_without_a_text_or_a_target():
+    values = values_of("paper", NARROW | {"text": "", "target": "", "steps": 1, "backward": True})
+    assert all(np.isfinite(x).all() for x in values.values() if x.dtype != object)
 
 
 def test_the_start_token_takes_none_of_the_target_s_room(typed):
@@ -143,7 +148,7 @@ def test_the_other_switches_take_their_part_out(typed):
 
 
 def test_a_small_step_against_the_gradient_lowers_the_loss(typed):
-    values = typed("paper", in_learning_rate=0.01)
+    values = typed("llama", in_learning_rate=0.01)
     assert values["out_loss_after"].item() < values["out_loss"].item()
-    still = typed("paper", in_learning_rate=0)
+    still = typed("llama", in_learning_rate=0)
     assert still["out_loss_after"].item() == still["out_loss"].item()

@@ -28,8 +28,8 @@ MODELS = {
 
 @pytest.fixture(scope="module")
 def book(built):
-    template, settings = MODELS["relative"]
-    return open_book(built(template, settings=settings))
+    relative = {"positions": "relative", "relative_buckets": 8, "layout": "compact"}
+    return open_book(built("paper", settings=PAIR | relative))
 
 
 def after_typing(graph, cells):
@@ -89,13 +89,13 @@ def test_a_stale_choice_falls_back_on_a_real_token(book):
 
 @pytest.mark.libreoffice
 def test_libreoffice_reads_the_drop_downs(book, tmp_path, shared_libreoffice):
-    choice = {"attention": "Decoder layer 2, cross-attention", "head": 2, "query": "3 · a"}
+    choice = {"attention": "Decoder layer 1, cross-attention", "head": 2, "query": "3 · a"}
     with edited(book.path, tmp_path / "chosen.xlsx") as edit:
         for name, value in (choice | {"key": "3 · stale"}).items():
             edit.type(f"in_trace_{name}", value)
     chosen = open_book(tmp_path / "chosen.xlsx")
     values = recalculate(chosen, "libreoffice")
-    assert values["trace_weight"].item() == pytest.approx(values["dec_2_cross_h2_pattern"][3, 2])
+    assert values["trace_weight"].item() == pytest.approx(values["dec_1_cross_h2_pattern"][3, 2])
     assert compare(chosen, values, "libreoffice").ok
 
 
