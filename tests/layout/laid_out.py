@@ -28,7 +28,7 @@ MODELS = {
     "scoring": ("scoring", {}),
     "moe": ("moe", {"steps": 1}),
     "tokens": ("tokens", {"max_bytes": 32, "max_tokens": 16, "steps": 1}),
-    "deep": ("paper", {"layers": 2, "decoder_layers": 3, "heads": 8, "steps": 0}),
+    "deep": ("paper", {"layers": 3, "heads": 8, "steps": 1}),
     "t5": (CHECKPOINTS / "t5", SHORT | {"steps": 1}),
     "pooled": (CHECKPOINTS / "bert_sentence", SHORT | {"task": "none"}),
     "byhand": ("byhand", {}),
