@@ -7,6 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from xlsxformer.errors import XlsxformerError, nearest
 from xlsxformer.figure import check_can_draw, draw_heat_map
 from xlsxformer.terminal import printable, table
@@ -161,21 +163,24 @@ def labelled(book: Book, name: str, read: Callable[[Area], Values], typed: bool 
 
 
 def _labels(book: Book, block: Area, down: bool) -> Area | None:
-    """The nearest line to the left or above that is neither blank nor part of another block."""
+    """The nearest line to the left or above that is not blank, and not part of another matrix."""
     neighbours = [area for area in book.areas.values() if area.sheet == block.sheet]
     for distance in range(1, min(block.col if down else block.row, _FARTHEST_LABELS + 1)):
         if down:
             line = block._replace(col=block.col - distance, width=1)
         else:
             line = block._replace(row=block.row - distance, height=1)
-        if any(map(line.overlap, neighbours)):
+        formulas = book.formulas_in(line)
+        is_in_a_copy = any((x.area.width if down else x.area.height) > 1 for x in formulas)
+        if is_in_a_copy or any(map(line.overlap, neighbours)):
             continue
-        if book.formulas_in(line):
+        if formulas:
             return line
-        if line.size == 1:  # a lone text there is the block's title
-            return None
-        if (book.read(line).astype(object) != "").any():
+        filled = np.count_nonzero(book.read(line).astype(object) != "")
+        if filled > 1:
             return line
+        if line.size == 1 or (filled and not down):
+            return None  # a lone text above is a title; one to the left may be a sign, such as →
     return None
 
 

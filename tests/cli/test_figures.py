@@ -69,3 +69,13 @@ def test_without_the_extra(built, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(XlsxformerError, match=r"xlsxformer\[plot\]"):
         draw_block(built("walkthrough"), PATTERN, tmp_path / "a.png")
+
+
+def test_on_one_page_neither_a_sign_nor_an_operand_is_taken_for_labels(built, tmp_path):
+    """A figure leaves out the rows after the last label, as padding."""
+    scores = show_block(built("flash"), "plain_scores")
+    assert scores.row_labels == ["query 1", "query 2", "query 3"]
+    assert scores.column_labels == [f"key {number}" for number in range(1, 7)]
+    assert show_block(built("flash"), "scaled_q").row_labels == scores.row_labels
+    figure = draw_block(built("flash"), "scaled_q", tmp_path / "a.svg")
+    assert "query 3" in figure.read_text("utf-8")
