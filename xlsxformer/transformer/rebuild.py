@@ -12,7 +12,6 @@ from xlsxformer.features.tokens.rebuild import (
 )
 from xlsxformer.graph.blocks import Block, Graph
 from xlsxformer.rebuild import source
-from xlsxformer.rebuild.edits import typed_keys
 from xlsxformer.spec.given import model_keys
 from xlsxformer.spec.keys import Use
 from xlsxformer.spec.parse import tidy_value
@@ -28,7 +27,7 @@ class Rebuilder(source.Rebuilder[Source]):
     restored_inputs = tuple(f"{side}_{part}" for side in TEXT_KEYS for part in ("ids", "made_from"))
 
     def stored_model(self) -> Source:
-        values = self.book.spec.model_dump() | read_prose(self.book) | typed_keys(self.contents)
+        values = self.book.spec.model_dump() | read_prose(self.book) | self.typed_keys()
         for side, key in TEXT_KEYS.items():  # stored ids go with their own text, whatever was typed
             if (text := stored_text(self.contents, side)) is not None:
                 values[key] = text
@@ -47,7 +46,9 @@ class Rebuilder(source.Rebuilder[Source]):
         if old.spec.positions == "learned" and Spec.keys_for(Use.LENGTH) & self.settings.keys():
             was["max_positions"] = old.spec.position_rows  # a shorter text keeps the whole table
         if is_pretrained(old.spec):  # first, as another task would lack its other keys
-            self._check_fixed(was, Use.TASK)
+            for key in Spec.keys_for(Use.TASK) & self.settings.keys():
+                if tidy_value(Spec, key, self.settings[key]) != was[key]:
+                    raise _fixed(key)
         spec, changed, remarks = with_settings(was, self.settings)
         retokenized = sorted(Spec.keys_for(Use.TOKENS) & changed.keys())
         if retokenized and is_pretrained(old.spec):
@@ -83,11 +84,6 @@ class Rebuilder(source.Rebuilder[Source]):
         stale = {x for word, x in meanings if not (word in tokens or set(word) <= tokens)}
         pairs = zip(map(cell_text, cells.flat), table.value().flat, strict=True)
         return any(cell != fresh and cell not in stale for cell, fresh in pairs)
-
-    def _check_fixed(self, was: Mapping[str, object], use: Use) -> None:
-        for key in Spec.keys_for(use) & self.settings.keys():
-            if tidy_value(Spec, key, self.settings[key]) != was[key]:
-                raise _fixed(key)
 
 
 def _check_positions(old: Spec, new: Spec) -> None:
