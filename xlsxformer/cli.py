@@ -9,7 +9,6 @@ import signal
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +131,8 @@ def build(source: str, settings: tuple[str, ...], then_verify: bool, **options: 
     elif built.answer:
         say(f"Answer: {built.answer}")
     if then_verify:
-        sys.exit(verify_all([built.key or built.path], "formulas", as_json=False))
+        (report,) = _verify_each([built.key or built.path])
+        sys.exit(_status_of(report))
 
 
 @main.command()
@@ -168,7 +168,7 @@ def verify(files: tuple[str, ...], engine: str, trials: int | None, as_json: boo
     A FILE may be a folder, which is searched with its subfolders. Without any, every workbook in
     out/ is checked.
     """
-    from xlsxformer.features.exercises.marking import is_exercise
+    from xlsxformer.features.exercises.marking import is_exercise, mark_exercises
     from xlsxformer.verify.paths import find_workbooks
 
     paths = find_workbooks(files, everything=True)
@@ -176,70 +176,68 @@ def verify(files: tuple[str, ...], engine: str, trials: int | None, as_json: boo
     workbooks = [path for path in paths if path not in exercises]
     if not workbooks and engine != "formulas":
         raise XlsxformerError("Exercises are marked by the formulas engine. Leave out --engine.")
-    mark = bool(files) or not workbooks  # those in out/ are as `build` left them: blank
-    sys.exit(verify_all(workbooks, engine, as_json, trials, exercises, mark))
+
+    reports = _verify_each(workbooks, engine, trials, as_json)
+    status = max(map(_status_of, reports), default=MATCH)
+    checked = [report["path"] for report in reports if "error" not in report]
+    left_out = [report["path"] for report in reports if "error" in report]
+    done = f"{sum(report['ok'] for report in reports)} of {len(reports)} workbooks verified"
+    if failed := [report["path"] for report in reports if _status_of(report) == MISMATCH]:
+        done += f"; failed: {', '.join(failed)}"
+    data: dict[str, Any] = {}
+    gap = "\n" if checked else ""
+    if workbooks and not files:  # the exercises in out/ are as `build` left them: blank
+        left_out = [f"{path} (an exercise: to mark it, name it)" for path in exercises] + left_out
+    elif exercises:
+        # A file that cannot be read may be a student's, so it has a line among the marks too.
+        marks = mark_exercises(sorted([*exercises, *map(Path, left_out)]), progress=True)
+        status = max(status, marks.exit_status)
+        data = marks.as_json() | {"skipped": checked}
+        left_out += [str(s.path) for s in marks.submissions if s.error and s.path in exercises]
+        marked = sum(not each.error for each in marks.submissions)
+        done += f"; {marked} of {len(exercises)} exercises marked"
+        if not as_json:
+            say(gap + marks.table())
+        gap = "\n"
+
+    if as_json:
+        data |= {"ok": status == MATCH, "workbooks": reports, "not_checked": left_out}
+        say(json.dumps(data, indent=2))
+    elif workbooks and len(paths) > 1:
+        verdict = "OK" if status == MATCH else "FAILED"
+        doubted = [report["path"] for report in reports if report.get("reservations")]
+        if doubted and status == MATCH:
+            verdict = f"OK, BUT with reservations on {', '.join(doubted)}"
+        say(f"{gap}{verdict}: {done}. Files not checked: {', '.join(left_out) or 'none'}.")
+    sys.exit(status)
 
 
-def verify_all(
-    paths: Sequence[Path],
-    engine: str,
-    as_json: bool,
-    trials: int | None = None,
-    exercises: Sequence[Path] = (),
-    mark: bool = True,
-) -> int:
-    """Report on each file, going on past one that cannot be checked. Returns the exit status."""
-    from xlsxformer.features.exercises.marking import mark_exercises
+def _verify_each(
+    paths: list[Path], engine: str = "formulas", trials: int | None = None, quiet: bool = False
+) -> list[dict[str, Any]]:
+    """Print each file's report and return it as data, going on past one that cannot be checked."""
     from xlsxformer.verify import verify_workbook
 
-    status = MATCH
-    parts = 0
     reports: list[dict[str, Any]] = []
-    left_out = [] if mark else [f"{path} (an exercise: to mark it, name it)" for path in exercises]
-    data: dict[str, Any] = {}
-
-    def show(text: str) -> None:
-        nonlocal parts
-        if not as_json:
-            say(f"\n{text}" if parts else text)
-        parts += 1
-
+    gap = ""
     for path in paths:
         try:
             report = verify_workbook(path, engine, progress=True, trials=trials)
         except XlsxformerError as error:
             say(f"Error: {error}", err=True)
-            status = FAILURE
             reports.append({"path": str(path), "ok": False, "error": str(error)})
-            left_out.append(str(path))
             continue
-        status = max(status, MATCH if report.ok else MISMATCH)
         reports.append(report.as_json())
-        show(str(report))
+        if not quiet:
+            say(f"{gap}{report}")
+        gap = "\n"
+    return reports
 
-    failed = [report["path"] for report in reports if not (report["ok"] or "error" in report)]
-    done = f"{sum(report['ok'] for report in reports)} of {len(reports)} workbooks verified"
-    done += f"; failed: {', '.join(map(str, failed))}" if failed else ""
-    if exercises and mark:
-        # A file that cannot be read may be a student's, so it has a line among the marks too.
-        marks = mark_exercises(sorted([*exercises, *map(Path, left_out)]), progress=True)
-        status = max(status, marks.exit_status)
-        data = marks.as_json() | {"skipped": [r["path"] for r in reports if "error" not in r]}
-        left_out += [str(s.path) for s in marks.submissions if s.error and s.path in exercises]
-        marked = sum(not each.error for each in marks.submissions)
-        done += f"; {marked} of {len(exercises)} exercises marked"
-        show(marks.table())
 
-    if as_json:
-        data |= {"ok": status == MATCH, "workbooks": reports, "not_checked": left_out}
-        say(json.dumps(data, indent=2))
-    elif paths and len(paths) + len(exercises) > 1:
-        verdict = "OK" if status == MATCH else "FAILED"
-        doubted = [report["path"] for report in reports if report.get("reservations")]
-        if doubted and status == MATCH:
-            verdict = f"OK, BUT with reservations on {', '.join(doubted)}"
-        show(f"{verdict}: {done}. Files not checked: {', '.join(left_out) or 'none'}.")
-    return status
+def _status_of(report: dict[str, Any]) -> int:
+    if "error" in report:
+        return FAILURE
+    return MATCH if report["ok"] else MISMATCH
 
 
 @main.command()
