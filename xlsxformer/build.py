@@ -76,9 +76,7 @@ def build_workbook(
     model, left_behind = find_source(source, keys, encoding, progress, inputs)
     model = _with_weights(model, weights) if weights else model
     exercise = exercise or bool(model.spec.exercise)
-    paths = _destinations(
-        source if isinstance(source, str | Path) else "", output, model.spec, exercise
-    )
+    paths = _destinations(source, output, model.spec, exercise)
     check_replaceable(paths, is_untouched, force=force)
     editions = exercise_and_key(model) if exercise else [_whole(model)]
     for key, typed in texts.items():
@@ -146,18 +144,15 @@ def _whole(model: BaseSource) -> Edition:
 
 
 def _destinations(
-    source: str | Path, output: str | Path | None, spec: BaseSpec, exercise: bool
+    source: object, output: str | Path | None, spec: BaseSpec, exercise: bool
 ) -> list[Path]:
     """The workbook, and an exercise's key. Neither is ever the source, even with `force`."""
-
-    def with_key(path: Path) -> list[Path]:
-        return [path, path.with_stem(f"{path.stem}-key")] if exercise else [path]
-
     path = _destination(output, spec, exercise)
-    if not any(
-        x.is_file() and Path(source).is_file() and x.samefile(source) for x in with_key(path)
-    ):
-        return with_key(path)
+    paths = [path, path.with_stem(f"{path.stem}-key")] if exercise else [path]
+    if not (isinstance(source, str | Path) and Path(source).is_file()):
+        return paths
+    if not any(x.is_file() and x.samefile(source) for x in paths):
+        return paths
     if output is not None and path == Path(output):
         raise XlsxformerError(
             f"-o: that would replace the source, {source}, which is never changed. "

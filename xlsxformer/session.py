@@ -89,8 +89,7 @@ class Session:
 
     def show(self, name: str) -> Shown:
         """A block with its row and column labels. It prints as a table, also in a notebook."""
-        name, area = block_named(self._book, name)
-        return labelled(self._book, name, self._calculation.block, area in self._typed)
+        return labelled(self._book, name, self._calculation.block, self._typed)
 
     def save(self, path: str | Path, force: bool = False) -> Path:
         """Write the workbook with these changes, and all else that it holds.

@@ -1,6 +1,6 @@
 """List a workbook's blocks, or print one with its labels, without a spreadsheet application."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from html import escape
@@ -117,7 +117,7 @@ def show_block(path: str | Path, name: str) -> Shown:
     def read(area: Area) -> Values:
         return calculated()(area) if book.formulas_in(area) else book.read(area)
 
-    return labelled(book, block_named(book, name)[0], read)
+    return labelled(book, name, read)
 
 
 def draw_block(path: str | Path, name: str, output: str | Path, force: bool = False) -> Path:
@@ -142,9 +142,11 @@ def block_named(book: Book, name: object) -> tuple[str, Area]:
     return name, book.bounded(book.area(name))
 
 
-def labelled(book: Book, name: str, read: Callable[[Area], Values], typed: bool = False) -> Shown:
-    """`typed` says that values have taken the place of any formula in the block."""
-    area = book.bounded(book.area(name))
+def labelled(
+    book: Book, name: str, read: Callable[[Area], Values], typed: Container[Area] = ()
+) -> Shown:
+    """A block with its labels. In those that are `typed`, values have replaced any formula."""
+    name, area = block_named(book, name)
 
     tokens: dict[object, object] = {}  # on the sheet, a token may have its meaning beside it
     for stack, _, part in (other.rpartition("_") for other in book.areas):
@@ -156,7 +158,7 @@ def labelled(book: Book, name: str, read: Callable[[Area], Values], typed: bool 
         line = _labels(book, area, down)
         return [_cell(tokens.get(x, x)) for x in read(line).flat] if line else [""] * count
 
-    formula = None if typed else book.formula_at(name, 0, 0)
+    formula = None if area in typed else book.formula_at(name, 0, 0)
     return Shown(
         name, area, formula, read(area), labels(True, area.height), labels(False, area.width)
     )

@@ -13,10 +13,17 @@ from xlsxformer.errors import XlsxformerError
 from xlsxformer.kinds import DEFAULT_KIND, required
 from xlsxformer.spec.keys import BaseSpec, Prose, Use
 
-_BOUNDS = {
-    "greater_than_equal": "too small. The nearest valid value is {:.10g}",
-    "greater_than": "too small. Use a value above {:g}",
-    "less_than_equal": "too large. The nearest valid value is {:.10g}",
+_NO_SWITCH = "{value!r} is not a switch. Write true or false."
+# By the type of pydantic's error.
+_COMPLAINTS = {
+    "greater_than_equal": "{value!r} is too small. The nearest valid value is {ge:.10g}.",
+    "greater_than": "{value!r} is too small. Use a value above {gt:g}.",
+    "less_than_equal": "{value!r} is too large. The nearest valid value is {le:.10g}.",
+    "string_unicode": "it holds bytes that are not text. Type it again, in UTF-8.",
+    "string_type": "{value!r} is not text. Put it in quotes.",
+    "tuple_type": '{value!r} is not a list. Write it in brackets, as in ["a", "b"] or [1, 2].',
+    "bool_type": _NO_SWITCH,
+    "bool_parsing": _NO_SWITCH,
 }
 _FORMS = {
     "description": 'description = "...", or in description.en and description.zh',
@@ -136,21 +143,13 @@ def _explain(cls: type[BaseSpec], error: ErrorDetails) -> str:
         return f"{key}: {value!r} is not one of {', '.join(choices)}. {remedy}"
     if key in _FORMS:
         return f"{key}: {value!r} does not fit. Write it as in {_FORMS[key]}."
-    if kind in _BOUNDS:
-        return f"{key}: {value!r} is {_BOUNDS[kind].format(*error['ctx'].values())}."
     if kind == "string_too_long":
         return f"{key}: it has {len(value):,} characters, and a cell holds 32,767. Shorten it."
-    if kind == "string_unicode":
-        return f"{key}: it holds bytes that are not text. Type it again, in UTF-8."
     if kind == "tuple_type" and str(value).startswith("["):  # a shell takes the quotes away
         quoted = f"""'{key}=["a", "b"]'"""
         return f"{key}: {value!r} is not a list. Quote the whole setting, as in --set {quoted}."
-    if kind == "tuple_type":
-        return f'{key}: {value!r} is not a list. Write it in brackets, as in ["a", "b"] or [1, 2].'
-    if kind == "string_type":
-        return f"{key}: {value!r} is not text. Put it in quotes."
-    if kind.startswith("bool_"):
-        return f"{key}: {value!r} is not a switch. Write true or false."
+    if kind in _COMPLAINTS:
+        return f"{key}: " + _COMPLAINTS[kind].format(value=value, **error.get("ctx", {}))
     if kind.startswith(("int_", "float_", "finite_")):
         wanted = "a whole number" if kind.startswith("int_") else "a number"
         field = cls.model_fields[key]
