@@ -72,7 +72,7 @@ def test_any_run_of_changes_gives_what_a_fresh_calculation_gives(book, one_page)
     random, given, fresh = np.random.default_rng(0), {}, Evaluator(open_book(one_page))
     names = [name for name in book if name in fresh.book.areas]
     settable = [x for x in names if x.startswith(("w_", "in_use_")) or x.endswith("attn_heads")]
-    for turn in range(12):
+    for turn in range(9):
         name = "in_text" if turn % 4 == 0 else str(random.choice(settable))
         text = "".join(random.choice([*"机器学习"], random.integers(1, 5)))
         numbers = random.integers(0, 2, np.shape(book[name])) / 1

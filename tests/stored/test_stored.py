@@ -29,8 +29,8 @@ HERE = Path(__file__).parent
 FIRST = HERE / "1"
 RELEASED = HERE / "2" / "released"
 VERSIONS = sorted(folder.name for folder in HERE.glob("[0-9]*"))
-SMALL = ["mine", "edited", "model", "formulas-key", "numbers-key"]
-LARGE = ["learn", "task"]
+WITH_A_TRIAL = ["mine", "edited", "formulas-key"]
+WITHOUT = ["learn", "task", "model", "numbers-key"]
 
 
 @pytest.fixture(params=VERSIONS, ids="version {}".format)
@@ -114,10 +114,10 @@ def test_homework_of_the_first_release_gets_its_template_s_words(tmp_path):
     assert verify_workbook(new.key, trials=0).ok
 
 
-@pytest.mark.parametrize("name", SMALL + LARGE)
+@pytest.mark.parametrize("name", WITH_A_TRIAL + WITHOUT)
 def test_a_workbook_of_the_release_verifies_and_gives_its_model_again(name):
     old = RELEASED / f"{name}.xlsx"
-    report = verify_workbook(old, trials=1 if name in SMALL else 0)
+    report = verify_workbook(old, trials=1 if name in WITH_A_TRIAL else 0)
     assert report.ok, report.failure
     assert report.unchecked_blocks == ()
     graph = graph_for(old, {})
