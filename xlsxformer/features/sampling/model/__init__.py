@@ -9,9 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 from xlsxformer.address import GENERATION, Address
-from xlsxformer.features.sampling.model.penalty import Penalizer
 from xlsxformer.features.sampling.model.pick import show_step
-from xlsxformer.features.sampling.model.sampler import Sampler
+from xlsxformer.features.sampling.model.sampler import Penalizer, Sampler
 from xlsxformer.features.tokens.model import Tokens
 from xlsxformer.graph.blocks import FRONT, Block, Stage
 from xlsxformer.graph.expr import Axis, Expr, beside, broadcast

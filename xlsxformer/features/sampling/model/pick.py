@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from xlsxformer.features.sampling.model.penalty import Penalizer
-from xlsxformer.features.sampling.model.sampler import Sampler, id_of_rank
+from xlsxformer.features.sampling.model.sampler import Penalizer, Sampler, id_of_rank
 from xlsxformer.graph.blocks import Between, Block, Stage
 from xlsxformer.graph.expr import ONE, Axis, Expr, as_expr, below, beside
 from xlsxformer.graph.functions import ARRAY_IF, EXP, IF, INT, MAX, MIN, indicator

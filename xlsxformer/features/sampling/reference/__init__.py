@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from xlsxformer.address import GENERATION
-from xlsxformer.features.sampling.reference.penalty import penalize, prepare_penalty
 from xlsxformer.features.sampling.reference.pick import show_step
-from xlsxformer.features.sampling.reference.sampler import prepare, sample
+from xlsxformer.features.sampling.reference.sampler import penalize, prepare, sample
 from xlsxformer.features.tokens.reference import Tokens
 from xlsxformer.reference.record import Array, Record
 from xlsxformer.texts import text as say
@@ -34,8 +33,6 @@ def generate(
         position, key_position, mask, narrow = _visibility(gen, runs, prompt)
     states = prepare(gen, len(gen.vocabulary))
     has_penalty = gen.record.version >= 3
-    if has_penalty:
-        prepare_penalty(gen, len(gen.vocabulary))
     ends = [gen.special_id("end")] if spec.end_token else []
     if others := [gen.token_id(token) for token in spec.other_end_tokens]:
         ends += gen.section("dec").table("other_end_ids", [others])[0].astype(int).tolist()

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from xlsxformer.features.sampling.reference.penalty import inlines_scores
-from xlsxformer.features.sampling.reference.sampler import is_greedy, ranking
+from xlsxformer.features.sampling.reference.sampler import inlines_scores, is_greedy, ranking
 from xlsxformer.reference.record import Array, tied
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import LARGE_VOCABULARY
@@ -51,18 +50,11 @@ def show_step(gen: Probe, every_score: Array) -> None:
     totals += [picked("total").item(), picked("kept_total").item()]
     at("totals", [totals])
 
-    def cut(left: Array) -> Array:
-        count = int(left.item())
+    columns = [own[ids], penalized[ids], tempered[ids]]
+    for left in ("left_k", "left_p"):
+        count = int(picked(left).item())
         stays = (listed[:, 0] >= np.sort(scores)[-count]) & (np.arange(len(ids)) < count)
-        return np.asarray(tempered[ids] * stays)
-
-    columns = [
-        own[ids],
-        penalized[ids],
-        tempered[ids],
-        cut(picked("left_k")),
-        cut(picked("left_p")),
-    ]
+        columns.append(tempered[ids] * stays)
     probs = np.column_stack(columns) / totals
     if is_greedy(gen):
         probs[:, 2:] = (ids == picked("ids"))[:, None]

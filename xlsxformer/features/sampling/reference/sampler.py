@@ -1,4 +1,4 @@
-"""From a step's scores to its token: the temperature, top-k, top-p, and the draw.
+"""From a step's logits to its token, as the logits processors of Transformers have it.
 
 Before format 3, the scores were the logits, there was no top-p, and every vocabulary showed its
 weights.
@@ -10,12 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from xlsxformer.features.sampling.reference.penalty import inlines_scores
+from xlsxformer.features.sampling.keys import LEAST_PENALTY
 from xlsxformer.reference.record import ABSOLUTE, Array, tied, tolerance
 from xlsxformer.transformer.keys import LARGE_VOCABULARY
 from xlsxformer.transformer.reference.choices import best_of, choose
 from xlsxformer.transformer.reference.probe import Probe
 
+NO_TOKEN = -1
 MODULUS = 8_388_593
 MULTIPLIER = 653_276  # of a Lehmer generator
 LEAST = 1e-6  # stands for a temperature or a top-p of 0
@@ -33,7 +34,73 @@ def prepare(at: Probe, tokens: int) -> Iterator[int]:
     mixed = (int(abs(seed)) + 1) * MULTIPLIER % MODULUS
     first = mixed**2 % (MODULUS - 1) + 1
     at("first_state", first)
+    if at.record.version >= 3:
+        at("penalty", max(setting("in_repetition_penalty", LEAST_PENALTY), LEAST_PENALTY))
+        at.table("token_ids", [np.arange(tokens)])
     return (first * pow(MULTIPLIER, n + 1, MODULUS) % MODULUS for n in range(at.spec.steps))
+
+
+def penalize(at: Probe, logits: Array, history: list[int], longest: int) -> Array:
+    """Keskar et al. 2019, and then the bans. `history` holds all that the decoder has read.
+
+    Returns the scores [1, vocabulary] as the workbook rounded them, so that whatever compares
+    them breaks a near tie as the workbook does.
+    """
+    ids = np.arange(logits.size)[None, :]
+    is_shown = logits.size <= LARGE_VOCABULARY
+    at("history", _newest_first(history, longest))
+    seen = np.isin(ids, history)
+    if inlines_scores(at):
+        return _penalized(at, _as_rounded(at, "logits", logits), seen)
+    if is_shown:
+        at("seen", seen)
+    scores = _penalized(at, logits, seen)
+    if at.spec.bans_tokens:
+        banned = _banned(at, ids, history, longest)
+        if is_shown:
+            at("banned", banned)
+        scores = scores + banned * at.spec.mask_value
+    return _as_rounded(at, "scores", at("scores", scores))
+
+
+def _as_rounded(at: Probe, part: str, own: Array) -> Array:
+    """Our values of a block, but the workbook's wherever the two differ only by rounding."""
+    theirs = at.calculated(part, own)
+    return np.where(tied(theirs, own), theirs, own)
+
+
+def inlines_scores(at: Probe) -> bool:
+    """Whether the scores have no cells. That follows from the penalty that a build began with."""
+    may = at.spec.is_brief and not at.spec.bans_tokens and len(at.vocabulary) > LARGE_VOCABULARY
+    return may and not at.record.has("gen_scores")
+
+
+def _penalized(at: Probe, logits: Array, seen: Array) -> Array:
+    penalty = at.noted("penalty").item()
+    return np.where(seen, np.where(logits < 0, logits * penalty, logits / penalty), logits)
+
+
+def _newest_first(ids: list[int], width: int) -> list[list[int]]:
+    return [(ids[::-1] + [NO_TOKEN] * width)[:width]]
+
+
+def _banned(at: Probe, ids: Array, history: list[int], longest: int) -> Array:
+    spec = at.spec
+    size = spec.no_repeat_ngram_size
+    repeats = [NO_TOKEN] * len(history)
+    if 0 < size <= longest:
+        opening = history[len(history) - size + 1 :]
+        for end in range(size - 1, len(history)):
+            if history[end - size + 1 : end] == opening:
+                repeats[end] = history[end]
+        at("repeats", _newest_first(repeats, longest - size + 1))
+    banned = np.isin(ids, repeats)
+    if spec.forced_bos_token_id is not None:
+        forced = at.table("forced_id", spec.forced_bos_token_id)
+        banned = ids != forced if len(history) == 1 else banned
+    if spec.suppress_tokens:
+        banned |= at.table("suppressed", np.isin(ids, spec.suppress_tokens)) > 0
+    return banned
 
 
 def is_greedy(at: Probe) -> bool:
@@ -116,9 +183,8 @@ def _nucleus(at: Probe, scores: Array, best: int) -> Array:
     ahead = np.zeros(scores.shape)
     ahead[0, order[1:]] = np.cumsum(weights[0, order[:-1]])
     ahead = at("ahead", ahead / total)
-    theirs = at.calculated("ahead", ahead)  # at the very edge, the workbook's rounding decides
     top_p = at.noted("top_p").item()
-    stays = (np.where(tied(theirs, ahead), theirs, ahead) < top_p) | (top_p >= 1)
+    stays = (_as_rounded(at, "ahead", ahead) < top_p) | (top_p >= 1)
     kept = at("kept", weights * stays)
     at("left_p", min(stays.sum(), left))
     return kept
