@@ -5,7 +5,6 @@ To carry over another kind of live tokenizer, give `Rebuilt` the property that t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import Any, cast, get_args
@@ -20,14 +19,8 @@ from xlsxformer.features.tokens.tokenizers.base import (
     bytes_of,
     is_label,
 )
-from xlsxformer.features.tokens.tokenizers.pieces import (
-    SCORE_UNIT,
-    TEXTS_ALONE,
-    Alphabet,
-    Entry,
-    Pieces,
-    stand_ins,
-)
+from xlsxformer.features.tokens.tokenizers.frames import TEXTS_ALONE, Entry
+from xlsxformer.features.tokens.tokenizers.pieces import SCORE_UNIT, Alphabet, Pieces, stand_ins
 from xlsxformer.rebuild.current_values import CurrentValues
 from xlsxformer.transformer.spec import Spec
 from xlsxformer.xlsx.read import Values
@@ -70,13 +63,6 @@ def _table(contents: CurrentValues, side: str, suffix: str) -> str:
     return f"{side}_{suffix}" if f"{side}_{suffix}" in contents else f"tok_{suffix}"
 
 
-@dataclass(frozen=True)
-class _LiveMerges(Merges):
-    def cover(self, text: str) -> bool:
-        """What was live stays live. The status tells of a character that formulas cannot read."""
-        return True
-
-
 class Rebuilt(Subword):
     """A subword tokenizer as far as a workbook's tables describe it."""
 
@@ -111,9 +97,9 @@ class Rebuilt(Subword):
         ranks = ranks if self._pretrained else dict(sorted(ranks.items()))  # as tiktoken lists them
         template = self._template() if self._has("template") else TEXTS_ALONE
         space = self._has("leading_space")
-        return _LiveMerges(
-            self._rule(), ranks, added, self._unsupported(), by_rank, template, space
-        )
+        rule = self._rule()
+        unsupported = self._unsupported()
+        return Merges(rule, ranks, added, unsupported, by_rank, template, space, stays_live=True)
 
     @cached_property
     def pieces(self) -> Pieces | None:

@@ -10,7 +10,6 @@ from xlsxformer.features.tokens.tokenizers import Tokenizer
 from xlsxformer.features.tokens.tokenizers.base import Subword
 from xlsxformer.features.tokens.tokenizers.plain import Plain
 from xlsxformer.graph.blocks import Graph
-from xlsxformer.graph.text import TYPED
 from xlsxformer.transformer.spec import Spec
 
 __all__ = ["Side", "Spans", "Tokens", "read_pair", "read_text", "vocabulary", "write_text"]
@@ -19,14 +18,15 @@ __all__ = ["Side", "Spans", "Tokens", "read_pair", "read_text", "vocabulary", "w
 def read_text(graph: Graph, spec: Spec, tokenizer: Tokenizer, side: Side) -> Tokens:
     """Add a text's input cell, and every block from there to its rows of the embedding."""
     scope = TextScope(graph, spec, side)
-    typed = TYPED(scope.typed())
+    typed = scope.typed()
     if isinstance(tokenizer, Plain):
         return read_plain(scope, tokenizer, typed)
     assert isinstance(tokenizer, Subword)
     if tokenizer.pieces:
         return read_pieces(scope, tokenizer, tokenizer.pieces, typed)
-    if tokenizer.merges and tokenizer.merges.cover(scope.text):
-        return read_live(scope, tokenizer, tokenizer.merges, typed)
+    merges = tokenizer.merges
+    if merges and (merges.stays_live or merges.cover(scope.text)):
+        return read_live(scope, tokenizer, merges, typed)
     return read_stored(scope, tokenizer, typed)
 
 
@@ -44,7 +44,7 @@ def read_pair(graph: Graph, spec: Spec, tokenizer: Tokenizer) -> Tokens:
             "has another. Choose another task or checkpoint."
         )
     scope = TextScope(graph, spec, "tok", paired=True)
-    texts = TYPED(scope.typed()), TYPED(TextScope(graph, spec, "other").typed())
+    texts = scope.typed(), TextScope(graph, spec, "other").typed()
     if tokenizer.merges:
         return read_live(scope, tokenizer, tokenizer.merges, *texts)
     assert tokenizer.pieces

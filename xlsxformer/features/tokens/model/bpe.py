@@ -39,7 +39,7 @@ from xlsxformer.features.tokens.model.index import (
 from xlsxformer.features.tokens.model.pretokenize import Characters, read_characters, split
 from xlsxformer.features.tokens.model.template import Listed, Pair, Typed, fill_template, join_pair
 from xlsxformer.features.tokens.tokenizers.base import MARKS, Merges, Subword, label
-from xlsxformer.features.tokens.tokenizers.pieces import TEXTS_ALONE
+from xlsxformer.features.tokens.tokenizers.frames import TEXTS_ALONE
 from xlsxformer.features.tokens.tokenizers.rules import ADDED
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import ONE, Axis, Expr, below, beside

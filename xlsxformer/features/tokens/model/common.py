@@ -1,7 +1,7 @@
 """What the formulas of every tokenizer share: the scope that adds their blocks, and helpers."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import and_
@@ -17,7 +17,7 @@ from xlsxformer.features.tokens.tokenizers.plain import WHITE_SPACE
 from xlsxformer.graph.blocks import FRONT, Block, Caption, Graph, Role, Stage, Style
 from xlsxformer.graph.expr import ONE, Axis, Expr, Operand, as_expr, below, broadcast
 from xlsxformer.graph.functions import IF, indicator
-from xlsxformer.graph.lookups import Index, Match
+from xlsxformer.graph.lookups import Index, Match, Step
 from xlsxformer.graph.reductions import Total
 from xlsxformer.graph.scope import Scope
 from xlsxformer.graph.text import (
@@ -107,11 +107,10 @@ class TextScope:
     def slots(self) -> Axis:
         return Axis("token", self.max_tokens, first=0)
 
-    def typed(self) -> Block:
-        """Add the input cell that the text is typed in."""
+    def typed(self) -> Expr:
+        """Add the input cell, and return what is typed in it as a text."""
         inputs = Scope(self.graph, FRONT, Address(aspect="in"))
-        key = _KEYS[self.side]
-        return inputs.constant(key, [self.text], kind=self.cell, style="text")
+        return TYPED(inputs.constant(_KEYS[self.side], [self.text], kind=self.cell, style="text"))
 
     def with_seams(self, typed: Expr) -> Expr:
         """The typed text between those bits of a template that may share a token with it."""
@@ -182,6 +181,13 @@ class TextScope:
         cells = np.array(entries, object)
         return self.on(stage, "appendix").table(suffix, cells, rows, self.columns(*columns))
 
+    def added_tables(self, name: str, ids_name: str, ids: Mapping[str, int]) -> tuple[Block, Block]:
+        """Add a table of the tokens that were added to a vocabulary, and one of their ids."""
+        appendix = self.on("tok_added", "appendix")
+        rows = Axis("tok_added", len(ids))
+        tokens = appendix.table(name, [*ids], rows)
+        return tokens, appendix.table(ids_name, [*ids.values()], rows, style="integer")
+
     def message(self, key: str, **values: Expr | int | str) -> Expr:
         """The formula for the message `tok_problem.KEY`, with the values joined into it."""
         holes = {name: f"\0{name}\0" if isinstance(x, Expr) else x for name, x in values.items()}
@@ -216,16 +222,15 @@ class TextScope:
             return count > longest, self.message("cut", limit=longest)
         spare = self.max_tokens - self.spec.max_tokens
         own = count - spare if spare else count
-        return count > self.max_tokens, self.message(
-            "too_long", count=own, limit=self.spec.max_tokens
-        )
+        message = self.message("too_long", count=own, limit=self.spec.max_tokens)
+        return count > self.max_tokens, message
 
     def _library_limits(self, labels: Block) -> list[Check]:
         """The texts that the checkpoint's library would trim or number in its own way."""
         spec = self.spec
         limits: list[Check] = []
         if spec.trims_text:
-            typed = TYPED(self.graph[self.cell])
+            typed = self.typed()
             blanks = literal_text("".join(WHITE_SPACE))
             ends = CONTAINS(blanks, LEFT(typed, 1)) + CONTAINS(blanks, RIGHT(typed, 1))
             limits.append((filled(typed) * ends > 0, self.message("untrimmed")))
@@ -274,6 +279,11 @@ def running_sum(column: Expr) -> Expr:
 
 def sum_above(column: Expr) -> Expr:
     return running_sum(column) - column
+
+
+def last_of(keys: Expr, edges: Expr, results: Expr) -> Expr:
+    """A `Step` that takes the last of equal whole edges. `formulas` would take the first."""
+    return Step(keys + 0.5, edges, results)
 
 
 def resized(column: Expr, size: int, padding: Operand, skip: int = 0) -> Expr:

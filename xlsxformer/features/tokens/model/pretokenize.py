@@ -109,10 +109,8 @@ def _cut(scope: TextScope, merges: Merges, text: Expr, rows: Axis) -> tuple[Bloc
             scope.extend(chars, CHARACTER_AT(text, place_after(chars, row)))
         return chars, None
 
-    listed = Axis("tok_added", len(merges.added))
-    appendix = scope.on("tok_added", "appendix")
-    tokens = appendix.table("added", [label(token.encode()) for token in merges.added], listed)
-    appendix.table("added_ids", list(merges.added.values()), listed, style="integer")
+    ids = {label(token.encode()): id_ for token, id_ in merges.added.items()}
+    tokens, _ = scope.added_tables("added", "added_ids", ids)
     lengths = scope.start("added_length", rows, style="integer")
     for row in range(rows.size):
         place = place_after(chars, row)

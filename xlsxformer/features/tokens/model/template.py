@@ -13,12 +13,12 @@ from xlsxformer.features.tokens.model.common import (
     TextScope,
     Tokens,
     check_ids,
+    last_of,
     or_zero,
     sum_above,
 )
-from xlsxformer.features.tokens.model.normalize import last_of
 from xlsxformer.features.tokens.tokenizers import Tokenizer
-from xlsxformer.features.tokens.tokenizers.pieces import TEXT, Entry
+from xlsxformer.features.tokens.tokenizers.frames import TEXT, Entry
 from xlsxformer.graph.blocks import Block
 from xlsxformer.graph.expr import Axis, Expr, Operand
 from xlsxformer.graph.functions import IF, indicator

@@ -10,9 +10,9 @@ from xlsxformer.transformer.spec import Spec
 __all__ = ["Spans", "Tokens", "read_pair", "read_text", "write_text"]
 
 
-def read_text(record: Record, spec: Spec, side: str) -> Tokens:
+def read_text(record: Record, spec: Spec, side: str, paired: bool = False) -> Tokens:
     """Note every block of the text ("tok"), the target ("tgt") or a second text ("other")."""
-    reader = TextReader(record, spec, side)
+    reader = TextReader(record, spec, side, paired)
     if reader.kind in ("chars", "words", "prose"):
         return read_plain(reader)
     if record.has("tok_alphabet"):
@@ -27,11 +27,4 @@ def read_text(record: Record, spec: Spec, side: str) -> Tokens:
 
 def read_pair(record: Record, spec: Spec) -> Tokens:
     """Note every block from `in_text` and `in_other_text` to their one sequence."""
-    second = TextReader(record, spec, "other").typed
-    reader = TextReader(record, spec, "tok", paired=True)
-    if record.has("tok_alphabet"):
-        return read_pieces(reader, second)
-
-    from xlsxformer.features.tokens.reference import bpe
-
-    return bpe.read_live(reader, second)
+    return read_text(record, spec, "tok", paired=True)

@@ -56,7 +56,7 @@ class Char:
 
 
 def added_tokens(reader: TextReader) -> dict[str, int]:
-    if reader.kind != "bpe" or not reader.record.has(reader.table_name("added")):
+    if reader.kind != "bpe" or not reader.has("added"):
         return {}
     texts = [label_bytes(label).decode(errors="replace") for label in reader.texts("added")]
     return dict(zip(texts, reader.numbers("added_ids"), strict=True))
@@ -99,7 +99,7 @@ def _has_loose_space(reader: TextReader, chars: list[Char], added: dict[str, int
     if not reader.record.has(f"{reader.name}_loose_space"):
         return False
     takers = _takers(added)
-    adds_space = reader.record.has(reader.table_name("leading_space"))
+    adds_space = reader.has("leading_space")
     doubts = []
     for char, after in pairwise(chars):
         is_taken = char.kind == "S" and after.kind == "T" and (adds_space or after.text in takers)
@@ -242,22 +242,22 @@ def merge(reader: TextReader, parts: list[Part], ranks: Mapping[bytes, int]) -> 
     return parts
 
 
-def read_live(reader: TextReader, second: str | None = None) -> Tokens:
+def read_live(reader: TextReader) -> Tokens:
     size = reader.max_tokens
     added = added_tokens(reader)
     table = "vocab" if reader.kind in CHECKPOINT_KINDS else "ranks"
     labels = reader.texts(table)
     taken = set(added.values())
-    is_reordered = reader.record.has(reader.table_name("rank_ids"))
+    is_reordered = reader.has("rank_ids")
     by_rank = reader.numbers("rank_ids") if is_reordered else [*range(len(labels))]
     if is_reordered and sorted(by_rank) != [*range(len(labels))]:
         raise UnusableError(reader.table_name("rank_ids"), "does not list each id once", None)
     ranks = {label_bytes(labels[id_]): rank for rank, id_ in enumerate(by_rank) if id_ not in taken}
 
     text = first = _spaced(reader, reader.with_seams)
-    if second is not None:
+    if reader.paired:
         reader.note("first_text", [first])
-        text = join_pair(reader, first, _separator(reader, added), _spaced(reader, second))
+        text = join_pair(reader, first, _separator(reader, added), _spaced(reader, reader.second))
     chars, passed = read_characters(reader, text)
     pieces, long_piece = split(reader, chars)
     limit = passed or long_piece
@@ -280,7 +280,7 @@ def read_live(reader: TextReader, second: str | None = None) -> Tokens:
     reader.by_token("part_of", (part.char if lists_bytes(x) else "" for part, x in pairs), "")
     if has_template:
         listed = _place_tokens(reader, chars, parts, ids)
-        result = _in_template(reader, [char.text for char in chars], listed, first, second, limit)
+        result = _in_template(reader, [char.text for char in chars], listed, first, limit)
     else:
         rows, problem = _rows(reader, shown_ids)
         reader.note("count", [len(ids)])
@@ -292,7 +292,7 @@ def read_live(reader: TextReader, second: str | None = None) -> Tokens:
 
 
 def _spaced(reader: TextReader, text: str) -> str:
-    if not reader.record.has(reader.table_name("leading_space")):
+    if not reader.has("leading_space"):
         return text
     reader.fixed("leading_space", [1])
     return " " + text[:HALF_A_CELL] if text and text[0] != " " else text[:HALF_A_CELL]
@@ -330,15 +330,10 @@ def _place_tokens(
 
 
 def _in_template(
-    reader: TextReader,
-    chars: list[str],
-    listed: list[Token],
-    first: str,
-    second: str | None,
-    limit: str,
+    reader: TextReader, chars: list[str], listed: list[Token], first: str, limit: str
 ) -> Tokens:
     reader.fixed("numbers", range(len(reader.numbers("template"))))
-    if second is None:
+    if not reader.paired:
         return fill_template(reader, [] if limit else [listed], (chars, ""), limit)
     starts = [*accumulate(map(len, chars), initial=0)][:-1]
     inside = [int(start < len(first)) for start in starts]
@@ -348,7 +343,7 @@ def _in_template(
     reader.note("second_start", [shift])
     reader.note("first_count", [count])
     seconds = [x._replace(start=x.start - shift, end=x.end - shift) for x in listed[count + 1 :]]
-    parts = [listed[:count], seconds] if second else [listed[:count]]
+    parts = [listed[:count], seconds] if reader.second else [listed[:count]]
     return fill_template(reader, [] if limit else parts, (chars, chars[shift:]), limit, between=1)
 
 

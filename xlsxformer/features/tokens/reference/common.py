@@ -105,6 +105,11 @@ class TextReader:
         return as_text(self.record.given(self.cell)[0, 0])
 
     @property
+    def second(self) -> str:
+        """The second text of a pair, and "" if there is none."""
+        return as_text(self.record.given("in_other_text")[0, 0]) if self.paired else ""
+
+    @property
     def with_seams(self) -> str:
         """The typed text between those bits of a template that are tokenized with it."""
         if self.name == "tgt" or not any(self.spec.seams):
@@ -124,6 +129,9 @@ class TextReader:
         """The name of this text's table, or of the first text's where it has none of its own."""
         name = f"{self.name}_{suffix}"
         return name if self.record.has(name) else f"tok_{suffix}"
+
+    def has(self, suffix: str) -> bool:
+        return self.record.has(self.table_name(suffix))
 
     def table(self, suffix: str) -> list[Any]:
         return list(self.record.given(self.table_name(suffix)).flat)

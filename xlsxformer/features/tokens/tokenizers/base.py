@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from xlsxformer.features.tokens.tokenizers.pieces import TEXTS_ALONE, Entry, Pieces
+from xlsxformer.features.tokens.tokenizers.frames import TEXTS_ALONE, Entry
+from xlsxformer.features.tokens.tokenizers.pieces import Pieces
 from xlsxformer.features.tokens.tokenizers.rules import Rule
 
 # How tokens join into text: as their bytes; the same, but each word starts with ▁; or with
@@ -62,6 +63,7 @@ class Merges:
     ids: Sequence[int] = ()  # the id of each rank, where the ids do not rise with the merges
     template: Sequence[Entry] = TEXTS_ALONE
     leading_space: bool = False  # a text that starts with no space is given one
+    stays_live: bool = False  # with any text, even one that the status will refuse
 
     @property
     def stripping(self) -> list[str]:

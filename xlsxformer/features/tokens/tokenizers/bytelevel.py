@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sized
 from functools import cache
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from xlsxformer.features.tokens.tokenizers.rules import (
     QWEN_PATTERN,
     SURROGATES,
     Rule,
-    character_classes,
+    class_of_each,
 )
 
 Json = Mapping[str, Any]
@@ -180,8 +180,6 @@ def _moved_by_nfc() -> tuple[range, ...]:
 @cache
 def _disputed_digits() -> tuple[range, ...]:
     """Digits so new that the step that cuts them out and the split rule may disagree on them."""
-    starts, classes = character_classes(())
-    spans = zip(pairwise([*starts, CODE_POINTS]), classes, strict=True)
-    known = {code for span, name in spans if name == DIGIT for code in range(*span)}
+    known = {*np.flatnonzero(class_of_each() == DIGIT).tolist()}
     pieces = Digits(individual_digits=True).pre_tokenize_str("a".join(map(chr, _SCRIPTS)))
     return _as_ranges([*known ^ {ord(piece) for piece, _ in pieces if "a" not in piece}])

@@ -12,10 +12,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from xlsxformer.features.tokens.tokenizers.frames import Entry, template_of
 from xlsxformer.features.tokens.tokenizers.rules import CODE_POINTS, SURROGATES, UNSUPPORTED
 
 # The kinds of character: part of a word, a word by itself, white space, dropped, and a mark that
@@ -42,7 +43,6 @@ _BEFORE_MARKS = r"\p{GCB=Prepend}"  # these pull the next character to them
 # every engine, and two ways to cut a word tie in the sheet just where they tie in the library.
 SCORE_UNIT = 2.0**-26
 LOWEST_SCORE = -1000
-TEXT = -1  # in a template, in place of an id: the tokens of a text
 CONTINUES = "##"
 _AT_WORD_STARTS = [
     {"type": "WhitespaceSplit"},
@@ -207,17 +207,6 @@ def _short_keys(charsmap: str) -> Iterator[str]:
         )
 
 
-class Entry(NamedTuple):
-    """A special token or a text in the template for a pair. A single text uses those of text 0."""
-
-    id: int
-    text: int  # 0 for the first and 1 for the second
-    segment: int
-
-
-TEXTS_ALONE = (Entry(TEXT, 0, 0), Entry(TEXT, 1, 1))
-
-
 @dataclass(frozen=True)
 class Pieces:
     """All that formulas need to follow a WordPiece, or a Unigram if it has `scores`."""
@@ -291,18 +280,3 @@ def _is_found_simply(token: Mapping[str, Any]) -> bool:
     """Whether an added token is found by comparing the typed characters with its own."""
     visible = all("!" <= char <= "~" for char in token["content"])
     return visible and not token["normalized"] and not token["single_word"]
-
-
-def template_of(backend: Any, one_token: str) -> list[Entry]:
-    """The template for a pair, or nothing if it does not start with that for a single text."""
-
-    def entries(*texts: str) -> list[tuple[int, int]]:
-        made = backend.encode(*texts)
-        rows = zip(made.ids, made.special_tokens_mask, made.type_ids, strict=True)
-        return [(id_ if special else TEXT, segment) for id_, special, segment in rows]
-
-    single = entries(one_token)
-    pair = entries(one_token, one_token)
-    if pair[: len(single)] != single or [id_ for id_, _ in pair].count(TEXT) != 2:
-        return []
-    return [Entry(id_, int(at >= len(single)), segment) for at, (id_, segment) in enumerate(pair)]

@@ -8,7 +8,7 @@ import json
 import logging
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -26,15 +26,13 @@ from xlsxformer.features.tokens.tokenizers.bytelevel import (
     steps_of,
     token_bytes,
 )
-from xlsxformer.features.tokens.tokenizers.frames import Frame, find_frame
-from xlsxformer.features.tokens.tokenizers.pieces import (
-    TEXT,
+from xlsxformer.features.tokens.tokenizers.frames import (
     TEXTS_ALONE,
-    Entry,
-    Pieces,
-    find_pieces,
-    template_of,
+    Frame,
+    find_frame,
+    template_around,
 )
+from xlsxformer.features.tokens.tokenizers.pieces import Pieces, find_pieces
 from xlsxformer.features.tokens.tokenizers.pruning import cut_down
 
 _CONFIG = "tokenizer_config.json"
@@ -116,10 +114,10 @@ class Pretrained(Subword):
         if not (merges and self._frame and merges.cover("".join(self._frame.seams))):
             return None
         if self._has_specials and self._backend.encode("").ids:
-            template = _template_around(self._backend, next(iter(merges.added), ""))
+            template = template_around(self._backend, next(iter(merges.added), ""))
         else:
             template = [*TEXTS_ALONE]
-        return replace(merges, template=_framed(template, self._frame)) if template else None
+        return replace(merges, template=self._frame.put_into(template)) if template else None
 
     @property
     def pieces(self) -> Pieces | None:
@@ -127,7 +125,7 @@ class Pretrained(Subword):
         if not (pieces and self._frame):
             return None
         template = pieces.template if self._has_specials else TEXTS_ALONE
-        return replace(pieces, template=_framed(template, self._frame))
+        return replace(pieces, template=self._frame.put_into(template))
 
     def put_around(self, wrap: Callable[[str], str], specials: bool) -> dict[str, object]:
         """From now on, read each text as `wrap` makes it. Returns the spec's keys for that.
@@ -185,23 +183,6 @@ class Pretrained(Subword):
         return ids
 
 
-def _template_around(backend: tokenizers.Tokenizer, one_token: str) -> list[Entry]:
-    """The special tokens around a BPE's text. A second text needs a template that extends them."""
-    made = backend.encode(one_token)
-    pairs = zip(made.ids, made.special_tokens_mask, strict=True)
-    single = [Entry(id_ if special else TEXT, 0, 0) for id_, special in pairs]
-    if [entry.id for entry in single].count(TEXT) != 1:
-        return []
-    return template_of(backend, one_token) or [*single, TEXTS_ALONE[1]]
-
-
-def _framed(template: Sequence[Entry], frame: Frame) -> list[Entry]:
-    """The template with the frame's fixed tokens around the first text."""
-    at = [entry.id for entry in template].index(TEXT)
-    ids = [*frame.before, TEXT, *frame.after]
-    return [*template[:at], *(template[at]._replace(id=id_) for id_ in ids), *template[at + 1 :]]
-
-
 def load_pretrained(
     folder: Path, rows: int, arguments: Mapping[str, object] = {}, lower_case: bool = False
 ) -> Pretrained:
@@ -230,13 +211,9 @@ def load_pretrained(
     backend.no_truncation()
     lowers = isinstance(backend.normalizer, BertNormalizer) and backend.normalizer.lowercase
     if lower_case and not lowers:
-        backend.normalizer = _lowered(backend.normalizer)
+        own = [backend.normalizer] if backend.normalizer else []
+        backend.normalizer = tokenizers.normalizers.Sequence([Lowercase(), *own])
     return Pretrained(loaded, backend, rows)
-
-
-def _lowered(normalizer: Any) -> Any:
-    steps = [Lowercase(), normalizer] if normalizer else [Lowercase()]
-    return tokenizers.normalizers.Sequence(steps)
 
 
 def _check_settings(folder: Path) -> None:

@@ -61,7 +61,7 @@ SURROGATES = range(0xD800, 0xE000)
 
 def character_classes(unsupported: Collection[range]) -> tuple[list[int], list[str]]:
     """The first code point of each range of characters, and the class of that range."""
-    classes = _classes().copy()
+    classes = class_of_each().copy()
     for span in (SURROGATES, *unsupported):
         classes[span.start : span.stop] = UNSUPPORTED
     starts = np.flatnonzero(np.r_[True, classes[1:] != classes[:-1]])
@@ -69,7 +69,7 @@ def character_classes(unsupported: Collection[range]) -> tuple[list[int], list[s
 
 
 @cache
-def _classes() -> Any:
+def class_of_each() -> Any:
     """Each code point's class by tiktoken's own matcher. Python's Unicode is another version."""
     import tiktoken
 
