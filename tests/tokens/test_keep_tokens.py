@@ -12,7 +12,8 @@ from tests.tokens.folders import write_folder
 from tests.tokens.small import saved, unigram, word_piece
 from tests.tokens.test_checkpoint_tokenizers import byte_level
 from tests.tokens.texts import seeded_texts
-from xlsxformer import build_workbook, verify_workbook
+from xlsxformer import verify_workbook
+from xlsxformer.build import find_source
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained
 from xlsxformer.graph.evaluate import evaluate, run
@@ -79,14 +80,15 @@ def test_scores_of_many_digits_stay_exact_and_so_live(tmp_path):
     assert cut(saved(unigram(), tmp_path, as_t5s), 9, rows=300)[1].pieces
 
 
-def test_the_first_sheet_says_so_also_when_the_workbook_is_the_source(built, tmp_path, monkeypatch):
+def test_the_first_sheet_says_so_also_when_the_workbook_is_the_source(built, monkeypatch):
     path = built(FIXTURES / "gpt2", text="a", settings=TINY | {"keep_tokens": 3})
     for module in ("transformers", "tokenizers"):  # only the checkpoint needs them
         monkeypatch.setitem(sys.modules, module, None)
     assert verify_workbook(path, trials=0).ok
-    for book in (path, build_workbook(path, tmp_path / "again.xlsx").path):
-        front = str([*openpyxl.load_workbook(book, read_only=True).worksheets[0].values])
-        assert all(words in front for words in ("cut to 260 tokens", "smaller pieces", "shares of"))
+    front = [*openpyxl.load_workbook(path, read_only=True).worksheets[0].values]
+    source, _ = find_source(path, {}, "utf-8")
+    for said in (str(front), str(source.remarks)):  # the first sheet shows a source's remarks
+        assert all(words in said for words in ("cut to 260 tokens", "smaller pieces", "shares of"))
 
 
 def test_the_example_still_fits_and_a_large_number_cuts_nothing():

@@ -11,14 +11,16 @@ from tests.tokens.small import KINDS, saved, unigram, word_piece
 from tests.tokens.texts import seeded_texts
 from tests.tokens.typist import AS_EXCEL_COUNTS, InMemory, Typist, check_in_libreoffice, column
 from xlsxformer import build_workbook
+from xlsxformer.build import find_source
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tokens import reference
 from xlsxformer.features.tokens.model import read_pair
 from xlsxformer.features.tokens.tokenizers import make_tokenizer
 from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained
 from xlsxformer.graph.blocks import Graph
-from xlsxformer.graph.evaluate import value_of
+from xlsxformer.graph.evaluate import evaluate, value_of
 from xlsxformer.graph.expr import as_expr
+from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.transformer.spec import parse_spec
 from xlsxformer.verify import verify_workbook
 from xlsxformer.xlsx.read import open_book
@@ -141,9 +143,9 @@ def test_a_workbook_as_the_source_reads_any_text(tmp_path, kind):
     theirs, text = KINDS[kind](), "😀[MASK]e\u0301→😂"
     keys = READER | {"text": "a", "max_bytes": 11, "max_tokens": 9, "detail": "answer"}
     path = write_book(tmp_path / "book.xlsx", saved(theirs, tmp_path), **keys)
-    built = build_workbook(path, tmp_path / "new.xlsx", text=text)
-    assert column(open_book(built.path).stored("tok_ids")) == theirs.encode(text).ids
-    assert not built.remarks
+    source, left_behind = find_source(path, {"text": text}, "utf-8")
+    assert column(evaluate(build_graph(source))["tok_ids"]) == theirs.encode(text).ids
+    assert not (source.remarks or left_behind)
 
 
 def test_a_first_release_workbook_verifies_and_its_names_keep_their_values(tmp_path):
