@@ -133,6 +133,11 @@ def test_libreoffice_agrees(book, shared_libreoffice):
     assert column(check_in_libreoffice(path, TYPED)["tok_ids"]) == theirs.encode(TYPED).ids
 
 
+def test_a_text_past_the_limit_leaves_no_error_in_a_cell(book):
+    """A graph's value is never an error, so only a file can show one."""
+    assert "longer than" in Typist(book[1]).check("a" * 20)["tok_problem"][0, 0]
+
+
 def test_a_long_table_keeps_the_sheet_that_explains_it(book):
     tabs = [title.partition(" ")[2] for title in open_book(book[1]).sheets]
     assert {"Alphabet", "tok_alphabet"} < {*tabs}

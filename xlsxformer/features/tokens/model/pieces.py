@@ -257,9 +257,9 @@ def _cut_words(scope: TextScope, pieces: Pieces, normal: Normalized, numbers: Ex
     symbols = scope.texts("symbol", MID(normal.text, row + 1, 1), bare)
     rows = Axis("tok_symbol", size, symbols.name, real=bare.real)
     used = scope.workings.numbers("in_use", indicator(filled(symbols)), bare)
-    # A ▁ belongs to the word behind it.
+    # A ▁ belongs to the word behind it. Past a limit there is none, and LOOKUP finds no row for 0.
     blank = EXACT(symbols, WORD_START)
-    at = row + blank if pieces.scores else row
+    at = row + blank + 1 - used if pieces.scores else row
     owners = scope.numbers("owners", used * last_of(at, normal.before, row), bare)
     kind = last_of(at, normal.before, normal.kinds)
     if pieces.scores:
