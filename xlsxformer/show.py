@@ -155,7 +155,7 @@ def labelled(
             tokens.update(zip(glossed, plain, strict=False))
 
     def labels(down: bool, count: int) -> list[str]:
-        line = _labels(book, area, down)
+        line = _labels(book, area, down, read)
         return [_cell(tokens.get(x, x)) for x in read(line).flat] if line else [""] * count
 
     formula = None if area in typed else book.formula_at(name, 0, 0)
@@ -164,7 +164,7 @@ def labelled(
     )
 
 
-def _labels(book: Book, block: Area, down: bool) -> Area | None:
+def _labels(book: Book, block: Area, down: bool, read: Callable[[Area], Values]) -> Area | None:
     """The nearest line to the left or above that is not blank, and not part of another matrix."""
     neighbours = [area for area in book.areas.values() if area.sheet == block.sheet]
     for distance in range(1, min(block.col if down else block.row, _FARTHEST_LABELS + 1)):
@@ -176,6 +176,8 @@ def _labels(book: Book, block: Area, down: bool) -> Area | None:
         is_in_a_copy = any((x.area.width if down else x.area.height) > 1 for x in formulas)
         if is_in_a_copy or any(map(line.overlap, neighbours)):
             continue
+        if formulas and read(line).dtype == float:
+            continue  # a copy of a matrix that has only this line
         if formulas:
             return line
         filled = np.count_nonzero(book.read(line).astype(object) != "")

@@ -77,5 +77,7 @@ def test_on_one_page_neither_a_sign_nor_an_operand_is_taken_for_labels(built, tm
     assert scores.row_labels == ["query 1", "query 2", "query 3"]
     assert scores.column_labels == [f"key {number}" for number in range(1, 7)]
     assert show_block(built("flash"), "scaled_q").row_labels == scores.row_labels
+    merged = show_block(built("lora"), "merged_change")  # its operands have one column and one row
+    assert (merged.row_labels[0], merged.column_labels[0]) == ("in 1", "out 1")
     figure = draw_block(built("flash"), "scaled_q", tmp_path / "a.svg")
     assert "query 3" in figure.read_text("utf-8")
