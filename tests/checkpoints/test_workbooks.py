@@ -6,7 +6,7 @@ import pytest
 
 from tests.checkpoints.answers import FOLDER_CASES, TASK_CASES
 from tests.conformance.excel_rules import breaches
-from tests.support import verify_planted
+from tests.support import edited, verify_planted
 from xlsxformer import XlsxformerError, build_workbook, open_workbook
 from xlsxformer.engines import recalculate
 from xlsxformer.features.tokens.tokenizers import pieces
@@ -107,6 +107,18 @@ def test_typed_texts_are_answered_and_carried_into_a_new_build(book_of, tmp_path
 def test_a_workbook_is_a_source(book_of, tmp_path, name):
     again = build_workbook(book_of(name), tmp_path / "zh.xlsx", lang="zh")
     assert (again.answer, again.remarks) == (CASES[name].expected["out_text"], ())
+
+
+def test_only_an_index_that_was_changed_is_said_to_be_lost(book_of, tmp_path):
+    """This vocabulary is not listed by id, so the rebuilt index has another order."""
+    book = open_workbook(book_of("spans"))
+    book["in_text"] = "who?"
+    assert build_workbook(book.save(tmp_path / "typed.xlsx"), tmp_path / "a.xlsx").remarks == ()
+    index = book["tok_index"]
+    with edited(book_of("spans"), tmp_path / "changed.xlsx") as edit:
+        edit.type("tok_index", index[0, 0].replace("0000005→", "0000006→"))
+    (remark,) = build_workbook(tmp_path / "changed.xlsx", tmp_path / "b.xlsx").remarks
+    assert "tok_index" in remark
 
 
 def test_a_workbook_keeps_its_task(book_of, tmp_path):

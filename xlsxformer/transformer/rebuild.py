@@ -72,9 +72,15 @@ class Rebuilder(source.Rebuilder[Source]):
         return new, changed
 
     def is_table_edited(self, table: Block, graph: Graph) -> bool:
+        if table.caption.kind == "gloss":
+            return self._is_gloss_edited(table, graph)
+        if table.caption.kind == "tok_index":  # a cell lists its tokens in any order
+            stored = [sorted(str(cell).split(" ")) for cell in self.contents[table.name].flat]
+            return stored != [sorted(cell.split(" ")) for cell in table.value().flat]
+        return super().is_table_edited(table, graph)
+
+    def _is_gloss_edited(self, table: Block, graph: Graph) -> bool:
         """A gloss is made anew for the vocabulary, so a replaced token's meaning is no edit."""
-        if table.caption.kind != "gloss":
-            return super().is_table_edited(table, graph)
         cells = self.contents.upright(table.name, table.shape)
         if cells is None:
             return False
