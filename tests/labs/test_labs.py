@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 
 from tests.exercises.conftest import one  # noqa: F401 (a fixture)
@@ -78,6 +79,12 @@ def test_it_verifies_with_trials(built, lab):
     assert report.ok, report.failure
     assert [trial.set_aside for trial in report.trials] == [None] * 3
     assert not report.unchecked_blocks
+
+
+def test_steps_that_stand_side_by_side_have_a_link_each(built):
+    sheet = openpyxl.load_workbook(built("lora")).worksheets[0]
+    links = [cell.value for row in sheet.iter_rows() for cell in row if cell.hyperlink]
+    assert [text.split()[0] for text in links if text[1] == " "] == [*"1234567"]
 
 
 @pytest.mark.parametrize(("lab", "settings"), SIZES)

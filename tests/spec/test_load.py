@@ -164,7 +164,9 @@ def test_a_key_that_adds_weights_does_not_excuse_one_that_changes_them():
     assert source.remarks[0].startswith("Changing heads leaves")
 
 
-@pytest.mark.parametrize("change", [{}, {"backward": True}, {"steps": 0, "experts": 16}])
+@pytest.mark.parametrize(
+    "change", [{}, {"backward": True}, {"explain": True}, {"steps": 0, "experts": 16}]
+)
 def test_the_estimate_of_blocks_is_near_the_truth(change):
     source = load_source("paper", {"heads": 8, "layers": 3, "steps": 2} | change)
     assert count_blocks(source.spec) == pytest.approx(len(build_graph(source).blocks), rel=0.25)

@@ -116,7 +116,7 @@ def draw_steps(
         for index, step in enumerate(row):
             number = "≡" if step.is_summary else next(numbers)
             _draw_heading(page, Span(top, LEFT + index * width, 1, width), number, step)
-            if step.is_linked and not (step.is_summary or step.is_right):
+            if step.is_linked and not step.is_summary:
                 target = page.cells(Span(top, LEFT))
                 links.setdefault(step.title, (f"{number} {step.title}", step.hue, target))
         homes = _draw_blocks(page, row, unplaced, in_sight)

@@ -20,7 +20,7 @@ from xlsxformer.xlsx.read import Book, as_numbers, is_flipped
 _LAST_DIGITS = 1e-14  # applications save 15 digits
 # The report's rows, by a word of a block's address. One that is not here stands for itself.
 TITLES = {
-    "out": "output and loss",
+    "out": "output",
     "grad": "gradients",
     "grad_w": "gradients",
     "size_grad": "sizes of gradients",
