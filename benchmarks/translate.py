@@ -13,10 +13,10 @@ from benchmarks import measure
 from benchmarks.editing import type_into
 from xlsxformer.build import build_workbook
 from xlsxformer.load import load_source
-from xlsxformer.train import train_model
 from xlsxformer.train.corpus import read_corpus
 from xlsxformer.train.examples import Example, hold_out, make_examples
 from xlsxformer.train.fit import Schedule
+from xlsxformer.train.job import train_model
 from xlsxformer.train.network import Network
 from xlsxformer.transformer.source import Source
 

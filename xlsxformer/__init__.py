@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from xlsxformer.show import list_blocks as list_blocks
     from xlsxformer.show import show_block as show_block
     from xlsxformer.spec.templates import list_templates as list_templates
-    from xlsxformer.train import Trained as Trained
-    from xlsxformer.train import train_model as train_model
+    from xlsxformer.train.job import Trained as Trained
+    from xlsxformer.train.job import train_model as train_model
     from xlsxformer.verify import verify_workbook as verify_workbook
     from xlsxformer.verify.report import Report as Report
 
@@ -44,8 +44,8 @@ _HOMES = {
     "list_blocks": "show",
     "show_block": "show",
     "list_templates": "spec.templates",
-    "Trained": "train",
-    "train_model": "train",
+    "Trained": "train.job",
+    "train_model": "train.job",
     "Report": "verify.report",
     "verify_workbook": "verify",
     "Marks": "features.exercises.marks",

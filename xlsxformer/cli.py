@@ -267,7 +267,7 @@ def train(corpus: str, output: str, settings: tuple[str, ...], **options: Any) -
 
     CORPUS is TSV, CSV, xlsx, JSON lines or text. TARGETS is the second of two parallel files.
     """
-    from xlsxformer.train import train_model
+    from xlsxformer.train.job import train_model
 
     given = {key: value for key, value in options.items() if value is not None}
     train_model(corpus, output, settings=parsed(settings), progress=True, say=say, **given)

@@ -2,6 +2,14 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
+
+# Each extra of the package: what it is for, and the modules that it installs.
+_EXTRAS = {
+    "hf": ("Reading a checkpoint", "huggingface_hub tokenizers transformers jinja2 ml_dtypes"),
+    "onnx": ("An ONNX model", "onnx"),
+    "plot": ("A figure", "matplotlib"),
+}
 
 
 class XlsxformerError(Exception):
@@ -10,6 +18,14 @@ class XlsxformerError(Exception):
 
 class NoImporterError(XlsxformerError):
     """A checkpoint is of no family or format that is imported. It may still have an ONNX file."""
+
+
+def require_extra(extra: str) -> None:
+    """Refuse a job whose optional packages are not installed."""
+    job, modules = _EXTRAS[extra]
+    if absent := [module for module in modules.split() if not find_spec(module)]:
+        remedy = f'Install the extra: pip install "xlsxformer[{extra}]".'
+        raise XlsxformerError(f"{job} needs {', '.join(absent)}. {remedy}")
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from xlsxformer.errors import XlsxformerError
+from xlsxformer.errors import XlsxformerError, require_extra
 from xlsxformer.files import check_replaceable, replacing
 from xlsxformer.xlsx.read import Values, as_numbers
 
@@ -81,12 +81,7 @@ def check_can_draw(path: Path, force: bool) -> None:
     """Refuse now what would be refused after a block has been calculated."""
     if path.suffix[1:].lower() not in _FORMATS:
         raise XlsxformerError(f"{path} does not end in .svg or .png. Give a name that does.")
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError:
-        raise XlsxformerError(
-            'A figure needs matplotlib. Install the extra: pip install "xlsxformer[plot]".'
-        ) from None
+    require_extra("plot")
     check_replaceable([path], _is_our_figure, force=force)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.train.digits import PAIRS
-from xlsxformer.train import train_model
+from xlsxformer.train.job import train_model
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from xlsxformer.build import build_workbook
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.evaluate import evaluate
 from xlsxformer.load import load_source
-from xlsxformer.train import train_model
+from xlsxformer.train.job import train_model
 from xlsxformer.transformer.model.main import build_graph
 from xlsxformer.verify import verify_workbook
 

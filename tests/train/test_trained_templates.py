@@ -9,9 +9,9 @@ import pytest
 
 from xlsxformer.graph.evaluate import run
 from xlsxformer.load import load_source
-from xlsxformer.train import train_model
 from xlsxformer.train.corpus import read_corpus
 from xlsxformer.train.examples import hold_out, make_examples
+from xlsxformer.train.job import train_model
 from xlsxformer.train.network import Network
 from xlsxformer.transformer.model.main import build_graph
 

@@ -7,8 +7,7 @@ from tests.support import edited
 from xlsxformer.address import Address
 from xlsxformer.features.sampling.reference.sampler import MODULUS, sample
 from xlsxformer.reference.record import Record
-from xlsxformer.transformer.reference.choices import likeliest
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import Probe, likeliest
 from xlsxformer.transformer.spec import Spec
 from xlsxformer.verify import verify_workbook
 from xlsxformer.xlsx.read import open_book

@@ -1,14 +1,15 @@
 """Blocks, the named and visible matrices of a workbook, and the graph that holds them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Literal
 
 from xlsxformer.address import Address
-from xlsxformer.graph.expr import Array, Axis, Expr, Slice, Transpose, below
+from xlsxformer.graph.expr import Array, Axis, Expr, MatMul, Slice, Transpose, below
 from xlsxformer.graph.formula import Fragment, GraphError, Place, Split, Window
 from xlsxformer.graph.functions import ARRAY_IF
+from xlsxformer.graph.reductions import row_sum
 from xlsxformer.spec.weights import are_many
 
 # Only results hold formulas. Users type in inputs; tables are fixed, such as a vocabulary.
@@ -172,6 +173,12 @@ def _tiles(expr: Expr, window: Window) -> Iterator[Tile]:
         yield Tile(window.rows, window.cols, formula.text, formula.array or not window.is_cell)
 
 
+def multiplications(expr: Expr) -> int:
+    """How often two numbers are multiplied in the matrix products of an expression."""
+    own = prod(expr.shape) * expr.operands[0].cols.size if isinstance(expr, MatMul) else 0
+    return own + sum(map(multiplications, expr.operands))
+
+
 def blocks_in(expr: Expr) -> list[Block]:
     """The blocks that an expression reads, in the order in which it names them."""
     seen = set()
@@ -202,6 +209,10 @@ class GradientRule:
     x: Expr  # what the steps start from
     steps: tuple[Expr, ...]  # all but the last, which is the rule's key in `Graph.rules`
     flow: Callable[[Expr], Expr]  # from the last step's gradient to that of `x`
+
+
+def softmax_rule(scores: Expr, steps: Sequence[Expr], probs: Expr) -> GradientRule:
+    return GradientRule("softmax", scores, tuple(steps), lambda g: probs * (g - row_sum(g * probs)))
 
 
 class Graph:

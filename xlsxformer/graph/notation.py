@@ -1,12 +1,12 @@
 """An expression as mathematics writes it. It is read off the same tree as the formula."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlsxformer.graph import expr as e
-from xlsxformer.graph.blocks import Block
-from xlsxformer.graph.expr import Array, Concat, Expr
+from xlsxformer.graph.blocks import Block, viewed
+from xlsxformer.graph.expr import Array, Axis, Concat, Expr
 from xlsxformer.graph.formula import COMPARISON, Fragment, Window
 from xlsxformer.graph.lookups import Index, Lookup
 from xlsxformer.graph.reductions import RangeCall, Total, row_sum
@@ -34,6 +34,39 @@ class Named(Expr):
 
     def gradient(self, grad: Expr, operand: int) -> Expr | None:
         return None if operand else grad  # the arguments are only there to be written
+
+
+class Inlined(Expr):
+    """A step that gets no cells, and stands inside the formula of the block that reads it."""
+
+    def __init__(self, equation: str, x: Expr, rows: Axis, cols: Axis) -> None:
+        super().__init__(rows, cols, x)
+        self.equation = equation  # which its block would have had
+
+    def value(self, *operands: Array) -> Array:
+        return operands[0]
+
+    def formula(self, window: Window) -> Fragment:
+        return self.operands[0].formula(window)
+
+
+def inline(equation: str, expr: Expr, rows: Axis | None, cols: Axis | None) -> Expr:
+    """What stands for a block. A mere part or transpose of another block needs no equation."""
+    if viewed(expr) or "=" not in equation:
+        return expr
+    return Inlined(equation, expr, rows or expr.rows, cols or expr.cols)
+
+
+def with_inlined(equation: str, expr: Expr) -> str:
+    """A block's equation, after those of the steps that are inlined in it."""
+    return ",    ".join(filter(None, dict.fromkeys([*_equations(expr), equation])))
+
+
+def _equations(expr: Expr) -> Iterator[str]:
+    for operand in expr.operands:
+        yield from _equations(operand)
+    if isinstance(expr, Inlined):
+        yield expr.equation
 
 
 class Text(NamedTuple):

@@ -1,10 +1,9 @@
 """What the blocks of the labs have in common: labelled axes, and a summary of two ways."""
 
-from collections.abc import Iterable
 from typing import Self
 
 from xlsxformer.graph.blocks import FRONT, Between, Block, Graph, Stage
-from xlsxformer.graph.expr import ONE, Axis, Expr, MatMul
+from xlsxformer.graph.expr import ONE, Axis, Expr
 from xlsxformer.graph.functions import ABS, EXP, ROUND, row_max
 from xlsxformer.graph.reductions import row_sum
 from xlsxformer.labs.spec import LARGEST
@@ -69,15 +68,3 @@ def softmax(scores: Expr) -> Expr:
     """Of each row. Subtracting the row's maximum changes nothing, and rules out an overflow."""
     exponentials = EXP(scores - row_max(scores))
     return exponentials / row_sum(exponentials)
-
-
-def count_products(blocks: Iterable[Block]) -> int:
-    """How often two numbers are multiplied in the matrix products of these blocks."""
-
-    def count(expr: Expr) -> int:
-        inside = sum(map(count, expr.operands))
-        if isinstance(expr, MatMul):
-            return inside + expr.rows.size * expr.operands[0].cols.size * expr.cols.size
-        return inside
-
-    return sum(count(band) for block in blocks for band in block.bands)

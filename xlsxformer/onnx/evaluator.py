@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from xlsxformer.onnx import require_extra
+from xlsxformer.errors import require_extra
 from xlsxformer.onnx.spec import Array, Node
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def run_node(node: Node, operands: Sequence[Array | None]) -> list[Array]:
 def _evaluator(
     op: str, opset: int, attributes: str, inputs: tuple[str, ...], results: int
 ) -> "ReferenceEvaluator":
-    require_extra()
+    require_extra("onnx")
     from onnx import helper
     from onnx.reference import ReferenceEvaluator
 

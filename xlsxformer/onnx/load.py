@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import ValueInfoProto, helper
 
-from xlsxformer.errors import XlsxformerError
+from xlsxformer.errors import XlsxformerError, require_extra
 from xlsxformer.features.tokens.tokenizers.base import Subword
 from xlsxformer.lazy_mapping import LazyMapping
 from xlsxformer.onnx import inputs as given_inputs
@@ -21,7 +21,6 @@ from xlsxformer.onnx.spec import INFINITY, Array, Network, Port, Shape, Source, 
 from xlsxformer.spec.keys import Use
 from xlsxformer.spec.parse import parse_keys
 from xlsxformer.texts import text
-from xlsxformer.transformer.checkpoints import check_extra
 
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
 # The inputs of a Transformers model that follow from a text.
@@ -142,7 +141,7 @@ def _live_and_fixed(
 
 
 def _tokenizer(folder: Path, ports: list[Port]) -> Subword:
-    check_extra()
+    require_extra("hf")
     from xlsxformer.features.tokens.tokenizers.pretrained import load_pretrained  # needs the extra
 
     high = next(port.high for port in ports if port.from_text == "ids")

@@ -13,12 +13,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from xlsxformer.errors import XlsxformerError
-from xlsxformer.onnx import require_extra
+from xlsxformer.errors import XlsxformerError, require_extra
 from xlsxformer.onnx.names import readable
 from xlsxformer.onnx.spec import Source
 from xlsxformer.spec.templates import is_on_hub
-from xlsxformer.transformer.checkpoints import check_extra
 from xlsxformer.transformer.checkpoints.places import Folder, Repository, find_place
 
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx")
@@ -45,7 +43,7 @@ def load_folder(
     """The ONNX model in a folder or a repository, or None if that has none."""
     try:
         if is_on_hub(source):
-            check_extra()
+            require_extra("hf")
         place = find_place(source)
         file = _find_file(place)
     except XlsxformerError as error:
@@ -82,7 +80,7 @@ def load_module(
     name = type(module).__name__
     if not callable(getattr(module, "named_modules", None)):
         raise XlsxformerError(f"The source is a {name}. Give a name, a path or a PyTorch module.")
-    require_extra()
+    require_extra("onnx")
     if not find_spec("onnxscript"):
         raise XlsxformerError("PyTorch's exporter needs the package onnxscript. Install it.")
     arguments = _arguments(module, inputs)
@@ -164,7 +162,7 @@ def _load(
     folder: Path | None = None,
     fetch: Callable[[str], object] = str,
 ) -> Source:
-    require_extra()
+    require_extra("onnx")
     from xlsxformer.onnx.load import load_onnx  # needs the extra
 
     try:

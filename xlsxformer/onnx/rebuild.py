@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from xlsxformer.errors import XlsxformerError
+from xlsxformer.errors import XlsxformerError, require_extra
 from xlsxformer.features.tokens.rebuild import Rebuilt, stored_text
 from xlsxformer.graph.blocks import Block, Graph
-from xlsxformer.onnx import contents, require_extra
+from xlsxformer.onnx import contents
 from xlsxformer.onnx.inputs import objection, seeded
 from xlsxformer.onnx.spec import Array, Port, Source, Spec
 from xlsxformer.rebuild import source
@@ -16,7 +16,7 @@ class Rebuilder(source.Rebuilder[Source]):
     restored_inputs = ("tok_ids", "tok_made_from")  # they come with the tokenizer
 
     def stored_model(self) -> Source:
-        require_extra()
+        require_extra("onnx")
         spec = super().stored_model().spec
         tokenizer = None
         if spec.tokenizer:

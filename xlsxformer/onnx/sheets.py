@@ -11,7 +11,7 @@ import numpy as np
 
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.graph.blocks import Block, Graph, Stage
-from xlsxformer.graph.expr import Array, Expr, MatMul
+from xlsxformer.graph.expr import Array
 from xlsxformer.onnx.spec import Spec
 from xlsxformer.sheets import front, layout
 from xlsxformer.sheets.layout import Design, Group, StagePage
@@ -19,17 +19,16 @@ from xlsxformer.sheets.stages import draw_bands
 from xlsxformer.source import BaseSource
 from xlsxformer.transformer.sheets import main as transformer
 from xlsxformer.transformer.sheets.layout import GROUPS
-from xlsxformer.xlsx.cost import expected_cost, is_costly
 from xlsxformer.xlsx.format import MAP_NAME
 from xlsxformer.xlsx.layout import figures, grids, rules, styles
 from xlsxformer.xlsx.layout.page import LEFT, Page
 from xlsxformer.xlsx.layout.sections import Section
-from xlsxformer.xlsx.sheet import Edge, Sheet, Span
+from xlsxformer.xlsx.sheet import Span
 
 _NOT_IN_TABS = re.compile(r"[\[\]:*?/\\'\"!]")
 _DEEPEST = 4  # modules within modules that the map draws
-_GAP = Edge("medium", styles.WHITE)
-_BOX = styles.boxed(replace(styles.BASE, size=10, horizontal="left", indent=1, shrink=True), _GAP)
+_NAME = replace(styles.BASE, size=10, horizontal="left", indent=1, shrink=True)
+_BOX = styles.boxed(_NAME, styles.GAP)
 _PARENT = replace(_BOX, bold=True, horizontal="center", indent=0)
 _DETAIL = replace(_BOX, size=9, color=styles.MUTED)
 _TOKEN = replace(styles.CELLS["copy"], italic=False, horizontal="center", color=styles.INK)
@@ -64,7 +63,7 @@ def _draw_map(page: StagePage) -> None:
     """A line for each module's sheet, beside a tall box for each module that it lies in."""
     book = page.layout
     page.section(book.say("front.map"))
-    book.names[MAP_NAME] = Span(page.row - 1, LEFT).on(page.sheet.title)
+    book.names[MAP_NAME] = page.cells(Span(page.row - 1, LEFT))
     page.paragraph(book.say("front.map_about"))
     stages = [stage for stage in book.tabs if stage.kind == "module"]
     paths = [_path(stage) for stage in stages]
@@ -87,9 +86,8 @@ def _draw_map(page: StagePage) -> None:
         name = ".".join(path[len(names) :] or path[-1:]) or book.spec.name
         look = replace(_BOX, fill=hue.pale)
         page.link(Span(page.row, col, 1, end - col), name, book.tabs[stage].top, look)
-        page.box(Span(page.row, end, 1, LEFT + page.width - end), _summary(book, stage), _DETAIL)
         page.grow(page.row, 19)
-        page.row += 1
+        page.end_line(end, _summary(book, stage), _DETAIL)
     page.skip()
     others = [x for x in book.tabs if x.kind not in ("module", "front") and not x.mirrors]
     listed = [book.tabs[x] for x in others if x not in book.overflowed.values()]
@@ -159,13 +157,6 @@ class BookLayout(layout.BookLayout):
         each = block.caption.named_after or block
         return self.say(f"sheet.{each.caption.values.get('each', 'head')}", head=block.caption.head)
 
-    def cost_notice(self, sheets: list[Sheet]) -> list[str]:
-        if not is_costly(sheets):
-            return []
-        cost = expected_cost(sheets, sum(_products(band) for _, band in self.graph.order))
-        typed = "text" if "in_text" in self.graph else "input"
-        return [str(cost._replace(typed=typed))]
-
     def tint(self, page: Page, block: Block) -> None:
         """A picture is shaded, so that it can be seen."""
         is_image = block.caption.kind == "in_float" and self._is_image(block)
@@ -176,14 +167,6 @@ class BookLayout(layout.BookLayout):
         network = cast(Spec, self.spec).network
         ports = [port for port in network.inputs if f"in_{port.block}" == block.name]
         return any(len(network.tensors[port.tensor].shape) == 4 for port in ports)
-
-
-def _products(expr: Expr) -> int:
-    """How many multiplications the matrix products in an expression take."""
-    if isinstance(expr, Block):
-        return 0
-    own = prod(expr.shape) * expr.operands[0].cols.size if isinstance(expr, MatMul) else 0
-    return own + sum(map(_products, expr.operands))
 
 
 def check_finite(source: BaseSource, graph: Graph, values: Mapping[str, Array]) -> None:

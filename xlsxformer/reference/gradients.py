@@ -74,10 +74,18 @@ def _gradient(run: BaseProbe, place: Address) -> Address:
     return place._replace(run=run.address.run).derived("grad")
 
 
-def backward(model: BaseProbe, loss: Loss, met: Mapping[Address, Array]) -> None:
-    """Note the gradients of what was `met`, one step of descent, and the forward pass after it."""
+def backward(model: BaseProbe, loss: Loss, is_wanted: bool, has_dead_ends: bool = False) -> None:
+    """Note the gradients, one step of descent, and the forward pass after it.
+
+    A model `has_dead_ends` if it makes blocks that its loss does not need, and so have no gradient.
+    """
     record = model.record
-    rate = model.record.setting("in_learning_rate", 0)
+    rate = record.setting("in_learning_rate", 0)  # which the status tests in any case
+    if not is_wanted:
+        return
+    met = visited(model, loss)
+    if has_dead_ends:
+        met = {at: x for at, x in met.items() if record.has(at.derived("grad").name)}
     if gradients := check_gradients(record, model, loss, met):
         if record.version >= 2:
             note_sizes(model, gradients)

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from xlsxformer.kinds import required
-from xlsxformer.reference.gradients import Loss, backward, visited
+from xlsxformer.reference.gradients import Loss, backward
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Array, Note, Record, UnusableError, as_matrix
 from xlsxformer.spec.keys import BaseSpec
@@ -33,10 +33,7 @@ def check_single_pass(
     model = BaseProbe(record, spec)
     loss = None if forward(model) is None else cast(Loss, forward)
     if loss and spec.backward:
-        record.setting("in_learning_rate", 0)  # which the status tests in any case
-        if gradients:
-            met = visited(model, loss).items()  # among them are blocks that the loss does not need
-            backward(model, loss, {at: x for at, x in met if record.has(at.derived("grad").name)})
+        backward(model, loss, gradients, has_dead_ends=True)
     status(model, [])
     return loss
 

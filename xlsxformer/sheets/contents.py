@@ -17,6 +17,7 @@ from xlsxformer.source import BaseSource
 from xlsxformer.spec.keys import Use
 from xlsxformer.terminal import say
 from xlsxformer.xlsx import format as stored
+from xlsxformer.xlsx.cost import is_costly
 from xlsxformer.xlsx.layout import grids, styles
 from xlsxformer.xlsx.layout.overflow_sheet import overflow_page, overflowing, with_weights_together
 from xlsxformer.xlsx.layout.page import LEFT, Page
@@ -38,8 +39,8 @@ def write_workbook(
     """`values` are those of the graph's results, and become the cells' cached values."""
     layout = own_version(source.spec.kind, "sheets", BookLayout)(source, graph, values)
     sheets = lay_out(layout)
-    if progress and (sentences := layout.cost_notice(sheets)):
-        say(" ".join(sentences), err=True)
+    if progress and is_costly(sheets):
+        say(" ".join(layout.cost_notice(sheets)), err=True)
     save(path, sheets, layout.names, base=styles.BASE, title=source.spec.name, progress=progress)
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from xlsxformer.features.exercises.handout import HANDOUT, Handout
-from xlsxformer.graph.blocks import Block, Graph, Stage
+from xlsxformer.graph.blocks import Block, Graph, Stage, multiplications
 from xlsxformer.graph.derivations import derivation_of
 from xlsxformer.graph.expr import Array
 from xlsxformer.source import BaseSource
 from xlsxformer.texts import catalogue, text
+from xlsxformer.xlsx.cost import expected_cost
 from xlsxformer.xlsx.layout import styles
 from xlsxformer.xlsx.layout.figures import Figure
 from xlsxformer.xlsx.layout.page import NARROW, Page
@@ -140,7 +141,8 @@ class BookLayout(Layout):
 
     def cost_notice(self, sheets: list[Sheet]) -> list[str]:
         """Sentences on what a large file will cost, said before it is written."""
-        return []
+        cost = expected_cost(sheets, sum(multiplications(band) for _, band in self.graph.order))
+        return [str(cost._replace(typed="text" if "in_text" in self.graph else "input"))]
 
 
 class StagePage(Page):

@@ -75,8 +75,7 @@ def draw_tasks(page: StagePage, blocks: Iterable[Block]) -> None:
         )
         if len(block.bands) > 1:
             task += layout.say("exercise.by_rows")
-        page.box(Span(page.row, tick.right, 1, LEFT + page.width - tick.right), task, _TASK)
-        page.row += 1
+        page.end_line(tick.right, task, _TASK)
 
 
 def _as_input(layout: BookLayout, block: Block) -> str:

@@ -14,11 +14,10 @@ from xlsxformer.reference.record import Array
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import Stack
 from xlsxformer.transformer.reference import core
-from xlsxformer.transformer.reference.choices import best_of, choose_by_score
 from xlsxformer.transformer.reference.core import Rows, forward
 from xlsxformer.transformer.reference.inputs import Sequence, shift_right, with_positions
 from xlsxformer.transformer.reference.main import MainRun
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import Probe, best_of, choose_by_score
 from xlsxformer.transformer.spec import Spec
 
 LEAST_GAP = 0.001

@@ -249,10 +249,9 @@ def _caption(page: TransformerPage, text: str) -> None:
 def _aside(page: TransformerPage, block: Block, col: int) -> None:
     """The block's sentence ends the line, or stands below a field that fills it."""
     if col == LEFT + page.width:
-        page.row = page.row + 1
+        page.row += 1
         col = LEFT + _LABEL
-    page.box(Span(page.row, col, 1, LEFT + page.width - col), page.layout.about(block), SIDE_NOTE)
-    page.row += 1
+    page.end_line(col, page.layout.about(block), SIDE_NOTE)
 
 
 def _text_look(role: str, digits: str) -> Look:

@@ -237,7 +237,7 @@ def before_forward(scope: LayerScope) -> list[Check]:
     pairs, problems = read_pairs(scope)
     inputs, answers = pack(scope, pairs)
     run = scope.rerun(update_run(1), "first", "batch")
-    mean = loss_of(run, forward(run, inputs).out, answers, {})
+    mean = loss_of(run, forward(run, inputs).out, answers)
     loss = run.enter("out", "loss").block("loss", "L = Σ ℓ / n", mean)
     assert isinstance(loss, Block)
     gradients = add_gradients(graph, loss)

@@ -13,10 +13,9 @@ from xlsxformer.features.tokens.reference.common import as_text
 from xlsxformer.reference.record import Array, UnusableError, tolerance
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.reference import core
-from xlsxformer.transformer.reference.choices import TOP_TOKENS, best_of, choose, likeliest
 from xlsxformer.transformer.reference.inputs import arrange
 from xlsxformer.transformer.reference.main import MainRun
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import TOP_TOKENS, Probe, best_of, choose, likeliest
 
 _JOINED_AT_ONCE = 128
 

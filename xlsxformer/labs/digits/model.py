@@ -139,9 +139,9 @@ def forward(run: VisionScope, patches: Expr) -> Pass:
         scope = run.enter("enc", "norm", layer, "attn")
         seen = norm(scope, x)
         attended = attention(scope, seen, seen, AttentionContext(keys, mask))
-        x = add_residual(scope, x, attended.out).out
+        x = add_residual(scope, x, attended.out)
         scope = run.enter("enc", "norm", layer, "ffn")
-        x = add_residual(scope, x, feed_forward(scope, norm(scope, x))).out
+        x = add_residual(scope, x, feed_forward(scope, norm(scope, x)))
     scope = run.enter("enc", "stack_out")
     x = scope.block("out", "X_enc", norm(scope, x), kind="stack_out")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from xlsxformer.address import Address
 from xlsxformer.labs.digits.spec import DIGITS, SIDE, Spec, cells_of
-from xlsxformer.reference.gradients import Loss, backward, visited
+from xlsxformer.reference.gradients import Loss, backward
 from xlsxformer.reference.passes import status
 from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.texts import text as say
@@ -31,9 +31,7 @@ def run_reference(record: Record, spec: Spec, gradients: bool) -> Loss:
         return cross_entropy(run.enter("out"), logits, largest, total)
 
     if spec.backward:
-        record.setting("in_learning_rate", 0)  # which the status tests in any case
-        if gradients:
-            backward(model, loss, visited(model, loss))
+        backward(model, loss, gradients)
     status(model, problems)
 
     is_ok = out.noted("status").item() == "OK"

@@ -5,8 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from openpyxl.chart.layout import Layout, ManualLayout
-from openpyxl.formatting.rule import ColorScale, FormatObject, Rule
-from openpyxl.styles import Color, Font
+from openpyxl.styles import Font
 
 from xlsxformer.features.exercises import sheets as exercises
 from xlsxformer.graph.blocks import Block, Stage
@@ -185,11 +184,9 @@ def look_page(layout: TransformerLayout, stage: Stage) -> TransformerPage:
     return page
 
 
-def _shade(page: Page, span: Span, darkest: float | None, colour: str) -> None:
+def _shade(page: Page, span: Span, darkest: int | None, colour: str) -> None:
     """From white at 0 to the colour at `darkest`, or else at the largest number."""
-    end = FormatObject("max") if darkest is None else FormatObject("num", darkest)
-    scale = ColorScale([FormatObject("num", 0), end], [Color(styles.WHITE), Color(colour)])
-    page.sheet.rules.append((span, Rule("colorScale", colorScale=scale)))
+    page.sheet.rules.append((span, rules.colour_scale((0, styles.WHITE), (darkest, colour))))
 
 
 _DESIGNS = {

@@ -4,11 +4,11 @@ from typing import cast
 
 import numpy as np
 
-from xlsxformer.graph.blocks import Graph, Stage
+from xlsxformer.graph.blocks import Graph, Stage, multiplications
 from xlsxformer.graph.expr import Expr, below
 from xlsxformer.graph.functions import SQRT
 from xlsxformer.labs.kv_cache.spec import Spec
-from xlsxformer.labs.model import SUMMARY, LabScope, count_products, softmax
+from xlsxformer.labs.model import SUMMARY, LabScope, softmax
 from xlsxformer.source import BaseSource
 
 
@@ -58,7 +58,8 @@ def build_graph(source: BaseSource) -> Graph:
             values = cached.block("v", "V ← [V ; v]", values, kind="v_cache", rows=seen.rows)
         cached_outputs.append(attend(cached, q, keys, values))
 
-        products = [count_products(scope.graph.stages[way.stage]) for way in (plain, cached)]
+        both = [scope.graph.stages[way.stage] for way in (plain, cached)]
+        products = [sum(multiplications(x) for block in way for x in block.bands) for way in both]
         costs.append([*products, 0, keys.rows.size * (keys.cols.size + values.cols.size)])
 
     steps = scope.numbered("step", spec.steps)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from xlsxformer.graph.blocks import Block, GradientRule, Style
+from xlsxformer.graph.blocks import Block, Style, softmax_rule
 from xlsxformer.graph.expr import Expr, Transpose
 from xlsxformer.graph.functions import (
     EXP,
@@ -135,12 +135,7 @@ def softmax(builder: Builder) -> None:
         equation = "Pᵢⱼ = eᵢⱼ / sᵢ"
         shares = result("probs", equation, Expr.__truediv__, exp, total, style="probability")
     for p, scores, *steps in zip(shares, x, largest, exp, total, strict=True):
-        flow = partial(_through_softmax, p)
-        builder.scope.graph.rules[p] = GradientRule("softmax", scores, tuple(steps), flow)
-
-
-def _through_softmax(p: Expr, grad: Expr) -> Expr:
-    return p * (grad - row_sum(grad * p))
+        builder.scope.graph.rules[p] = softmax_rule(scores, steps, p)
 
 
 def norm(builder: Builder) -> None:

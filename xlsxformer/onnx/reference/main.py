@@ -12,13 +12,14 @@ from typing import cast
 import numpy as np
 
 from xlsxformer.address import Address
+from xlsxformer.errors import require_extra
 from xlsxformer.features.tokens.reference import read_text
-from xlsxformer.onnx import contents, operators, require_extra
+from xlsxformer.onnx import contents, operators
 from xlsxformer.onnx.contents import Content, Cut
 from xlsxformer.onnx.inputs import LARGEST
 from xlsxformer.onnx.reference.operators import STEPS, results_of
 from xlsxformer.onnx.spec import DTYPES, NEARLY_INFINITE, Array, Node, Port, Spec
-from xlsxformer.reference.gradients import Loss, backward, visited
+from xlsxformer.reference.gradients import Loss, backward
 from xlsxformer.reference.passes import status
 from xlsxformer.reference.probe import BaseProbe
 from xlsxformer.reference.record import Note, Record, UnusableError
@@ -28,7 +29,7 @@ Listed = Mapping[tuple[int, str], list[Content]]  # by the node's number and the
 
 
 def run_reference(record: Record, spec: Spec, gradients: bool) -> Loss | None:
-    require_extra()
+    require_extra("onnx")
     model = BaseProbe(record, spec)
     network = spec.network
     inputs = {x.tensor: _typed(record, spec, x) for x in network.inputs if not x.from_text}
@@ -46,10 +47,7 @@ def run_reference(record: Record, spec: Spec, gradients: bool) -> Loss | None:
 
     if spec.backward:
         run.loss()
-        record.setting("in_learning_rate", 0)  # which the status tests in any case
-        if gradients:
-            met = visited(model, loss).items()
-            backward(model, loss, {at: x for at, x in met if record.has(at.derived("grad").name)})
+        backward(model, loss, gradients, has_dead_ends=True)
     status(model, problems, ["tok_problem"])
     return loss if spec.backward else None
 

@@ -4,10 +4,9 @@ Whatever can be refused is refused before the weights are downloaded.
 """
 
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
-from xlsxformer.errors import XlsxformerError
+from xlsxformer.errors import XlsxformerError, require_extra
 from xlsxformer.spec.keys import Use
 from xlsxformer.spec.weights import MAX_WEIGHTS, are_many, count_weights
 from xlsxformer.transformer.checkpoints.adapters import check_tied_table, with_base
@@ -23,7 +22,6 @@ from xlsxformer.transformer.spec import Spec, parse_spec
 from xlsxformer.transformer.weights import weight_shapes
 
 _SETTABLE = Spec.keys_for(Use.RUN, Use.IMPORT)
-_EXTRA = ("huggingface_hub", "tokenizers", "transformers", "jinja2", "ml_dtypes")
 # Excel's 1,048,576 rows and 16,384 columns, less room for titles and labels.
 _MAX_ROWS = 1_000_000
 _MAX_COLUMNS = 16_000
@@ -33,7 +31,7 @@ def load_checkpoint(source: str | Path, settings: Mapping[str, object]) -> Sourc
     """Import `hf:OWNER/NAME` or a folder. `settings` may change only how the model is run."""
     try:
         _check_settings(settings)
-        check_extra()
+        require_extra("hf")
         with with_base(find_place(source)) as place:
             return _load(place, settings)
     except XlsxformerError as error:
@@ -93,15 +91,6 @@ def _check_settings(settings: Mapping[str, object]) -> None:
             raise XlsxformerError(
                 f"{key} is fixed by the checkpoint. You can set {', '.join(sorted(_SETTABLE))}."
             )
-
-
-def check_extra() -> None:
-    absent = [module for module in _EXTRA if not find_spec(module)]
-    if absent:
-        raise XlsxformerError(
-            f"reading a checkpoint needs {', '.join(absent)}. "
-            'Install the extra: pip install "xlsxformer[hf]".'
-        )
 
 
 def _by_plain_name(place: Folder, family: Family) -> dict[str, Tensor]:

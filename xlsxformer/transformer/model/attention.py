@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from xlsxformer.graph.blocks import GradientRule, Stage
+from xlsxformer.graph.blocks import Stage, softmax_rule
 from xlsxformer.graph.expr import ONE, Axis, Expr, add_all, below, beside
 from xlsxformer.graph.functions import EXP, IF, SQRT, TANH, row_max
 from xlsxformer.graph.reductions import row_sum
@@ -213,9 +213,7 @@ def softmax(
     exp = head.block("exp", "eᵢⱼ = exp(S″ᵢⱼ − mᵢ)", EXP(masked - largest))
     total = head.block("sum", "sᵢ = Σⱼ eᵢⱼ", row_sum(exp))
     weights = head.block("pattern", "αᵢⱼ = eᵢⱼ / sᵢ", exp / total, style="heat", view=shown)
-    head.graph.rules[weights] = GradientRule(
-        "softmax", masked, (largest, exp, total), lambda g: weights * (g - row_sum(g * weights))
-    )
+    head.graph.rules[weights] = softmax_rule(masked, (largest, exp, total), weights)
     return Softmax(largest, exp, weights)
 
 

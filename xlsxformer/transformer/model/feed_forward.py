@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from xlsxformer.graph.blocks import GradientRule
+from xlsxformer.graph.blocks import GradientRule, softmax_rule
 from xlsxformer.graph.expr import Axis, Expr, add_all, beside
 from xlsxformer.graph.functions import EXP, NORMSDIST, SQRT, TANH, indicator, row_max
 from xlsxformer.graph.notation import Named
@@ -104,9 +104,7 @@ def _route(scope: LayerScope, x: Expr, experts: Axis) -> Expr:
     largest = block("max", "mᵢ = maxⱼ Ψᵢⱼ", row_max(scores))
     exp = block("exp", "eᵢⱼ = exp(Ψᵢⱼ − mᵢ)", EXP(scores - largest))
     probs = block("probs", "ρᵢⱼ = eᵢⱼ / Σⱼ eᵢⱼ", exp / row_sum(exp), style="probability")
-    scope.graph.rules[probs] = GradientRule(
-        "softmax", scores, (largest, exp), lambda g: probs * (g - row_sum(g * probs))
-    )
+    scope.graph.rules[probs] = softmax_rule(scores, (largest, exp), probs)
     rank = block("rank", "rank", ranks_in_row(scores), style="integer", cols=experts)
     k = scope.spec.experts_per_token
     top = block("top", f"τ = ρ · [rank ≤ {k}]", probs * (rank <= k), style="probability")

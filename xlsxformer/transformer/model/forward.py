@@ -15,10 +15,6 @@ from xlsxformer.transformer.model.scope import LayerScope
 from xlsxformer.transformer.model.sequences import Rows, Sequence
 
 
-class Added(NamedTuple):
-    out: Expr  # the stream with a sublayer's output added, after its norm if it has one
-
-
 class Pass(NamedTuple):
     """The results of one forward pass through every stack."""
 
@@ -28,17 +24,13 @@ class Pass(NamedTuple):
 
 
 def forward(
-    run: LayerScope,
-    inputs: Iterable[Rows],
-    weights: Mapping[Address, Expr] = {},
-    cache: Mapping[Address, Attention] = {},
+    run: LayerScope, inputs: Iterable[Rows], cache: Mapping[Address, Attention] = {}
 ) -> Pass:
-    """Run a stack on each of the inputs. `weights` stand in for the workbook's own.
+    """Run a stack on each of the inputs.
 
     A sublayer in the cache also sees the keys and values that it made there. With those of
     cross-attention, the decoder can run without the encoder.
     """
-    run = replace(run, weights=weights)
     attentions: dict[Address, Attention] = {}
     encoded: tuple[Rows, Expr] | None = None
     for rows in inputs:
@@ -86,14 +78,14 @@ def _stack(
             seen = layer_input if spec.parallel_residual else x
             if spec.norm == "before":
                 seen = norm(here.on_stage("norm"), seen)
-            x = add_residual(here, x, sublayer(here, seen)).out
+            x = add_residual(here, x, sublayer(here, seen))
 
     scope = scope.on_stage("stack_out")
     normed = norm(scope, x) if spec.ends_in_norm else x
     return scope.block("out", f"X_{stack}", normed, kind="stack_out")
 
 
-def add_residual(scope: LayerScope, x: Expr, change: Expr) -> Added:
+def add_residual(scope: LayerScope, x: Expr, change: Expr) -> Expr:
     """The residual connection, and the norm after it if there is one."""
     sublayer = scope.address.sublayer
     # Parallel sublayers share one connection, so the switch acts on the first of them only.
@@ -102,4 +94,4 @@ def add_residual(scope: LayerScope, x: Expr, change: Expr) -> Added:
     equation = "X′ = X + F" if sublayer == "ffn" else "X′ = X + A"
     scope = scope.on_stage("add_norm" if scope.spec.norm == "after" else "add")
     total = scope.block("add", equation, x + change)
-    return Added(norm(scope, total) if scope.spec.norm == "after" else total)
+    return norm(scope, total) if scope.spec.norm == "after" else total

@@ -137,8 +137,8 @@ def _predict(main: MainRun, target: Tokens | None) -> None:
     if spec.has_gradient_step:
 
         def loss_after(after: LayerScope) -> Expr:
-            x = forward(after, inputs, after.weights).out if inputs else teacher_forced.out
-            return output.loss_of(after, x, answers, after.weights)
+            x = forward(after, inputs).out if inputs else teacher_forced.out
+            return output.loss_of(after, x, answers)
 
         add_update(teacher_forced.scope, mean_loss, loss_after)
 

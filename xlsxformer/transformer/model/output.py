@@ -1,7 +1,5 @@
 """From the last stack's output to logits, tokens and the loss, or to one vector for the text."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from xlsxformer.address import Address
@@ -228,9 +226,9 @@ def cross_entropy(
     return Total(each) / answers.divisor
 
 
-def loss_of(run: LayerScope, x: Expr, answers: Answers, weights: Mapping[Address, Expr]) -> Expr:
+def loss_of(run: LayerScope, x: Expr, answers: Answers) -> Expr:
     """From the last stack's output to the mean loss, with nothing shown that it does not need."""
-    scope = replace(run, weights=weights).enter("out", "linear")
+    scope = run.enter("out", "linear")
     odds = exponentials(scope, logits(scope, x, output_vocabulary(scope)))
     return cross_entropy(scope, odds, answers)
 

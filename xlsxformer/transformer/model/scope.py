@@ -10,7 +10,7 @@ from xlsxformer.address import Address
 from xlsxformer.graph.blocks import Block, OneOf, Stage
 from xlsxformer.graph.expr import ONE, Axis, Expr
 from xlsxformer.graph.functions import only_where
-from xlsxformer.graph.inlining import inline, with_inlined
+from xlsxformer.graph.notation import inline, with_inlined
 from xlsxformer.graph.scope import Scope
 from xlsxformer.model.scope import ModelScope
 from xlsxformer.spec.weights import are_many, count_weights

@@ -6,15 +6,14 @@ import numpy as np
 
 from xlsxformer.features.sampling.reference import cut_off, generate
 from xlsxformer.features.tokens.reference import Tokens, read_pair, read_text, write_text
-from xlsxformer.reference.gradients import Loss, backward, visited
+from xlsxformer.reference.gradients import Loss, backward
 from xlsxformer.reference.passes import status
 from xlsxformer.reference.record import Array, Record, UnusableError
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import Scoring
 from xlsxformer.transformer.reference import core
-from xlsxformer.transformer.reference.choices import TOP_TOKENS, best_of, likeliest
 from xlsxformer.transformer.reference.inputs import Sequence, arrange, right_answers
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import TOP_TOKENS, Probe, best_of, likeliest
 from xlsxformer.transformer.spec import Spec, from_features
 
 MOST_POINTS = 64  # a larger vocabulary is not plotted whole
@@ -51,9 +50,7 @@ def run_reference(record: Record, spec: Spec, gradients: bool = True) -> Loss | 
     if inputs:
         _asides(model, inputs[0].rows)
     if loss and spec.has_gradient_step:
-        record.setting("in_learning_rate", 0)  # which the status tests in any case
-        if gradients:
-            backward(model, loss, visited(model, loss))
+        backward(model, loss, gradients)
 
     for after_forward in from_features("reference", "after_forward"):
         problems.append(after_forward(main))

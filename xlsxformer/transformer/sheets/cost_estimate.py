@@ -5,7 +5,7 @@ from math import prod
 
 from xlsxformer.spec.weights import LookedUp, count_weights
 from xlsxformer.transformer.source import Source
-from xlsxformer.xlsx.cost import edit_seconds, expected_cost, is_costly
+from xlsxformer.xlsx.cost import edit_seconds, expected_cost
 from xlsxformer.xlsx.sheet import Sheet
 
 _SLOW = 15  # seconds; from here on, a spreadsheet that is calculating seems to have hung
@@ -13,9 +13,7 @@ _KEPT = 4000  # tokens
 
 
 def notice(source: Source, sheets: Sequence[Sheet]) -> list[str]:
-    """Sentences on what the file will cost, and on how to pay less. None for a small file."""
-    if not is_costly(sheets):
-        return []
+    """Sentences on what the file will cost, and on how to pay less."""
     sentences = [str(expected_cost(sheets, products(source)))]
     if is_slow(source):
         sentences.append("A smaller max_tokens makes edits quicker and needs less memory.")

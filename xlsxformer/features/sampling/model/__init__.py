@@ -137,7 +137,7 @@ class Stepper:
         window = self.narrow[step] if self.narrow else None
         positions = self.positions.row(step)
         row = Rows("dec", self.vocabulary, ids, positions, self.keys, self.mask[step], window)
-        return forward(scope, [row], scope.weights, cache=self.cache)
+        return forward(scope, [row], self.cache)
 
     def all_rows(self) -> Rows:
         ids = self.shared.graph[self.shared.name("input_ids")]

@@ -10,10 +10,9 @@ from xlsxformer.features.sampling.reference.sampler import penalize, prepare, sa
 from xlsxformer.features.tokens.reference import Tokens
 from xlsxformer.reference.record import Array, Record
 from xlsxformer.texts import text as say
-from xlsxformer.transformer.reference.choices import likeliest
 from xlsxformer.transformer.reference.core import Pass, Rows, forward, logits
 from xlsxformer.transformer.reference.inputs import Sequence, decoder_masks, with_positions
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import Probe, likeliest
 
 CANDIDATES = 5
 

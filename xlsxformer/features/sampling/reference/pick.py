@@ -6,8 +6,7 @@ from xlsxformer.features.sampling.reference.sampler import inlines_scores, is_gr
 from xlsxformer.reference.record import Array, tied
 from xlsxformer.texts import text as say
 from xlsxformer.transformer.keys import LARGE_VOCABULARY
-from xlsxformer.transformer.reference.choices import choose
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import Probe, choose
 
 LISTED = 10
 

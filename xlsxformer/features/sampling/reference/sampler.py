@@ -13,8 +13,7 @@ import numpy as np
 from xlsxformer.features.sampling.keys import LEAST_PENALTY
 from xlsxformer.reference.record import ABSOLUTE, Array, tied, tolerance
 from xlsxformer.transformer.keys import LARGE_VOCABULARY
-from xlsxformer.transformer.reference.choices import best_of, choose
-from xlsxformer.transformer.reference.probe import Probe
+from xlsxformer.transformer.reference.probe import Probe, best_of, choose
 
 NO_TOKEN = -1
 MODULUS = 8_388_593
