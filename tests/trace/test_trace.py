@@ -10,7 +10,9 @@ from xlsxformer.engines.blockwise import Evaluator
 from xlsxformer.graph.evaluate import evaluate, run
 from xlsxformer.graph.formula import Place
 from xlsxformer.load import load_source
+from xlsxformer.transformer.model import attention as model_attention
 from xlsxformer.transformer.model.main import build_graph
+from xlsxformer.transformer.reference import core
 from xlsxformer.verify import compare
 from xlsxformer.xlsx.read import open_book
 
@@ -55,6 +57,18 @@ def test_the_steps_end_in_the_chosen_cell_of_the_pattern(model):
         assert values["trace_weight"].item() == pytest.approx(pattern[i, j])
         assert values["trace_cell"].item() == pytest.approx(pattern[i, j])
     checked_values(*MODELS[model], **typed)
+
+
+def test_a_step_of_the_model_that_the_trace_leaves_out_fails(monkeypatch):
+    softmax, attend = model_attention.softmax, core.attend
+
+    def hotter_softmax(head, raw, by, *rest, **options):
+        return softmax(head, raw, by * 2, *rest, **options)
+
+    monkeypatch.setattr(model_attention, "softmax", hotter_softmax)
+    monkeypatch.setattr(core, "attend", lambda at, raw, by, *rest: attend(at, raw, by * 2, *rest))
+    with pytest.raises(AssertionError, match=r"trace_weight\b"):
+        checked_values(*MODELS["rotary, grouped"])
 
 
 def test_the_steps_follow_the_switches():

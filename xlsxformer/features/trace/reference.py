@@ -66,12 +66,15 @@ def _trace(at: Probe, inputs: list[Sequence], made: Attentions) -> None:
     # A mask of one row serves every query.
     masks = [_cell(x.mask, i if len(x.mask) > 1 else 0, j) for x in made.values()]
     masked = at("masked", total + at("mask", of_layer("mask", masks)))
-    exp = at("exp", np.exp(masked - at("max", of_head("max", query_rows("max")))))
+    at("exp", np.exp(masked - at("max", of_head("max", query_rows("max")))))
     rows = [_row(_exponentials(layer.head(h)), i, size) for layer, h in heads]
     exps = at("exps", of_head("exp", rows))
     at("weights", of_head("pattern", query_rows("pattern", size)))
-    at("weight", exp / at("sum", exps.sum()))
-    at("cell", layers[attention].head(head).noted("pattern")[i, j])
+    at("sum", exps.sum())
+    # The sheet says that the two agree. A step of the model that the trace leaves out fails here.
+    in_the_model = layers[attention].head(head).noted("pattern")[i, j]
+    at("weight", in_the_model)
+    at("cell", in_the_model)
 
 
 def _exponentials(head: Probe) -> Array:
