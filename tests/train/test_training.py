@@ -126,6 +126,14 @@ def test_a_spec_for_other_text_gives_its_architecture(train, template):
     assert NUMBERS[spec.text] == spec.target
 
 
+@pytest.mark.parametrize(
+    "options", [{"spec": "mlp"}, {"spec": "digits"}, {"settings": {"kind": "lora"}}]
+)
+def test_another_kind_of_model_is_refused(train, options):
+    with pytest.raises(XlsxformerError, match="only a Transformer can be trained"):
+        train(**options)
+
+
 def test_one_embedding_for_both_sides(train):
     trained = train("1\tone\n2\ttwo\n", settings={"shared_embeddings": True, "tokenizer": "Chars"})
     assert {"1", "o"} <= set(load_source(trained.folder).tokenizer.vocabulary)

@@ -10,7 +10,9 @@ import regex
 from xlsxformer.errors import XlsxformerError
 from xlsxformer.features.tokens.tokenizers import split_text
 from xlsxformer.features.tokens.tokenizers.plain import Prose, prose_vocabulary
+from xlsxformer.kinds import DEFAULT_KIND
 from xlsxformer.spec.keys import Use
+from xlsxformer.spec.parse import kind_of
 from xlsxformer.spec.templates import find_spec, read_spec_file
 from xlsxformer.train.corpus import Corpus
 from xlsxformer.train.examples import context_length, count_tokens, is_unspaced
@@ -44,7 +46,13 @@ def choose_spec(
     corpus: Corpus, base: str | Path | None, settings: Keys, vocabulary_size: int
 ) -> Spec:
     """Settings outrank the base spec, which outranks our choices. Overlong pairs are rejected."""
-    asked = (_base_keys(base, settings, corpus) if base else {}) | settings
+    written = read_spec_file(find_spec(base)) if base else {}
+    if (model_kind := kind_of(written | settings)) != DEFAULT_KIND:
+        raise XlsxformerError(
+            f"kind: only a Transformer can be trained on a corpus, and this model is of the kind "
+            f"{model_kind}. Leave out the kind, or give --spec a template such as gpt."
+        )
+    asked = (_base_keys(base, written, settings, corpus) if base else {}) | settings
     keys: Keys = {"architecture": _ARCHITECTURES[corpus.kind], "unknown_token": "<unk>"} | asked
     if corpus.kind == "text" and not (base and keys.get("vocabulary")):
         keys.setdefault("shift_text", bool(keys.get("start_token", True)))
@@ -90,9 +98,8 @@ def choose_vocabulary(kind: str, texts: Sequence[str], size: int) -> list[str]:
     return [token for token, _ in counts.most_common(size)]
 
 
-def _base_keys(base: str | Path, settings: Keys, corpus: Corpus) -> Keys:
+def _base_keys(base: str | Path, keys: Keys, settings: Keys, corpus: Corpus) -> Keys:
     """The keys of --spec, without those that describe its weights or another corpus."""
-    keys = read_spec_file(find_spec(base))
     stale = {"name", "weights", "history"}
     if "weights" in keys:
         stale.add("description")
