@@ -30,4 +30,6 @@ def require_extra(extra: str) -> None:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that is spelled most like `word`."""
-    return max(choices, key=lambda c: difflib.SequenceMatcher(None, word.lower(), c).ratio())
+    matches = {x: difflib.SequenceMatcher(None, word.lower(), x) for x in choices}
+    # Of two that are as near, the one with more of the same letters wins: "mpl" means "mlp".
+    return max(matches, key=lambda x: (matches[x].ratio(), matches[x].quick_ratio()))

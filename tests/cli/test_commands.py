@@ -41,6 +41,7 @@ def test_the_same_input_gives_the_same_file(run, tmp_path):
     ("words", "message"),
     [
         (["build", "papr"], "nearest template is paper"),
+        (["build", "mpl"], "nearest template is mlp"),
         (["build", "paper", "--set", "head=2"], "nearest is heads"),
         (["build", "paper", "--set", "heads"], "KEY=VALUE"),
         (["build", "byhand", "--target", "a"], "has no target"),

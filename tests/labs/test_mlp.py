@@ -1,10 +1,13 @@
 """The perceptron shows that the core serves a model that is no Transformer."""
 
 import numpy as np
+import openpyxl
 import pytest
 
 from tests.support import edited, verify_planted
 from xlsxformer import XlsxformerError, build_workbook, open_workbook, show_block, verify_workbook
+from xlsxformer.labs.mlp.model import build_graph
+from xlsxformer.load import load_source
 
 XOR = [[0], [1], [1], [0]]
 
@@ -27,6 +30,19 @@ def test_its_gradient_is_the_slope_of_its_loss(built):
     gradient = book["grad_w_hidden"][0, 0]
     book["w_hidden"] = [[2 + 1e-6, -2], [-2, 2]]
     assert (book["out_loss"] - miss**2) / 1e-6 == pytest.approx(gradient, rel=1e-4)
+
+
+def test_its_gradients_use_the_symbols_of_its_forward_pass():
+    graph = build_graph(load_source("mlp", {"backward": True}))
+    assert graph["grad_w_hidden"].caption.equation == "∂L/∂W_1 = Xᵀ · ∂L/∂Z"
+    assert graph["grad_hidden_h"].caption.equation == "∂L/∂H = ∂L/∂S · W_2ᵀ"
+    assert graph["grad_out_logits"].caption.equation == "∂L/∂S = ∂L/∂P ⊙ P ⊙ (1 − P)"
+
+
+def test_the_hint_on_a_product_names_its_bias(built):
+    page = openpyxl.load_workbook(built("mlp", settings={"neurons": 4})).worksheets[0]
+    (hint,) = (x for row in page.values for x in row if str(x).startswith("Multiply the marked"))
+    assert "add the bias" in hint
 
 
 @pytest.mark.parametrize("name", ["hidden_h", "out_y", "grad_w_out", "after_out_loss"])
@@ -57,7 +73,7 @@ def test_a_cleared_input_gets_a_status(built, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"text": "hello"}, "text: there is no such key"),
+        ({"text": "hello"}, "text: there is no such key for a model of the kind mlp"),
         ({"settings": {"heads": 2}}, "heads: there is no such key"),
         ({"settings": {"kind": "transformer"}}, "kind: it cannot be changed"),
     ],

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
-from xlsxformer.graph.blocks import Block, Caption, blocks_in
+from xlsxformer.graph.blocks import Block, Caption, OneOf, blocks_in
 from xlsxformer.graph.expr import Expr, Pad, add_all
 from xlsxformer.graph.notation import DERIVATIVE, Text, added, written
 
 _MOST_TERMS = 6
 _INDICES = re.compile("[ᵢⱼₑ]")
 _ROW = re.compile(r"\[[ij]\]")
-_SYMBOL = re.compile("σ²|(?:sin|cos) θ|[A-Za-zΑ-ω][A-Za-z_\u0302]*[′″]?[ᵢⱼₑ]*")
+_SYMBOL = re.compile("σ²|(?:sin|cos) θ|[A-Za-zΑ-ω][A-Za-z_\u0302]*(?:(?<=_)[0-9]+)?[′″]?[ᵢⱼₑ]*")
 _OF_MATRIX = re.compile("[A-VX-Z](_[a-z]+)?[′″]?")
 _OF_WEIGHT = re.compile("W.*|[a-zβγ]")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -124,7 +124,7 @@ def _operand_symbols(reader: Block) -> dict[Block, str]:
     matrices, weights = (filter(kind.fullmatch, left) for kind in (_OF_MATRIX, _OF_WEIGHT))
 
     def symbol(x: Block) -> str:
-        if x.role == "input":
+        if isinstance(x.accepts, OneOf):
             return "on"  # a switch, which the forward equations leave out
         if x.role == "weight":
             return next(weights, "W")

@@ -127,7 +127,7 @@ def _misfit(name: str, given: Weights, shapes: Shapes) -> str:
     if name not in shapes:
         return f"weights.{name}: there is no such weight. The nearest is {nearest(name, shapes)}."
     has, needs = ("{}×{}".format(*shape) for shape in (given[name].shape, shapes[name]))
-    return (
-        f"weights.{name}: it is {has}, and the spec calls for {needs}. Mend the matrix or the "
-        "sizes; a vocabulary also holds the start, end and unknown tokens."
-    )
+    remedy = "Mend the matrix or the sizes"
+    if any("embed" in weight for weight in shapes):
+        remedy += "; a vocabulary also holds the start, end and unknown tokens"
+    return f"weights.{name}: it is {has}, and the spec calls for {needs}. {remedy}."

@@ -53,7 +53,7 @@ def parse_keys(cls: type[_Spec], values: Mapping[str, Any]) -> _Spec:
     try:
         return cls.model_validate(tidied)
     except ValidationError as error:
-        raise XlsxformerError(_explain(cls, error.errors()[0])) from None
+        raise XlsxformerError(_explain(cls, error.errors()[0], kind_of(tidied))) from None
 
 
 def parse_choice(cls: type[BaseSpec], key: str, value: object) -> Any:
@@ -129,7 +129,7 @@ def _nearest(word: str, choices: Iterable[str]) -> str:
     return "".join(f"The nearest is {x}." for x in get_close_matches(word.lower(), choices, n=1))
 
 
-def _explain(cls: type[BaseSpec], error: ErrorDetails) -> str:
+def _explain(cls: type[BaseSpec], error: ErrorDetails, model_kind: str) -> str:
     key = str(error["loc"][0])
     value = error["input"]
     kind = error["type"]
@@ -137,7 +137,8 @@ def _explain(cls: type[BaseSpec], error: ErrorDetails) -> str:
         return "weights: only a spec file can give them. Copy the spec, and put them there."
     if kind == "extra_forbidden":
         remedy = _nearest(key, cls.model_fields) or "Leave it out; see docs/reference/spec.md."
-        return f"{key}: there is no such key. {remedy}"
+        scope = "" if model_kind == DEFAULT_KIND else f" for a model of the kind {model_kind}"
+        return f"{key}: there is no such key{scope}. {remedy}"
     if choices := _choices(cls, key):
         remedy = _nearest(str(value), choices) or "Use one of those."
         return f"{key}: {value!r} is not one of {', '.join(choices)}. {remedy}"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -150,6 +151,6 @@ def totals(kind: str, judgement: Judgement) -> Iterator[StageResult]:
 
 
 def stage_title(address: Address) -> str:
-    """The report's row for the block at this address."""
-    word = address.aspect or address.run or address.stack
+    """The report's row for the block at this address. Numbered steps share one."""
+    word = (address.aspect or address.run or address.stack).rstrip(digits)
     return TITLES.get(word, word)

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from xlsxformer.graph.blocks import Graph
+from xlsxformer.graph.blocks import GradientRule, Graph
 from xlsxformer.graph.expr import ONE, Axis, Expr
 from xlsxformer.graph.functions import EXP, indicator
 from xlsxformer.graph.reductions import Total
@@ -37,6 +37,8 @@ def forward(scope: ModelScope) -> Expr:
 
     out = scope.step("out", "loss")
     probs = out.block("probs", "P = 1 / (1 + exp(−S))", 1 / (1 + EXP(-logits)))
+    # Optional: the textbook's derivative, in place of the chain rule through each operator.
+    scope.graph.rules[probs] = GradientRule("slope", logits, (), lambda g: g * probs * (1 - probs))
     target = out.matrix_input("y", "Y", [0, 1, 1, 0], CASES, ONE)
     errors = out.block("errors", "E = P − Y", probs - target)
     return out.block("loss", "L = Σ E² / 4", Total(errors * errors) / CASES.size)

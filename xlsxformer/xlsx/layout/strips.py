@@ -258,7 +258,8 @@ class Strip:
         if is_product and not page.hinted and inner >= _HINT_ROOM:
             # How to read the first product, with the numbers of one of its cells marked.
             page.hinted = True
-            page.box(Span(top, left, inner, inner), page.layout.say("sheet.crossing"), _HINT)
+            key = "sheet.crossing_bias" if len(matrix.above) > 1 else "sheet.crossing"
+            page.box(Span(top, left, inner, inner), page.layout.say(key), _HINT)
             row = Span(result.row, left, 1, inner)
             column = Span(top, result.col, inner)
             page.later(rules.emphasise, row, column, Span(result.row, result.col))
