@@ -212,6 +212,7 @@ class GradientRule:
 
 
 def softmax_rule(scores: Expr, steps: Sequence[Expr], probs: Expr) -> GradientRule:
+    """The rule for a softmax of each row, which leads from `scores` through `steps` to `probs`."""
     return GradientRule("softmax", scores, tuple(steps), lambda g: probs * (g - row_sum(g * probs)))
 
 
